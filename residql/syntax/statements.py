@@ -1,0 +1,125 @@
+"""Statement nodes, and the clauses that each statement takes."""
+
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import NamedTuple
+
+from residql.errors import Span
+from residql.syntax.expressions import Expr, Formula, Name, Text
+
+
+class Binding(NamedTuple):
+    name: Name
+    value: Expr
+
+
+class Clauses(NamedTuple):
+    """A statement's clauses. One that was not typed is None or empty."""
+
+    on: Name | Text | None = None
+    where: Expr | None = None
+    without: tuple[Expr, ...] = ()
+    weights: Expr | None = None
+    using: tuple[Expr, ...] = ()
+    as_: Name | None = None
+    of: Name | None = None
+    at: tuple[Binding, ...] = ()
+    vs: tuple[Expr, ...] = ()
+    by: tuple[Expr, ...] = ()
+    by_percent: bool = False
+    to: Text | None = None
+    with_: tuple[Binding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A statement that is its verb and clauses alone: `predict`, `smear`, `validate`, `improve`, `report`."""
+
+    verb: str
+    span: Span
+    clauses: Clauses
+
+
+@dataclass(frozen=True)
+class FormulaStatement(Statement):
+    """`fit` and `refit`."""
+
+    formula: Formula | None
+
+
+@dataclass(frozen=True)
+class SubjectStatement(Statement):
+    """A verb with at most one thing to act on: `load`, `describe`, `test`, `plot_data`, `expect`."""
+
+    subject: Expr | None
+
+
+@dataclass(frozen=True)
+class NameStatement(Statement):
+    """A verb with at most one name: `use`, `show`, `plot`, `explain`, `help`."""
+
+    name: Name | None
+
+
+@dataclass(frozen=True)
+class NamesStatement(Statement):
+    """A verb with a list of names: `check`, `compare`, `expect_no_problems`."""
+
+    names: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Impact(Statement):
+    rows: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class MakeTable(Statement):
+    name: Name
+    columns: tuple[Binding, ...]
+
+
+@dataclass(frozen=True)
+class Derive(Statement):
+    name: Name
+    value: Expr
+
+
+CLAUSE_WORDS = ("on", "where", "without", "weights", "using", "as", "of", "at", "vs", "by", "to", "with")
+RESERVED = frozenset({"and", "or", "not", "in"})
+
+CLAUSES_OF = MappingProxyType(
+    {
+        verb: tuple(words.split())
+        for verb, words in {
+            "load": "as with",
+            "table": "to",
+            "derive": "on to",
+            "describe": "on as to",
+            "fit": "on where without weights using as to with",
+            "refit": "on where without weights using as of to with",
+            "use": "",
+            "show": "of as to with",
+            "check": "of vs as to with",
+            "test": "of vs",
+            "impact": "of as to",
+            "plot": "of vs by to with",
+            "plot_data": "on of where vs by to with",
+            "predict": "on of at where by as to with",
+            "smear": "on of at where by using as to with",
+            "explain": "of by as to with",
+            "compare": "as to with",
+            "validate": "on of using by vs with",
+            "improve": "of as to with",
+            "expect": "of",
+            "expect_no_problems": "of vs",
+            "report": "of to",
+            "help": "",
+        }.items()
+    }
+)
+
+
+def spoken(verb: str) -> str:
+    """A verb as users type it."""
+    return "smear predict" if verb == "smear" else verb.replace("_", " ")
