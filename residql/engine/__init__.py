@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the fold, least squares, covariances and influence."""

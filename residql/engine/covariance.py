@@ -1,0 +1,75 @@
+"""Covariances of coefficients, and the sums that sandwich estimators need (Zeileis 2004)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+
+
+class Covariance(NamedTuple):
+    """`root @ root.T`. Kept as a root, it stays accurate and positive under any change of basis."""
+
+    root: Floats
+    df: float  # of the t and F distributions that go with it
+    # Where rows have leverage 1: R^-1, and a basis for those rows of Q. Whatever leans on them has no standard error.
+    unknown: tuple[Floats, Floats] | None = None
+
+    def standard_errors(self, contrasts: Floats) -> Floats:
+        """The standard error of each row of `contrasts` times the coefficients; NaN where it is undefined."""
+        spread = contrasts @ self.root
+        errors = np.sqrt(np.einsum("ij,ij->i", spread, spread))
+        if self.unknown is not None:
+            inverse_root, pinned = self.unknown
+            direction = contrasts @ inverse_root
+            errors[np.linalg.norm(direction @ pinned, axis=1) > 1e-7 * np.linalg.norm(direction, axis=1)] = np.nan
+        return errors
+
+    def wald(self, contrasts: Floats, values: Floats) -> float:
+        """The F statistic for `values`, the contrasts' estimates, all being zero; NaN where that cannot be tested."""
+        errors = self.standard_errors(contrasts)
+        if not len(values) or not (errors > 0).all():
+            return np.nan
+        axes, sizes, _ = np.linalg.svd(contrasts @ self.root / errors[:, None], full_matrices=False)
+        if len(sizes) < len(values) or sizes[-1] < 1e-7 * sizes[0]:
+            return np.nan
+        return float(np.mean(((values / errors) @ axes / sizes) ** 2))
+
+
+def sandwich_root(inverse_root: Floats, meat: Floats) -> Floats:
+    """The root of `R^-1 meat R^-T`, for a meat summed over scores in the orthonormal basis `X R^-1`."""
+    sizes, axes = np.linalg.eigh(meat)
+    sizes[sizes < 1e-15 * sizes.max(initial=0)] = 0
+    return inverse_root @ (axes * np.sqrt(sizes))
+
+
+class LaggedProducts(NamedTuple):
+    """Newey and West's (1987) sum of score products, with the edge rows that neighbouring blocks need."""
+
+    total: Floats
+    head: Floats
+    tail: Floats
+    lags: int
+
+    @classmethod
+    def of(cls, scores: Floats, lags: int) -> "LaggedProducts":
+        return cls(_bartlett_sum(scores, lags), scores[:lags].copy(), _last(scores, lags).copy(), lags)
+
+    def merge(self, later: "LaggedProducts") -> "LaggedProducts":
+        lags = self.lags
+        seam = _bartlett_sum(np.concatenate([self.tail, later.head]), lags)
+        across = seam - _bartlett_sum(self.tail, lags) - _bartlett_sum(later.head, lags)
+        head, tail = np.concatenate([self.head, later.head]), np.concatenate([self.tail, later.tail])
+        return LaggedProducts(self.total + later.total + across, head[:lags], _last(tail, lags), lags)
+
+
+def _last(rows: Floats, count: int) -> Floats:
+    return rows[max(len(rows) - count, 0) :]
+
+
+def _bartlett_sum(scores: Floats, lags: int) -> Floats:
+    earlier = scores / 2
+    for lag in range(1, min(lags + 1, len(scores))):
+        earlier[lag:] += (1 - lag / (lags + 1)) * scores[:-lag]
+    half = scores.T @ earlier
+    return half + half.T

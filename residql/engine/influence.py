@@ -1,0 +1,78 @@
+"""Leverage and leave-one-out figures, without refits (Belsley, Kuh and Welsch 1980)."""
+
+from functools import cached_property
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers, Mask
+
+_FULL_LEVERAGE = 1 - 1e-10
+
+
+class Influence:
+    """One block of a solved problem, whose rows are already scaled by their root weights.
+
+    What is undefined for a row, as at leverage 1 or in an exact fit (`sigma` of 0), is NaN.
+    """
+
+    def __init__(self, x: Floats, residual: Floats, inverse_root: Floats, sigma: float, df: float) -> None:
+        self.x = x
+        self.residual = residual
+        self.inverse_root = inverse_root
+        self.sigma = sigma or np.nan
+        self.df = df
+
+    @cached_property
+    def basis(self) -> Floats:
+        """These rows of `Q = X R^-1`."""
+        return (self.inverse_root.T @ self.x.T).T
+
+    @cached_property
+    def leverage(self) -> Floats:
+        leverage: Floats = np.einsum("ij,ij->i", self.basis, self.basis)
+        leverage[leverage > _FULL_LEVERAGE] = 1
+        return leverage
+
+    @cached_property
+    def pinned(self) -> Mask:
+        """Rows that the fit must pass through."""
+        return self.leverage == 1
+
+    @cached_property
+    def slack(self) -> Floats:
+        return np.where(self.pinned, np.nan, 1 - self.leverage)
+
+    @cached_property
+    def standardized(self) -> Floats:
+        return self.residual / (self.sigma * np.sqrt(self.slack))
+
+    @cached_property
+    def sigma_without(self) -> Floats:
+        if self.df <= 1:
+            return np.full(len(self.residual), np.nan)
+        return self.sigma * np.sqrt(np.maximum(self.df - self.standardized**2, 0) / (self.df - 1))
+
+    @property
+    def studentized(self) -> Floats:
+        return self.standardized * self.sigma / self.sigma_without
+
+    @property
+    def cooks_distance(self) -> Floats:
+        return self.standardized**2 * self.leverage / (self.slack * self.x.shape[1])
+
+    @property
+    def dffits(self) -> Floats:
+        return self.studentized * np.sqrt(self.leverage / self.slack)
+
+    @property
+    def coefficient_shifts(self) -> Floats:
+        """For each row, the coefficients with it less the coefficients without it."""
+        return (self.basis * (self.residual / self.slack)[:, None]) @ self.inverse_root.T
+
+
+def largest(sizes: Floats, count: int) -> Integers:
+    """Positions of the `count` largest sizes, largest first and earlier first among equals. NaN never counts."""
+    known = np.flatnonzero(~np.isnan(sizes))
+    if len(known) > 4 * count:
+        known = known[sizes[known] >= np.partition(sizes[known], -count)[-count]]
+    return known[np.argsort(-sizes[known], kind="stable")[:count]]
