@@ -1,0 +1,1 @@
+"""Tables as blocks of rows: reading, writing and bundled data."""

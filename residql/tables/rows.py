@@ -1,0 +1,31 @@
+"""Rows of output, which may be too many to hold."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import polars as pl
+
+
+class Rows:
+    """`batches` yields at least one frame, and starts again each time that it is called."""
+
+    def __init__(self, batches: Callable[[], Iterator[pl.DataFrame]], count: int) -> None:
+        self.batches = batches
+        self.count = count
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> "Rows":
+        return cls(lambda: iter([frame]), frame.height)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return pl.concat(self.batches(), how="vertical_relaxed")
+
+    def head(self, count: int) -> pl.DataFrame:
+        frames = []
+        for batch in self.batches():
+            frames.append(batch.head(count))
+            count -= frames[-1].height
+            if count <= 0:
+                break
+        return pl.concat(frames, how="vertical_relaxed")

@@ -1,0 +1,92 @@
+"""Where rows are stored. Statistics are written against `Source`, and do not know which kind they run on."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from residql.engine.arrays import Integers
+from residql.engine.fold import Summary, fold, ordered_map
+from residql.tables.block import Chunk, Needs
+from residql.tables.values import Column, column_of
+
+BLOCK_ROWS = 16_384
+
+
+class Source(Protocol):
+    """Yields at least one chunk, even if it is empty, and numbers rows from 1."""
+
+    @property
+    def columns(self) -> Mapping[str, Column]: ...
+
+    @property
+    def height(self) -> int: ...
+
+    @property
+    def in_memory(self) -> bool: ...
+
+    def fold(
+        self, job: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary], needs: Needs
+    ) -> Summary: ...
+
+    def map(self, job: Callable[[Chunk], Summary], needs: Needs) -> Iterator[Summary]: ...
+
+    def all_differ(self, name: str) -> bool:
+        """Whether a text column could label the rows."""
+
+    def distinct(self, name: str, most: int) -> int:
+        """How many different values a column has, counting no further than `most`."""
+
+
+class MemorySource:
+    in_memory = True
+
+    def __init__(
+        self, frame: pl.DataFrame, columns: Mapping[str, Column] | None = None, rows: Integers | None = None
+    ) -> None:
+        """`columns` is given where the reader knows more than the types say; `rows` where these are a sample."""
+        self.frame = frame
+        self.columns = columns or {name: column_of(name, dtype) for name, dtype in frame.schema.items()}
+        self.height = frame.height
+        self._rows = np.arange(1, frame.height + 1) if rows is None else rows
+
+    def fold(
+        self, job: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary], needs: Needs
+    ) -> Summary:
+        return fold(self._split(needs.lookback), job, merge)
+
+    def map(self, job: Callable[[Chunk], Summary], needs: Needs) -> Iterator[Summary]:
+        return ordered_map(self._split(needs.lookback), job)
+
+    def all_differ(self, name: str) -> bool:
+        series = self.frame.get_column(name).alias("values").drop_nulls()
+        return len(series) > 1 and all(part.n_unique() == len(part) for part in (series.head(1000), series))
+
+    def distinct(self, name: str, most: int) -> int:
+        series = self.frame.get_column(name).alias("values")
+        for part in (series.head(100), series):
+            present = (part.fill_nan(None) if part.dtype.is_float() else part).drop_nulls()
+            if (count := present.n_unique() if len(present) else 0) >= most:
+                break
+        return min(count, most)
+
+    @cached_property
+    def whole(self) -> Chunk:
+        return Chunk(self.frame, self._rows)
+
+    @cached_property
+    def _plain_chunks(self) -> list[Chunk]:
+        """Kept, so that each column is converted once however many passes read it."""
+        return list(self._chunks(0))
+
+    def _split(self, lookback: int) -> Iterable[Chunk]:
+        if self.height <= BLOCK_ROWS:
+            return [self.whole]
+        return self._chunks(lookback) if lookback else self._plain_chunks
+
+    def _chunks(self, lookback: int) -> Iterator[Chunk]:
+        for start in range(0, self.height, BLOCK_ROWS):
+            first, end = max(start - lookback, 0), start + BLOCK_ROWS
+            yield Chunk(self.frame.slice(first, end - first), self._rows[first:end], start - first)

@@ -1,0 +1,181 @@
+"""A table: stored rows, the columns derived from them, and any restriction to some of the rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from residql.engine.arrays import Integers, Mask
+from residql.engine.fold import Summary, add
+from residql.errors import ResidqlError
+from residql.syntax.expressions import Name
+from residql.tables.block import Block, Chunk, Derived, Needs
+from residql.tables.rows import Rows
+from residql.tables.source import MemorySource, Source
+from residql.tables.values import Column
+from residql.words import listing, unknown
+
+
+class RowFilter(NamedTuple):
+    keeps: Callable[[Block], Mask]
+    needs: Needs = Needs()
+
+
+def among(rows: Sequence[int] | Integers) -> RowFilter:
+    return RowFilter(lambda block: np.isin(block.rows, rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    source: Source
+    derived: Mapping[str, Derived] = field(default_factory=dict)
+    filters: tuple[RowFilter, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)  # `x` and `y` of a bundled table
+    notes: tuple[str, ...] = ()  # what was decided in reading it
+    path: str | None = None  # as typed, where the table has no other name
+    origin: "Table | None" = None  # the table that this one was gathered from
+
+    @classmethod
+    def of(cls, name: str, frame: pl.DataFrame) -> "Table":
+        return cls(name, MemorySource(frame))
+
+    @property
+    def height(self) -> int:
+        """The last row number."""
+        return (self.origin or self).source.height
+
+    @cached_property
+    def columns(self) -> Mapping[str, Column]:
+        return {**self.source.columns, **{name: derived.column for name, derived in self.derived.items()}}
+
+    def match(self, name: str) -> list[str]:
+        """The columns that a typed name could mean."""
+        if name in self.columns:
+            return [name]
+        folded = _folded(name)
+        found = [own for own in self.columns if _folded(own) == folded]
+        return found or ([self.aliases[name]] if name in self.aliases else [])
+
+    def find(self, name: Name) -> Column:
+        found = self.match(name.name)
+        if not found:
+            raise unknown("column", name.name, self.columns, name.span, f" in {self.name}")
+        if len(found) > 1:
+            options = listing((f"`{own}`" for own in found), "or")
+            raise ResidqlError(f"`{name.name}` could mean {options}", "type its letter case exactly", name.span)
+        return self.columns[found[0]]
+
+    def with_derived(self, derived: Derived) -> "Table":
+        return replace(self, derived={**self.derived, derived.column.name: derived})
+
+    def restricted(self, *filters: RowFilter) -> "Table":
+        """Only these rows, under their own numbers."""
+        return replace(self, filters=(*self.filters, *filters))
+
+    @property
+    def unrestricted(self) -> "Table":
+        """All the rows, of which these may be a sample or a validation fold."""
+        return replace(self.origin or self, filters=(), derived=self.derived)
+
+    def everything(self) -> Needs:
+        return Needs(frozenset(self.columns))
+
+    def stored(self, needs: Needs) -> Needs:
+        """`needs` in terms of the stored columns."""
+        total = Needs(frozenset(needs.columns - self.derived.keys()), needs.lookback)
+        for name in needs.columns & self.derived.keys():
+            inner = self.stored(self.derived[name].needs)
+            total |= Needs(inner.columns, inner.lookback + needs.lookback)
+        return total
+
+    def fold(
+        self, job: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary], needs: Needs
+    ) -> Summary:
+        return self.source.fold(self._on_chunks(job), merge, self._with_filters(needs))
+
+    def map(self, job: Callable[[Block], Summary], needs: Needs) -> Iterator[Summary]:
+        return self.source.map(self._on_chunks(job), self._with_filters(needs))
+
+    def emit(self, job: Callable[[Block], pl.DataFrame], needs: Needs, count: int) -> Rows:
+        """Per-row output: held if the table is, and otherwise made again, a block at a time, whenever it is read."""
+        if self.source.in_memory:
+            return Rows.of(pl.concat(self.map(job, needs), how="vertical_relaxed"))
+        return Rows(lambda: self.map(job, needs), count)
+
+    def gather(self, wanted: RowFilter, needs: Needs) -> "Table":
+        """The wanted rows as a table in memory, with their numbers and the earlier rows that `needs` looks back on."""
+        stored = self.stored(needs)
+        names = [name for name in self.source.columns if name in stored.columns]
+
+        def pieces(block: Block) -> list[tuple[Integers, Integers, pl.DataFrame]]:
+            reach = np.zeros(len(block.chunk.rows), dtype=bool)
+            for steps in range(stored.lookback + 1):
+                reach[block.earlier(steps)[0].index] = True
+            positions = np.flatnonzero(reach)
+            frame = pl.DataFrame([block.chunk.frame.get_column(name) for name in names])
+            return [(block.rows, block.chunk.rows[positions], frame[positions] if names else frame)]
+
+        chosen, numbers, frames = zip(*self.restricted(wanted).fold(pieces, add, needs), strict=True)
+        rows, first = np.unique(np.concatenate(numbers), return_index=True)
+        frame = pl.concat(frames, how="vertical_relaxed")[first] if names else pl.DataFrame(height=len(rows))
+        source = MemorySource(frame, {name: self.source.columns[name] for name in names}, rows)
+        filters = (among(np.concatenate(chosen)),) if stored.lookback else ()
+        return replace(self, source=source, filters=filters, origin=self.origin or self)
+
+    def whole(self) -> Block:
+        """A table in memory as one block."""
+        assert isinstance(self.source, MemorySource)
+        return self._on_chunks(lambda block: block)(self.source.whole)
+
+    @cached_property
+    def label_column(self) -> str | None:
+        """The first text column whose values all differ."""
+        if self.origin:
+            return self.origin.label_column
+        text = (name for name, column in self.source.columns.items() if column.kind == "text" and not column.defect)
+        return next((name for name in text if self.source.all_differ(name)), None)
+
+    def useless(self, column: Column) -> str | None:
+        """Why a column can tell a model nothing, as in "which is empty"; None if it might."""
+        name = column.name
+        if column.defect or name in self.derived:
+            return None
+        if column.kind == "text" and (self.origin or self).source.all_differ(name):
+            return "has a different value in every row"
+        count = (self.origin or self).source.distinct(name, 2)
+        return "is empty" if count == 0 else "has only one value" if count == 1 and column.kind == "text" else None
+
+    def labels(self, rows: Iterable[int]) -> dict[int, str]:
+        name, wanted = self.label_column, list(rows)
+        if name is None or not wanted or name not in self.source.columns:
+            return {}
+
+        def found(chunk: Chunk) -> list[tuple[int, str]]:
+            positions = np.flatnonzero(np.isin(chunk.rows, wanted)).tolist()
+            return [(int(chunk.rows[at]), chunk.frame.get_column(name)[at]) for at in positions]
+
+        return {row: label for row, label in self.source.fold(found, add, Needs(frozenset([name]))) if label}
+
+    def _with_filters(self, needs: Needs) -> Needs:
+        return self.stored(reduce(Needs.__or__, (row_filter.needs for row_filter in self.filters), needs))
+
+    def _on_chunks(self, job: Callable[[Block], Summary]) -> Callable[[Chunk], Summary]:
+        derived, filters = self.derived, self.filters
+
+        def on_chunk(chunk: Chunk) -> Summary:
+            block = Block(chunk, slice(chunk.lead, None), derived)
+            for row_filter in filters:
+                block = block.where(row_filter.keeps(block))
+            return job(block)
+
+        return on_chunk
+
+
+def _folded(name: str) -> str:
+    from unicodedata import normalize
+
+    return normalize("NFC", name).casefold().strip()

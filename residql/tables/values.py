@@ -1,0 +1,132 @@
+"""One block of one column, as numbers."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.syntax.expressions import Expr
+from residql.words import exact_number
+
+Kind = Literal["number", "boolean", "date", "text"]
+Index = Integers | slice
+
+_MICROSECONDS_A_DAY = 86_400e6
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Kind
+    defect: tuple[str, str | None] | None = None  # the message and hint that refuse any use of it
+
+
+class Fault(NamedTuple):
+    """Rows where `expr` has no finite value, though nothing is missing."""
+
+    expr: Expr
+    rows: Mask
+
+
+class Values(NamedTuple):
+    """NaN is missing. Booleans are 0 and 1, dates count days from 1970, and text holds positions in `levels`.
+
+    Text that stands for numbers, such as a month, has `ranks`: the number of each level, which also orders them.
+    A spline's `data` has a column for each basis function.
+    """
+
+    kind: Kind
+    data: Floats
+    levels: tuple[str, ...] = ()
+    ranks: tuple[float, ...] | None = None
+    faults: tuple[Fault, ...] = ()
+
+    def take(self, index: Index) -> "Values":
+        faults = tuple(Fault(fault.expr, fault.rows[index]) for fault in self.faults)
+        return Values(self.kind, self.data[index], self.levels, self.ranks, faults)
+
+    @property
+    def absent(self) -> Mask:
+        """Rows with no value, whether missing or faulty."""
+        gaps = np.isnan(self.data)
+        return np.asarray(gaps.any(axis=1)) if gaps.ndim == 2 else gaps
+
+    @property
+    def missing(self) -> Mask:
+        gaps = self.absent
+        for fault in self.faults:
+            gaps &= ~fault.rows
+        return gaps
+
+    def by_level(self, numbers: "list[float] | tuple[float, ...] | Floats") -> Floats:
+        """For text: the number given for each row's level."""
+        return np.append(numbers, np.nan)[np.where(self.absent, -1, self.data).astype(np.int64)]
+
+    def as_categories(self) -> "Values":
+        """Any kind as text, with a level for each value that occurs."""
+        if self.kind == "text":
+            return self
+        distinct = np.unique(self.data[~self.absent]) + 0.0
+        codes = np.where(self.absent, np.nan, np.searchsorted(distinct, self.data))
+        ranks = tuple(distinct.tolist())
+        return Values("text", codes, tuple(spelled(self.kind, rank) for rank in ranks), ranks, self.faults)
+
+    def group_keys(self) -> Integers:
+        """A key for each row that is the same for equal values in any block. Nothing may be missing."""
+        if self.kind != "text":
+            return (self.data + 0.0).view(np.int64)
+        hashes = pl.Series(self.levels, dtype=pl.String).hash(0).to_numpy().view(np.int64)
+        return hashes[self.data.astype(np.int64)]
+
+    def spelled_at(self, position: int) -> str:
+        value = float(self.data[position])
+        if np.isnan(value):
+            return "missing"
+        return self.levels[int(value)] if self.kind == "text" else spelled(self.kind, value)
+
+    def series(self, name: str) -> pl.Series:
+        series = pl.Series("values", self.data, nan_to_null=True)
+        if self.kind == "text":
+            series = pl.Series([*self.levels, None], dtype=pl.String).gather(series.cast(pl.Int64))
+        elif self.kind == "boolean":
+            series = series.cast(pl.Boolean)
+        elif self.kind == "date":
+            series = (series * _MICROSECONDS_A_DAY).round().cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+            if not (self.data % 1 > 0).any():
+                series = series.cast(pl.Date)
+        return series.alias(name)
+
+
+def spelled(kind: Kind, value: float) -> str:
+    if kind == "boolean":
+        return "true" if value else "false"
+    if kind == "date" and abs(value) < 1e7:
+        return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
+    return exact_number(value)
+
+
+def column_of(name: str, dtype: pl.DataType) -> Column:
+    if dtype.is_numeric() or dtype == pl.Null:
+        return Column(name, "number")
+    if dtype == pl.Boolean:
+        return Column(name, "boolean")
+    if dtype in (pl.Date, pl.Datetime):
+        return Column(name, "date")
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return Column(name, "text")
+    message = f"`{name}` holds values of type {dtype.base_type()}, which a model cannot use"
+    return Column(name, "text", (message, "convert it to numbers, text or dates"))
+
+
+def values_of(series: pl.Series, kind: Kind) -> Values:
+    if series.dtype == pl.Float64:
+        return Values(kind, series.to_numpy())
+    series = series.alias("values")  # polars reads a name such as ^a$ as a pattern
+    if kind == "text":
+        text = series.cast(pl.String)
+        levels = text.unique().drop_nulls().sort()
+        codes = text.cast(pl.Enum(levels)).to_physical()
+        return Values(kind, codes.to_numpy().astype(np.float64), tuple(levels))
+    if series.dtype == pl.Datetime:
+        return Values(kind, series.dt.replace_time_zone(None).dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY)
+    return Values(kind, series.cast(pl.Float64).to_numpy())
