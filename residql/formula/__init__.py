@@ -1,0 +1,1 @@
+"""Expressions, terms, response transforms and the frozen recipe."""

@@ -1,0 +1,119 @@
+"""Counts the rows that something is wrong with, and refuses values outside a function's domain."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from residql.engine.arrays import Integers, Mask
+from residql.errors import ResidqlError
+from residql.formula.evaluate import Evaluator
+from residql.syntax.expressions import Binary, Call, Expr
+from residql.syntax.printer import text_of
+from residql.tables.block import Block
+from residql.tables.table import Table
+from residql.tables.values import Values
+from residql.words import rows_named
+
+_NAMED = 10
+
+
+class Tally(NamedTuple):
+    """How many rows, and the first few."""
+
+    total: int = 0
+    first: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, rows: Integers) -> "Tally":
+        return cls(len(rows), tuple(rows[:_NAMED].tolist()))
+
+    def merge(self, other: "Tally") -> "Tally":
+        return Tally(self.total + other.total, (self.first + other.first)[:_NAMED])
+
+    def named(self, table: Table) -> str:
+        return rows_named(self.first, table.labels(self.first), self.total)
+
+
+class Offence(NamedTuple):
+    rows: Tally
+    low: float  # the range of the value that caused it
+    high: float
+
+    def merge(self, other: "Offence") -> "Offence":
+        return Offence(self.rows.merge(other.rows), min(self.low, other.low), max(self.high, other.high))
+
+
+Offences = dict[Expr, Offence]
+
+
+def offences_in(evaluated: Iterable[Values], matters: Mask, block: Block, evaluator: Evaluator) -> Offences:
+    masks: dict[Expr, Mask] = {}
+    for values in evaluated:
+        for fault in values.faults:
+            masks[fault.expr] = masks.get(fault.expr, False) | (fault.rows & matters)
+    found = {}
+    for expr, rows in masks.items():
+        if rows.any():
+            cause = evaluator.numbers(_cause(expr), block).data[rows]
+            found[expr] = Offence(Tally.of(block.rows[rows]), float(cause.min()), float(cause.max()))
+    return found
+
+
+def merge_offences(first: Offences, second: Offences) -> Offences:
+    return first | {expr: first[expr].merge(found) if expr in first else found for expr, found in second.items()}
+
+
+def _cause(expr: Expr) -> Expr:
+    if isinstance(expr, Binary):
+        return expr.right if expr.operator == "/" else expr.left
+    return expr.children[0] if expr.children else expr
+
+
+def refuse_offences(offences: Offences, evaluator: Evaluator, table: Table, response: Iterable[Expr] = ()) -> None:
+    """`response` lists the layers of the left side, where there are more ways out."""
+    for expr, offence in offences.items():
+        cause, rows = text_of(_cause(expr)), offence.rows.named(table)
+        function = evaluator.functions[expr.function] if isinstance(expr, Call) else None
+        leave = f"leave them out with `without rows {', '.join(map(str, offence.rows.first[:3]))}`"
+        if not expr.children:
+            hint = (
+                f"correct the data, or {leave}" if offence.rows.total <= 3 else "correct the data, or mark them missing"
+            )
+            raise ResidqlError(f"`{cause}` is infinite in {rows}", hint, expr.span)
+        state = _state(offence)
+        if function and function.domain:
+            message = f"`{function.name}` needs {function.domain}, but `{cause}` is {state} in {rows}"
+            hint = _ways_out(function.name, cause, offence, expr in response)
+        elif isinstance(expr, Binary) and expr.operator == "/" and state == "0":
+            message = f"`{text_of(expr)}` divides by zero in {rows}"
+            hint = f"`where {cause} != 0` leaves them out, and then the model says nothing of such rows"
+        else:
+            message = f"`{text_of(expr)}` has no finite value in {rows}"
+            hint = f"`{cause}` is {state} there; rescale it, or leave such rows out with `where`"
+        raise ResidqlError(message, hint, expr.span)
+
+
+def _state(offence: Offence) -> str:
+    if offence.low == offence.high:
+        return f"{offence.low:g}"
+    if offence.high <= 0:
+        return "negative" if offence.high < 0 else "0 or negative"
+    return "out of range"
+
+
+def _ways_out(function: str, cause: str, offence: Offence, is_response: bool) -> str:
+    if function == "logit":
+        return (
+            f"divide a percentage by 100; `where {cause} > 0 and {cause} < 1` leaves out the ends, which biases a mean"
+        )
+    least = {"sqrt": ">= 0", "log1p": "> -1"}.get(function, "> 0")
+    dropping = f"`where {cause} {least}` leaves those rows out, so the model says nothing of them"
+    if offence.low != 0:
+        return f"`cbrt({cause})` and `asinh({cause})` accept any sign, but are harder to read; {dropping}"
+    ways = [
+        f"`sqrt({cause})` and `cbrt({cause})` accept zeros, but their effects are not percentages",
+        dropping,
+        f"`log({cause} + 1)` keeps them, but its results depend on the units of {cause}",
+    ]
+    if is_response:
+        ways.insert(0, f"`fit {cause} ~ ... using poisson, hc3` keeps the zeros and still gives percentage effects")
+    return "; ".join(ways)

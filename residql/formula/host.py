@@ -1,0 +1,97 @@
+"""Functions and response transforms that a host program adds."""
+
+from collections.abc import Callable, Mapping
+from inspect import Parameter, signature
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.errors import ResidqlError
+from residql.formula.arithmetic import checked
+from residql.formula.function import Evaluates, Function
+from residql.formula.library import FUNCTIONS
+from residql.formula.transforms import Map, Step
+from residql.syntax.expressions import Call
+from residql.tables.block import Block
+from residql.tables.values import Values
+
+_MOST_ARGUMENTS = 32
+
+
+class Transform(NamedTuple):
+    """A monotone function with its inverse, which a response may be wrapped in. `slope` is the derivative."""
+
+    forward: Map
+    inverse: Map
+    slope: Map | None = None
+
+
+def registry_with(added: Mapping[str, Any]) -> Mapping[str, Function]:
+    """The built-in functions and the host's. Each of those is a function of arrays, or a `Transform`."""
+    if not added:
+        return FUNCTIONS
+    for name in added.keys() & FUNCTIONS.keys():
+        raise ResidqlError(f"`{name}` is a built-in function", "give the host's function another name")
+    return MappingProxyType({**FUNCTIONS, **{name: _entry(name, given) for name, given in added.items()}})
+
+
+def _entry(name: str, given: Any) -> Function:
+    about = "A function of the host program."
+    if callable(given):
+        return Function(f"{name}(...)", about, "", _applying(_guarded(name, given)), _arity(given))
+    if not (isinstance(given, tuple) and 2 <= len(given) <= 3):
+        raise ResidqlError(f"`{name}` is neither a function nor a `residql.Transform`")
+    transform = Transform(*given)
+    forward, inverse = _guarded(name, transform.forward), _guarded(name, transform.inverse)
+    step = Step("host", forward, inverse, _guarded(name, transform.slope) if transform.slope else _slope_of(forward))
+    return Function(f"{name}(x)", about, "", _applying(forward), steps=lambda evaluator, call: (step,))
+
+
+def _arity(compute: Callable[..., Any]) -> tuple[int, int]:
+    if isinstance(compute, np.ufunc):
+        return compute.nin, compute.nin
+    try:
+        parameters = signature(compute).parameters.values()
+    except ValueError:
+        return 1, _MOST_ARGUMENTS
+    named = [p for p in parameters if p.kind in (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)]
+    open_ended = any(p.kind is Parameter.VAR_POSITIONAL for p in parameters)
+    return max(sum(p.default is p.empty for p in named), 1), _MOST_ARGUMENTS if open_ended else len(named)
+
+
+def _guarded(name: str, compute: Callable[..., Any]) -> Callable[..., Floats]:
+    """The host's function gets copies, and whatever it raises becomes a refusal that names it."""
+
+    def run(*arrays: Floats) -> Floats:
+        if not arrays[0].size:
+            return arrays[0]
+        try:
+            result = np.array(compute(*(np.array(array).ravel() for array in arrays)), dtype=np.float64)
+        except Exception as error:
+            raise ResidqlError(f"the host's function `{name}` failed: {error}") from error
+        if result.shape != (arrays[0].size,):
+            raise ResidqlError(f"the host's function `{name}` must give one number for each row")
+        return result.reshape(arrays[0].shape)
+
+    return run
+
+
+def _applying(compute: Callable[..., Floats]) -> Callable[[Evaluates, Call, Block], Values]:
+    def apply(evaluator: Evaluates, call: Call, block: Block) -> Values:
+        inputs = [evaluator.numbers(argument, block) for argument in call.arguments]
+        present = ~np.any([values.absent for values in inputs], axis=0)
+        data = np.full(len(block), np.nan)
+        data[present] = compute(*(values.data[present] for values in inputs))
+        return checked(call, data, inputs)
+
+    return apply
+
+
+def _slope_of(forward: Map) -> Map:
+    def slope(values: Floats) -> Floats:
+        step = 1e-6 * np.where(values == 0, 1, np.abs(values))
+        return (forward(values + step) - forward(values - step)) / (2 * step)
+
+    return slope

@@ -1,0 +1,10 @@
+"""The function registry, from which evaluation, help and completion all come."""
+
+from types import MappingProxyType
+
+from residql.formula.library import categories, curves, dates, numbers
+
+GROUPS = MappingProxyType(
+    {"numbers": numbers.ALL, "curves": curves.ALL, "categories and conditions": categories.ALL, "dates": dates.ALL}
+)
+FUNCTIONS = MappingProxyType({function.name: function for group in GROUPS.values() for function in group})

@@ -1,0 +1,95 @@
+"""Functions that turn one column into several."""
+
+import numpy as np
+
+from residql.engine.quantiles import quantiles
+from residql.engine.splines import NaturalSpline
+from residql.errors import ResidqlError
+from residql.formula.function import Evaluates, Function, Lesson, whole_number
+from residql.syntax.expressions import Call, Expr, walk
+from residql.syntax.printer import text_of
+from residql.tables.block import Block
+from residql.tables.values import Values
+
+_MOST_KNOTS = 100
+_SMOOTH_KNOTS = (5, 20)
+
+
+def _knots(lesson: Lesson, count: int) -> np.ndarray:
+    return np.unique(quantiles(lesson.values, lesson.moments.extent.size, np.linspace(0, 1, count).tolist()))
+
+
+def _too_tied(lesson: Lesson, hint: str) -> ResidqlError:
+    inner = text_of(lesson.call.arguments[0])
+    message = f"`{inner}` has too few distinct values to place the knots of `{text_of(lesson.call)}`"
+    return ResidqlError(message, f"{hint}treat it as categories with `factor({inner})`", lesson.call.span)
+
+
+def _learn_spline(lesson: Lesson) -> NaturalSpline:
+    df = whole_number(lesson.evaluator, lesson.call.arguments[1], "a spline's df", 1, _MOST_KNOTS)
+    if len(knots := _knots(lesson, df + 1)) <= df:
+        raise _too_tied(lesson, "give a smaller df, or ")
+    return NaturalSpline(knots)
+
+
+def _learn_smooth(lesson: Lesson) -> NaturalSpline:
+    knots = _knots(lesson, int(np.clip(lesson.moments.extent.size // 8, *_SMOOTH_KNOTS)))
+    if len(knots) < 3:
+        raise _too_tied(lesson, "")
+    return NaturalSpline(knots)
+
+
+def _spline(evaluator: Evaluates, call: Call, block: Block) -> Values:
+    values = evaluator.numbers(call.arguments[0], block)
+    spline: NaturalSpline | None = evaluator.state(call)
+    return Values("number", spline.basis(values.data) if spline else values.data[:, None], faults=values.faults)
+
+
+def _season(evaluator: Evaluates, call: Call, block: Block) -> Values:
+    time, period, *rest = call.arguments
+    values, length = evaluator.numbers(time, block), evaluator.constant(period)
+    if length <= 0:
+        raise ResidqlError("a season's period must be positive", span=period.span)
+    harmonics = whole_number(evaluator, rest[0], "the number of harmonics", 1, _MOST_KNOTS) if rest else 1
+    angles = np.outer(np.mod(values.data, length) * (2 * np.pi / length), np.arange(1, harmonics + 1))
+    waves = np.stack([np.sin(angles), np.cos(angles)], axis=2).reshape(len(block), 2 * harmonics)
+    # sin(pi) is 1e-16, and a column of such dust would be fitted as though it were data.
+    waves[np.abs(waves) < 1e-12] = 0
+    return Values("number", waves, faults=values.faults)
+
+
+def _poly(evaluator: Evaluates, call: Call, block: Block) -> Values:
+    raise ResidqlError("`poly` lists terms, so it stands only among a formula's terms", span=call.span)
+
+
+def basis_labels(expr: Expr, width: int) -> list[str]:
+    if any(isinstance(node, Call) and node.function == "season" for node in walk(expr)):
+        return [f"{wave}{harmonic}" for harmonic in range(1, width // 2 + 1) for wave in ("sin", "cos")]
+    return [str(position) for position in range(1, width + 1)]
+
+
+ALL = (
+    Function("poly(x, k)", "The terms x + x^2 + ... + x^k.", "fit medv ~ poly(lstat, 3) on boston", _poly, (2, 2)),
+    Function(
+        "spline(x, df)",
+        "A natural cubic spline with knots at quantiles, straight beyond the data. It spans R's ns(x, df).",
+        "fit medv ~ spline(lstat, 4) on boston",
+        _spline,
+        (2, 2),
+        learn=_learn_spline,
+    ),
+    Function(
+        "smooth(x)",
+        "A penalised spline whose smoothness is chosen by REML. Several of them make an additive model.",
+        "fit medv ~ smooth(lstat) + smooth(rm) on boston",
+        _spline,
+        learn=_learn_smooth,
+    ),
+    Function(
+        "season(t, period[, k])",
+        "k pairs of sines and cosines (1 by default) that repeat every period. A date's period is in days.",
+        "fit log(passengers) ~ date + season(date, 365.25, 2) on airpassengers",
+        _season,
+        (2, 3),
+    ),
+)

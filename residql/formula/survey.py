@@ -1,0 +1,126 @@
+"""The first pass of a fit: which rows are usable, and each variable's range or levels on them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from residql import limits
+from residql.engine.arrays import Mask
+from residql.engine.moments import Extent
+from residql.formula.evaluate import Evaluator
+from residql.formula.faults import Offences, Tally, merge_offences, offences_in
+from residql.formula.resolve import needs_of
+from residql.formula.terms import label
+from residql.syntax.expressions import Expr
+from residql.tables.block import Block
+from residql.tables.table import RowFilter, Table
+from residql.tables.values import Kind, Values
+
+
+class Sighting(NamedTuple):
+    """What one expression holds."""
+
+    kind: Kind
+    width: int | None  # of a spline or season
+    extent: Extent
+    levels: dict[str, float]  # each category's rank, which is 0 for plain text
+
+    def merge(self, other: "Sighting") -> "Sighting":
+        return Sighting(self.kind, self.width, self.extent.merge(other.extent), self.levels | other.levels)
+
+    @property
+    def sorted_levels(self) -> tuple[str, ...]:
+        return tuple(sorted(self.levels, key=lambda level: (self.levels[level], level)))
+
+
+class Request(NamedTuple):
+    required: tuple[Expr, ...]  # a row that lacks any of these is left out
+    coded: frozenset[Expr]  # those whose levels are wanted, if they are categories
+    watched: tuple[Expr, ...]  # further expressions whose range is wanted
+    weights: Expr | None
+
+    def usable(self, evaluator: Evaluator) -> RowFilter:
+        def keeps(block: Block) -> Mask:
+            gone = np.zeros(len(block), dtype=bool)
+            for expr in self.required:
+                values = evaluator(expr, block)
+                gone |= values.missing | (values.data == 0) if expr == self.weights else values.missing
+            return ~gone
+
+        return RowFilter(keeps, needs_of(*self.required))
+
+
+class Survey(NamedTuple):
+    selected: int
+    missing: Tally
+    gaps: frozenset[Expr]  # the expressions that are missing somewhere
+    weightless: Tally
+    negative: Tally
+    offences: Offences
+    sightings: dict[Expr, Sighting]
+
+    @property
+    def usable(self) -> int:
+        return self.selected - self.missing.total - self.weightless.total
+
+    def merge(self, other: "Survey") -> "Survey":
+        sightings = {expr: seen.merge(other.sightings[expr]) for expr, seen in self.sightings.items()}
+        for expr, seen in sightings.items():
+            _refuse_many_levels(expr, len(seen.levels))
+        return Survey(
+            self.selected + other.selected,
+            self.missing.merge(other.missing),
+            self.gaps | other.gaps,
+            self.weightless.merge(other.weightless),
+            self.negative.merge(other.negative),
+            merge_offences(self.offences, other.offences),
+            sightings,
+        )
+
+
+def survey(request: Request, evaluator: Evaluator, rows: Table) -> Survey:
+    def job(block: Block) -> Survey:
+        evaluated = {expr: evaluator(expr, block) for expr in request.required}
+        gaps = {expr: values.missing for expr, values in evaluated.items() if math.isnan(values.data.sum())}
+        missing = np.any(list(gaps.values()), axis=0) if gaps else np.zeros(len(block), dtype=bool)
+        usable, weightless, negative = ~missing, Tally(), Tally()
+        if request.weights is not None:
+            weights = evaluator.numbers(request.weights, block).data
+            weightless, negative = (Tally.of(block.rows[usable & flag]) for flag in (weights == 0, weights < 0))
+            usable &= weights != 0
+        offences = offences_in(evaluated.values(), usable, block, evaluator)
+        evaluated |= {expr: evaluator(expr, block) for expr in request.watched if expr not in evaluated}
+        kept = None if usable.all() else np.flatnonzero(usable)
+        sightings = {
+            expr: _sight(expr, values if kept is None else values.take(kept), expr in request.coded)
+            for expr, values in evaluated.items()
+        }
+        found = frozenset(expr for expr, mask in gaps.items() if mask.any())
+        return Survey(len(block), Tally.of(block.rows[missing]), found, weightless, negative, offences, sightings)
+
+    return rows.fold(job, Survey.merge, needs_of(*request.required, *request.watched))
+
+
+def _sight(expr: Expr, values: Values, coded: bool) -> Sighting:
+    if values.data.ndim > 1:
+        return Sighting(values.kind, values.data.shape[1], Extent(), {})
+    extent = Extent.of(values.data)
+    if math.isnan(extent.total):
+        values = values.take(np.flatnonzero(~values.absent))
+        extent = Extent.of(values.data)
+    if not coded or values.kind not in ("text", "boolean"):
+        return Sighting(values.kind, None, extent, {})
+    categories = values.as_categories()
+    present = np.flatnonzero(np.bincount(categories.data.astype(np.int64))).tolist()
+    _refuse_many_levels(expr, len(present))
+    levels = {categories.levels[at]: categories.ranks[at] if categories.ranks else 0.0 for at in present}
+    return Sighting(values.kind, None, extent, levels)
+
+
+def _refuse_many_levels(expr: Expr, count: int) -> None:
+    if count > limits.MODEL_COLUMNS:
+        name = label(expr)
+        hint = f"if it names groups, leave it out and write `using random({name})` or `using cluster({name})`"
+        what = "has at least {} levels, each a column of the model"
+        limits.enforce(count, limits.MODEL_COLUMNS, f"`{name}` {what}", hint, expr.span)
