@@ -1,0 +1,139 @@
+"""Least squares, with any weights given and any `smooth` terms penalised."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from residql.engine.arrays import EPSILON, Floats
+from residql.engine.covariance import Covariance
+from residql.engine.fold import Summary, add
+from residql.engine.least_squares import triangle
+from residql.engine.refinement import refine
+from residql.errors import ResidqlError
+from residql.model.method import Estimate, Method
+from residql.model.problem import Design, Problem
+from residql.model.solving import Solved, factor_of, is_smooth, solve_factor
+
+_ALWAYS_REFINED_CELLS = 20_000
+_ILL_CONDITIONED = 1e4
+
+RootWeights = Callable[[Design], Floats | None]
+
+
+class Penalised(Method):
+    label = "penalised least squares"
+    ordinary = False
+
+
+def estimate(problem: Problem) -> Estimate:
+    if any(is_smooth(variable.base) for variable in problem.recipe.variables):
+        return reweighted(problem, Penalised())._replace(explained=None)
+    return reweighted(problem, Method(), refined=True)
+
+
+def reweighted(
+    problem: Problem, method: Method, root_weights: RootWeights | None = None, refined: bool = False
+) -> Estimate:
+    """One weighted fit. `root_weights` stand in for those of the design."""
+    shifts, left = problem.recipe.shifts, problem.recipe.sightings[problem.spec.formula.left].extent
+    # Taking out the response's own offset keeps the digits that vary.
+    centre = 0.0 if shifts.constant is None else min(max(left.mean, left.low), left.high)
+
+    def block_factor(design: Design) -> Floats:
+        scales = root_weights(design) if root_weights else design.root_weights
+        ones = [np.ones(len(design.y))] if shifts.constant is None else []
+        return triangle(design.x, design.y - centre, *ones, root_weights=scales)
+
+    factor = factor_of(problem, block_factor)
+    solved = solve_factor(problem, factor)
+    solution, width = solved.solution, problem.recipe.width
+    ones_length = np.linalg.norm(factor[:, -1] if shifts.constant is None else factor[:, :width] @ shifts.constant)
+    constant = constant_of(problem, solved, float(ones_length))
+    coefficients, sse, correction = solved.coefficients, solved.sse, None
+    if centre and constant is not None:
+        coefficients = coefficients.copy()
+        coefficients[solution.kept] += centre * constant
+    lengths = np.linalg.norm(factor[:, :width], axis=0)
+    dust = 16 * EPSILON * left.magnitude * ones_length + (16 * EPSILON + shifts.noise) * lengths @ np.abs(
+        solved.coefficients
+    )
+    # On large data the extra pass is spent only where plain QR would lose digits that matter.
+    doubtful = solution.condition > _ILL_CONDITIONED or np.sqrt(sse) < 1e6 * dust
+    if refined and (doubtful or problem.n * width <= _ALWAYS_REFINED_CELLS):
+        steps = 2 if solution.condition > _ILL_CONDITIONED else 1
+        blocks = partial(_kept_columns, problem, solved)
+        correction, sse = refine(blocks, coefficients[solution.kept], solution.inverse_root, steps)
+    df = problem.n - solved.df
+    exact = bool(df < 1e-6 or np.sqrt(sse) <= dust)
+    sse = 0.0 if exact else sse
+    sigma = float(np.sqrt(sse / df)) if df >= 1e-6 else np.nan
+    explained = _explained(solved, constant) + (float(solution.sse[0]) - solved.sse)
+    varies = left.low < left.high or (constant is None and left.magnitude > 0)
+    return Estimate(
+        method,
+        solved._replace(coefficients=coefficients),
+        sse,
+        sigma,
+        Covariance(solution.inverse_root * (np.nan if exact else sigma), df),
+        r_squared=explained / (explained + sse) if varies and explained + sse else np.nan,
+        r_squared_kind="uncentred" if constant is None else "centred",
+        exact=exact,
+        constant=constant,
+        correction=correction,
+        explained=explained,
+    )
+
+
+def constant_of(problem: Problem, solved: Solved, ones_length: float) -> Floats | None:
+    """The kept columns' combination that is 1. Unless the coding shows one, the last response solved is all ones."""
+    solution, known = solved.solution, problem.recipe.shifts.constant
+    if known is not None:
+        return known[solution.kept] + solution.repeats @ known[solved.dropped]
+    return solution.coefficients[:, -1] if np.sqrt(solution.sse[-1]) <= 1e-9 * ones_length else None
+
+
+def _explained(solved: Solved, constant: Floats | None) -> float:
+    """The fitted values' sum of squares about their mean, found without a subtraction of sums."""
+    projection = solved.solution.projections[:, 0]
+    if constant is not None:
+        if len(constant) == 1:
+            return 0.0
+        level = solved.solution.root @ constant
+        projection = projection - level * (level @ projection) / (level @ level)
+    return float(projection @ projection)
+
+
+def _kept_columns(
+    problem: Problem,
+    solved: Solved,
+    job: Callable[[tuple[Floats, Floats, Floats | None]], Summary],
+    merge: Callable[[Summary, Summary], Summary],
+) -> Summary:
+    kept = solved.solution.kept
+    return problem.fold(lambda design: job((design.x[:, kept], design.y, design.weights)), merge)
+
+
+def start_for(problem: Problem) -> Estimate:
+    """The least-squares fit that an iterative estimator starts from."""
+    start = reweighted(problem, Method())
+    if start.exact and problem.spec.estimator:
+        message = f"the fit is exact, so `{problem.spec.estimator.function}` has no residuals to work from"
+        raise ResidqlError(message, "fit it without `using`", problem.spec.estimator.span)
+    return start
+
+
+def share_explained(problem: Problem, start: Estimate, coefficients: Floats) -> float:
+    """R squared for any coefficients, under the weights that the user gave. `start` is the least-squares fit."""
+
+    def squares(design: Design) -> float:
+        residual = design.y - design.x @ coefficients
+        return float((residual if design.weights is None else residual * design.weights) @ residual)
+
+    return 1 - problem.fold(squares, add) / (start.sse + (start.explained or 0.0))
+
+
+def not_converged(problem: Problem, why: str, hint: str) -> ResidqlError:
+    call = problem.spec.estimator
+    assert call is not None
+    return ResidqlError(f"`{call.function}` did not converge: {why}", hint, call.span)

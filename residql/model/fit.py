@@ -1,0 +1,69 @@
+"""Fits a spec on a table."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from residql.formula.coding import INTERCEPT
+from residql.formula.function import Function
+from residql.formula.library import FUNCTIONS
+from residql.model import estimators
+from residql.model.boxcox import with_estimated_lambda
+from residql.model.method import Estimate
+from residql.model.model import Model
+from residql.model.prepare import prepare
+from residql.model.problem import Problem
+from residql.model.review import Review, review, robust_covariance
+from residql.model.spec import ModelSpec
+from residql.model.standard_errors import Sandwich, sandwich_for
+from residql.tables.table import Table
+from residql.words import counted, listing, number
+
+_MOST_NOTED = 10
+
+
+def fit(spec: ModelSpec, table: Table, functions: Mapping[str, Function] = FUNCTIONS, name: str = "") -> Model:
+    problem, lam = with_estimated_lambda(prepare(spec, table, functions))
+    errors = problem.spec.errors
+    sandwich = sandwich_for(errors, problem.evaluator) if errors else None
+    estimate = estimators.estimate(problem)
+    found = review(problem, estimate, None if estimate.exact else sandwich)
+    covariance, on_errors = estimate.covariance, ()
+    if sandwich and not estimate.exact:
+        covariance, on_errors = robust_covariance(found, estimate, sandwich, problem.n)  # type: ignore[assignment]
+    notes = [*problem.notes, *_on_redundancy(problem, estimate), *_on_awkward_fit(problem, estimate, found, sandwich)]
+    if lam is not None:
+        notes.append(f"lambda is estimated as {number(lam)}; standard errors treat it as known.")
+    notes += [*estimate.notes, *on_errors]
+    return Model(name, problem, estimate, covariance, sandwich, found._replace(meat=None), lam, tuple(notes))
+
+
+def _on_redundancy(problem: Problem, estimate: Estimate) -> Iterator[str]:
+    solved, names = estimate.solved, problem.recipe.names
+    lengths = np.linalg.norm(solved.solution.root, axis=0) if len(solved.dropped) else 0
+    for column, shares in zip(solved.dropped[:_MOST_NOTED], solved.solution.repeats.T, strict=False):
+        sizes = np.abs(shares) * lengths
+        repeated = [names[at] for at in solved.solution.kept[sizes > 1e-7 * sizes.max()] if names[at] != INTERCEPT]
+        reason = f"repeats {listing(repeated)}" if repeated else "does not vary in the fitted rows"
+        yield f"{names[column]} has no estimate: it {reason}."
+    if len(solved.dropped) > _MOST_NOTED:
+        yield f"Nor have {counted(len(solved.dropped) - _MOST_NOTED, 'more column')}, for like reasons."
+
+
+def _on_awkward_fit(problem: Problem, estimate: Estimate, found: Review, sandwich: Sandwich | None) -> Iterator[str]:
+    if estimate.r_squared_kind == "uncentred":
+        yield "With no intercept, R-squared is uncentred: it cannot be compared with that of a model that has one."
+    if estimate.exact:
+        cause = "it has as many coefficients as rows" if np.isnan(estimate.sigma) else "every residual is zero"
+        yield f"The fit is exact: {cause}, so there are no standard errors or tests."
+        return
+    if found.pinned.total:
+        lost = (
+            f", and so are the {sandwich.label} errors that rest on it" if sandwich and sandwich.leverage_power else ""
+        )
+        yield (
+            f"The fit must pass through {found.pinned.named(problem.table)}: at leverage 1 a residual says nothing, "
+            f"so its influence is undefined{lost}."
+        )
+    if not np.isfinite(found.log_jacobian):
+        yield "There is no AIC or BIC, since the response's transform is flat or vertical at one of its values."

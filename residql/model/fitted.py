@@ -1,0 +1,73 @@
+"""One block of fitted rows, with whatever a statistic may ask of them. Nothing is computed until it is asked for."""
+
+from functools import cached_property
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers
+from residql.engine.influence import Influence
+from residql.model.method import Estimate
+from residql.model.problem import Design
+
+
+def kept_columns(x: Floats, kept: Integers) -> Floats:
+    return x if len(kept) == x.shape[1] and (np.diff(kept) > 0).all() else x[:, kept]
+
+
+class Fitted:
+    """The model's scale is that of the left side. The linear scale is the same, except under a log link."""
+
+    def __init__(self, design: Design, estimate: Estimate, df: float) -> None:
+        self.design = design
+        self.block = design.block
+        self.rows = design.block.rows
+        self.observed = design.y  # on the model's scale
+        self._estimate = estimate
+        self._df = df
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def x(self) -> Floats:
+        """The columns that have coefficients, shifted."""
+        return kept_columns(self.design.x, self._estimate.solved.solution.kept)
+
+    @cached_property
+    def linear(self) -> Floats:
+        return self.design.x @ self._estimate.solved.coefficients
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """On the model's scale."""
+        return self._estimate.method.link.inverse(self.linear)
+
+    @property
+    def residual(self) -> Floats:
+        """On the model's scale, and unweighted."""
+        return np.zeros(len(self)) if self._estimate.exact else self.observed - self.fitted
+
+    @cached_property
+    def working_residual(self) -> Floats:
+        """On the linear scale, and unweighted."""
+        return self._estimate.method.working_residual(self.design, self.linear)
+
+    @cached_property
+    def root_weights(self) -> Floats | None:
+        """The user's and the method's together."""
+        return self._estimate.method.root_weights(self.design, self.linear)
+
+    @cached_property
+    def whitened_residual(self) -> Floats:
+        """If the model is right, these are independent with SD sigma (but for leverage)."""
+        return self._estimate.method.whiten(self.design, self.working_residual, self.root_weights)
+
+    @cached_property
+    def whitened_x(self) -> Floats:
+        """The columns on the scale of `whitened_residual`."""
+        return self._estimate.method.whiten(self.design, self.x, self.root_weights)
+
+    @cached_property
+    def influence(self) -> Influence:
+        inverse_root = self._estimate.solved.solution.inverse_root
+        return Influence(self.whitened_x, self.whitened_residual, inverse_root, self._estimate.sigma, self._df)

@@ -1,0 +1,79 @@
+"""What an estimator leaves behind: its numbers, and how it reads a block of rows."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.engine.covariance import Covariance
+from residql.engine.distributions import t_multiplier
+from residql.formula.transforms import Chain
+from residql.model.problem import Design
+from residql.model.solving import Solved
+from residql.tables.block import Block, Needs
+
+
+class Method:
+    """Least squares. Other estimators override what differs, so that nothing above `model/` asks which it has."""
+
+    label = "least squares"
+    link = Chain()  # from the left side to the linear predictor
+    centre: Literal["mean", "robust"] = "mean"
+    # Whether the weights were fixed in advance and nothing is penalised, so that deletion algebra, F tests between
+    # nested models and the classical tests are exact.
+    ordinary = True
+    parameters = 1  # estimated beside the coefficients, for AIC
+    needs = Needs()  # what `relative_spread` reads
+    # Concerns that cannot be judged, and those that the method itself answers, each with the reason.
+    unsupported: Mapping[str, str] = MappingProxyType({})
+    answers: Mapping[str, str] = MappingProxyType({})
+
+    def root_weights(self, design: Design, linear: Floats) -> Floats | None:
+        """The roots of the inverse variances that the model implies, up to sigma, on the linear predictor's scale."""
+        return design.root_weights
+
+    def working_residual(self, design: Design, linear: Floats) -> Floats:
+        """The residual on the linear predictor's scale."""
+        return design.y - linear
+
+    def whiten(self, design: Design, columns: Floats, root_weights: Floats | None) -> Floats:
+        """Columns of the design, or residuals, on the scale where errors are independent with SD sigma."""
+        if root_weights is None:
+            return columns
+        return columns * (root_weights[:, None] if columns.ndim == 2 else root_weights)
+
+    def score(self, whitened: Floats) -> Floats:
+        """What each whitened residual contributes to the estimating equations."""
+        return whitened
+
+    def relative_spread(self, block: Block, weights: Floats | None) -> Floats:
+        """The SD of a new value about its linear predictor, in units of sigma."""
+        return np.ones(len(block)) if weights is None else 1 / np.sqrt(np.where(weights > 0, weights, np.nan))
+
+    def new_value_limits(
+        self, linear: Floats, error: Floats, spread: Floats, level: float, df: float
+    ) -> tuple[Floats, Floats]:
+        """Limits on the linear predictor's scale, given its standard error and the SD of a new value."""
+        reach = t_multiplier(level, df) * np.sqrt(error**2 + spread**2)
+        return linear - reach, linear + reach
+
+
+class Estimate(NamedTuple):
+    method: Method
+    solved: Solved
+    sse: float  # of the whitened residuals
+    sigma: float
+    covariance: Covariance  # as the method itself gives it
+    r_squared: float
+    r_squared_kind: str = "centred"
+    exact: bool = False
+    constant: Floats | None = None  # the combination of kept columns that is 1 in every row
+    correction: Floats | None = None  # the digits of the kept coefficients that float64 could not hold
+    explained: float | None = None  # the model's sum of squares, where the classical F test applies
+    log_likelihood: float | None = None  # where it is not that of the whitened residuals; NaN where there is none
+    bread: Floats | None = None  # the inverse root of the curvature, where that is not X'WX
+    term_df: Floats | None = None  # for each column of the recipe, where they differ
+    facts: tuple[tuple[str, float], ...] = ()  # the method's own figures, such as a group SD
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,191 @@
+"""From a spec and a table to a problem that is ready to solve: names resolved, rows chosen, the recipe frozen."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from residql.errors import ResidqlError
+from residql.formula.coding import split_power
+from residql.formula.evaluate import Evaluator
+from residql.formula.faults import refuse_offences
+from residql.formula.function import Function
+from residql.formula.learn import learn
+from residql.formula.recipe import Recipe, refuse_extreme
+from residql.formula.resolve import columns_in, resolve
+from residql.formula.response import layers, peel
+from residql.formula.selection import Selection, select
+from residql.formula.survey import Request, Survey, survey
+from residql.formula.terms import Terms, expand, has_dot, label
+from residql.model.problem import Problem
+from residql.model.spec import ModelSpec
+from residql.syntax.expressions import Call, Expr, Formula, Name, walk
+from residql.syntax.printer import text_of
+from residql.tables.table import Table
+from residql.words import counted, listing
+
+
+def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -> Problem:
+    notes = list(_alias_notes(typed.formula, table))
+    selection = select(table, functions, typed.where, typed.without)
+    spec, terms = _resolved(replace(typed, where=selection.where), table, functions, notes)
+    spread = _spread_terms(spec)
+    request = _request(spec, terms, spread, Evaluator(functions))
+    selected = table.restricted(*selection.filters)
+    unlearned = Evaluator(functions)
+    evaluator = learn(request.required, unlearned, selected.restricted(request.usable(unlearned)))
+    found = survey(request, evaluator, selected)
+    _refuse_unfit(found, spec, evaluator, table)
+    filters = selection.filters
+    if found.usable < found.selected:
+        filters += (request.usable(evaluator),)
+    extents = {expr: seen.extent for expr, seen in found.sightings.items()}
+    for expr in (spec.formula.left, spec.weights):
+        if expr is not None:
+            refuse_extreme([(expr, extents[expr], 1)])
+    return Problem(
+        spec=spec,
+        table=table,
+        filters=filters,
+        n=found.usable,
+        recipe=Recipe.of(terms, evaluator, found.sightings),
+        spread_recipe=spread and Recipe.of(spread, evaluator, found.sightings),
+        evaluator=evaluator,
+        response=peel(spec.formula.left, evaluator, extents),
+        notes=(*notes, *_notes_on_rows(found, selection, table)),
+    )
+
+
+def _alias_notes(formula: Formula, table: Table) -> list[str]:
+    if not table.aliases:
+        return []
+    typed = columns_in(formula.left, *(part for _, part in formula.right))
+    used = [f"{name} is {own}" for name, own in table.aliases.items() if name in typed and table.match(name) == [own]]
+    return [f"On {table.name}, {listing(used)}."] if used else []
+
+
+def _resolved(
+    spec: ModelSpec, table: Table, functions: Mapping[str, Function], notes: list[str]
+) -> tuple[ModelSpec, Terms]:
+    def own(expr: Expr) -> Expr:
+        return resolve(expr, table, functions)
+
+    def own_arguments(call: Call | None) -> Call | None:
+        return call and replace(call, arguments=tuple(map(own, call.arguments)))
+
+    left, estimator = own(spec.formula.left), own_arguments(spec.estimator)
+    # A column that cannot be used may still be named, to take it out of `.`.
+    right = [
+        (sign, Name(table.find(part).name, span=part.span) if sign == "-" and isinstance(part, Name) else own(part))
+        for sign, part in spec.formula.right
+    ]
+    others: list[Expr] = []
+    if any(has_dot(part) for _, part in right):
+        grouping = estimator.arguments if estimator and estimator.function == "random" else ()
+        others = _other_columns(table, columns_in(left), columns_in(*grouping), notes)
+    terms = expand(right, others)
+    variables = {variable for term in terms.terms for variable in term}
+    for other in variables & set(others):
+        own(other)
+    if not columns_in(left):
+        raise ResidqlError("the response must use a column", "write `fit y ~ x`", left.span)
+    if left in variables:
+        raise ResidqlError(
+            f"`{label(left)}` is on both sides of the formula", "leave it out of the right side", left.span
+        )
+    if not (terms.terms or terms.intercept):
+        raise ResidqlError("this model has no terms", "`~ 1` fits a mean alone")
+    _refuse_unknown_lambda(left, variables)
+    weights = spec.weights and own(spec.weights)
+    formula = Formula(left, terms.parts)
+    return replace(
+        spec, formula=formula, weights=weights, estimator=estimator, errors=own_arguments(spec.errors)
+    ), terms
+
+
+def _other_columns(table: Table, response: tuple[str, ...], grouping: tuple[str, ...], notes: list[str]) -> list[Expr]:
+    """What `.` stands for."""
+    sources = {name: table.stored(derived.needs).columns for name, derived in table.derived.items()}
+    behind = {source for name in response for source in sources.get(name, [name])}
+    others: list[Expr] = []
+    for name, column in table.columns.items():
+        if name in response or name in grouping:
+            continue
+        if not behind.isdisjoint(sources.get(name, [name])):
+            notes.append(f"`.` leaves out {name}, which shares its source with the response.")
+        elif reason := table.useless(column):
+            notes.append(f"`.` leaves out {name}, which {reason}.")
+        else:
+            others.append(Name(name))
+    if not others:
+        raise ResidqlError(f"{table.name} has no other usable column for `.` to stand for", "`~ 1` fits a mean alone")
+    return others
+
+
+def _refuse_unknown_lambda(left: Expr, variables: set[Expr]) -> None:
+    for node in (node for expr in (*left.children, *variables) for node in walk(expr)):
+        if isinstance(node, Call) and node.function == "boxcox" and len(node.arguments) == 1:
+            hint = f"give it, as in `boxcox({text_of(node.arguments[0])}, 0.5)`"
+            raise ResidqlError("lambda is estimated only where `boxcox` is the whole left side", hint, node.span)
+
+
+def _spread_terms(spec: ModelSpec) -> Terms | None:
+    if spec.estimator and spec.estimator.function == "variance":
+        return expand([("+", argument) for argument in spec.estimator.arguments])._replace(intercept=True)
+    return None
+
+
+def _request(spec: ModelSpec, terms: Terms, spread: Terms | None, evaluator: Evaluator) -> Request:
+    listed = terms.terms + (spread.terms if spread else ())
+    bases = tuple(dict.fromkeys(split_power(variable)[0] for term in listed for variable in term))
+    methods = (spec.estimator, spec.errors)
+    groups = [call.arguments[0] for call in methods if call and call.function in ("random", "cluster")]
+    weights = [spec.weights] if spec.weights else []
+    required = tuple(dict.fromkeys([spec.formula.left, *bases, *groups, *weights]))
+    watched = (*layers(spec.formula.left, evaluator), *map(Name, columns_in(*bases)))
+    return Request(required, frozenset(bases), watched, spec.weights)
+
+
+def _refuse_unfit(found: Survey, spec: ModelSpec, evaluator: Evaluator, table: Table) -> None:
+    left = spec.formula.left
+    seen = found.sightings[left]
+    if seen.kind == "text" or seen.width:
+        hint = f'to model one category\'s share, write `I({text_of(left)} = "...")`' if seen.kind == "text" else None
+        raise ResidqlError(f"the response must be one number for each row, and `{label(left)}` is not", hint, left.span)
+    refuse_offences(found.offences, evaluator, table, layers(left, evaluator))
+    if spec.weights and found.negative.total:
+        message = f"the weight `{text_of(spec.weights)}` is negative in {found.negative.named(table)}"
+        hint = f"weights are inverse variances; correct them, or add `where {text_of(spec.weights)} > 0`"
+        raise ResidqlError(message, hint, spec.weights.span)
+    if found.usable:
+        return
+    if not table.height:
+        raise ResidqlError(f"{table.name} has no rows")
+    if not found.selected:
+        cause = f"`where {text_of(spec.where)}`" if spec.where else "`without rows`"
+        raise ResidqlError(f"no rows are left after {cause}", span=spec.where.span if spec.where else None)
+    cause = f"{_gap_names(found)} is missing" if found.missing.total else "the weight is 0"
+    raise ResidqlError(f"no rows are left to fit: in each one, {cause}", f"`describe` shows the gaps in {table.name}")
+
+
+def _gap_names(found: Survey) -> str:
+    names = (label(Name(*columns) if _plain_gap(expr, columns := columns_in(expr)) else expr) for expr in found.gaps)
+    return listing(sorted(set(names)), "or")
+
+
+def _plain_gap(expr: Expr, columns: tuple[str, ...]) -> bool:
+    """Whether a gap in the expression can only be a gap in its one column."""
+    return len(columns) == 1 and not any(
+        isinstance(node, Call) and node.function in ("lag", "if") for node in walk(expr)
+    )
+
+
+def _notes_on_rows(found: Survey, selection: Selection, table: Table) -> list[str]:
+    reasons = (
+        (selection.undecided, "the `where` condition is missing"),
+        (found.missing, f"{_gap_names(found)} is missing"),
+        (found.weightless, "the weight is 0"),
+    )
+    return [
+        f"Left out {counted(rows.total, 'row')} where {reason}: {rows.named(table)}."
+        for rows, reason in reasons
+        if rows.total
+    ]

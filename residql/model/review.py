@@ -1,0 +1,105 @@
+"""The last pass of a fit: sandwich sums, the likelihood's terms, and the rows that stand out."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers
+from residql.engine.covariance import Covariance, sandwich_root
+from residql.engine.influence import largest
+from residql.engine.least_squares import merge_triangles, triangle
+from residql.engine.moments import Extent
+from residql.formula.faults import Tally
+from residql.model.fitted import Fitted
+from residql.model.method import Estimate
+from residql.model.problem import Design, Problem
+from residql.model.sample import WHOLE_UP_TO, in_sample
+from residql.model.standard_errors import Sandwich
+
+_EXTREMES = 40
+
+
+class Ranked(NamedTuple):
+    """The rows that are largest by one measure."""
+
+    rows: Integers
+    sizes: Floats
+
+    @classmethod
+    def of(cls, rows: Integers, sizes: Floats) -> "Ranked":
+        top = largest(sizes, _EXTREMES)
+        return cls(rows[top], sizes[top])
+
+    def merge(self, other: "Ranked") -> "Ranked":
+        return Ranked.of(np.concatenate([self.rows, other.rows]), np.concatenate([self.sizes, other.sizes]))
+
+
+class Review(NamedTuple):
+    log_weights: float
+    log_jacobian: float
+    pinned: Tally  # rows at leverage 1
+    pinned_root: Floats | None  # spans those rows of Q
+    residuals: Extent  # whitened, as are the sampled ones
+    sampled: tuple[Floats, ...]
+    extremes: tuple[Ranked, ...]  # by standardized residual, Cook's distance and leverage; only where a sample is drawn
+    meat: Any
+
+
+def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> Review:
+    n, response, df = problem.n, problem.response, problem.n - estimate.solved.df
+
+    def job(design: Design) -> Review:
+        fitted = Fitted(design, estimate, df)
+        influence, residual = fitted.influence, fitted.whitened_residual
+        log_jacobian, meat, extremes = 0.0, None, ()
+        if response.transform.steps:
+            own = problem.evaluator.numbers(response.expr, design.block).data
+            log_jacobian = float(np.log(np.abs(response.transform.slope(own))).sum())
+        if sandwich:
+            score = estimate.method.score(residual) * sandwich.inflation(fitted)
+            meat = sandwich.summarise(fitted, influence.basis * score[:, None])
+        if n > WHOLE_UP_TO:
+            measures = (np.abs(influence.standardized), influence.cooks_distance, influence.leverage)
+            extremes = tuple(Ranked.of(fitted.rows, sizes) for sizes in measures)  # type: ignore[assignment]
+        return Review(
+            0.0 if fitted.root_weights is None else 2 * float(np.log(fitted.root_weights).sum()),
+            log_jacobian,
+            Tally.of(fitted.rows[influence.pinned]),
+            triangle(influence.basis[influence.pinned]) if influence.pinned.any() else None,
+            Extent.of(residual),
+            (residual[in_sample(fitted.rows, n)],),
+            extremes,
+            meat,
+        )
+
+    def merge(a: Review, b: Review) -> Review:
+        roots = [root for root in (a.pinned_root, b.pinned_root) if root is not None]
+        return Review(
+            a.log_weights + b.log_weights,
+            a.log_jacobian + b.log_jacobian,
+            a.pinned.merge(b.pinned),
+            merge_triangles(*roots) if len(roots) > 1 else next(iter(roots), None),
+            a.residuals.merge(b.residuals),
+            a.sampled + b.sampled,
+            tuple(first.merge(second) for first, second in zip(a.extremes, b.extremes, strict=True)),
+            sandwich.merge(a.meat, b.meat) if sandwich else None,
+        )
+
+    return problem.fold(job, merge)
+
+
+def robust_covariance(
+    found: Review, estimate: Estimate, sandwich: Sandwich, n: int
+) -> tuple[Covariance, tuple[str, ...]]:
+    solution = estimate.solved.solution
+    meat = sandwich.finish(found.meat, n, n - estimate.solved.df)
+    bread = solution.inverse_root if estimate.bread is None else estimate.bread @ estimate.bread.T @ solution.root.T
+    matrix = meat.matrix
+    if estimate.solved.penalised:
+        # A penalty biases the curve. As in the model's own covariance, that counts as uncertainty (Wood 2017, 6.10).
+        shrinkage = estimate.sigma * estimate.solved.penalty_rows @ solution.inverse_root
+        matrix = matrix + shrinkage.T @ shrinkage
+    unknown = None
+    if sandwich.leverage_power and found.pinned_root is not None:
+        unknown = (solution.inverse_root, found.pinned_root.T)
+    return Covariance(sandwich_root(bread, matrix), meat.df, unknown), meat.notes

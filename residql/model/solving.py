@@ -1,0 +1,89 @@
+"""The weighted, and perhaps penalised, least-squares step that every estimator is built on."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers
+from residql.engine.least_squares import Solution, merge_triangles, solve, triangle
+from residql.errors import ResidqlError
+from residql.formula.recipe import Recipe
+from residql.model.problem import Design, Problem
+from residql.syntax.expressions import Call
+
+
+class Solved(NamedTuple):
+    solution: Solution  # its `kept` numbers the recipe's columns, in the order that they were judged
+    dropped: Integers
+    coefficients: Floats  # for every column of the recipe; 0 where one is dropped
+    freedom: Floats  # each kept column's degrees of freedom: 1, or less under a penalty
+    sse: float  # without the penalty
+    penalty_rows: Floats  # their product with the kept coefficients, squared and summed, is the penalty
+    log_penalty: float
+
+    @property
+    def df(self) -> float:
+        return float(self.freedom.sum())
+
+    @property
+    def penalised(self) -> bool:
+        return len(self.penalty_rows) > 0
+
+    def restricted(self, n: int) -> float:
+        """Minus twice the REML log likelihood of n rows, less a constant."""
+        solution = self.solution
+        log_information = 2 * np.log(np.abs(solution.root.diagonal())).sum() - self.log_penalty
+        return float((n - solution.rank + len(self.penalty_rows)) * np.log(solution.sse[0]) + log_information)
+
+
+def factor_of(problem: Problem, job: Callable[[Design], Floats]) -> Floats:
+    """The triangle of all blocks, from each block's."""
+    return problem.fold(job, merge_triangles)
+
+
+def solve_factor(problem: Problem, factor: Floats) -> Solved:
+    """Solves from the triangle of the recipe's columns and one or more responses."""
+    recipe = problem.recipe
+    width, order = recipe.width, recipe.shifts.order
+    if (np.diff(order) < 0).any():
+        factor = triangle(factor[:, order], factor[:, width:])
+    noise, roots = recipe.shifts.noise[order], [root[:, order] for root in penalty_roots(recipe)]
+    if roots:
+        from residql.engine.penalty import solve_penalised
+
+        solution, freedom, penalty_rows, log_penalty = solve_penalised(factor, width, roots, problem.n, noise)
+    else:
+        solution = solve(factor, width, noise)
+        freedom, penalty_rows, log_penalty = np.ones(solution.rank), np.empty((0, solution.rank)), 0.0
+    if not solution.rank:
+        raise ResidqlError("every term of this model is 0 in the fitted rows", "`~ 1` fits a mean alone")
+    dropped = np.delete(order, solution.kept) if solution.rank < width else order[:0]
+    coefficients = np.zeros(width)
+    coefficients[order[solution.kept]] = solution.coefficients[:, 0]
+    kept = order[solution.kept]
+    sse = max(float(solution.sse[0] - np.sum((penalty_rows @ coefficients[kept]) ** 2)), 0.0)
+    return Solved(solution._replace(kept=kept), dropped, coefficients, freedom, sse, penalty_rows, log_penalty)
+
+
+def is_smooth(expr: object) -> bool:
+    return isinstance(expr, Call) and expr.function == "smooth"
+
+
+def penalty_roots(recipe: Recipe) -> list[Floats]:
+    """One for each smooth curve: `g:smooth(x)` has a curve for each level."""
+    roots = []
+    for term in recipe.terms:
+        smooths = [at for at, variable in enumerate(term.variables) if is_smooth(variable.base)]
+        if len(smooths) > 1:
+            hint = "add them, or interact one of them with a plain column"
+            raise ResidqlError(f"`{term.label}` crosses two smooths", hint, term.exprs[0].span)
+        for at in smooths:
+            curves: dict[tuple[int, ...], list[int]] = {}
+            for column, choice in enumerate(term.choices(), term.start):
+                curves.setdefault(choice[:at] + choice[at + 1 :], []).append(column)
+            own = recipe.evaluator.learned[term.variables[at].base].roughness_root  # type: ignore[index]
+            for columns in curves.values():
+                roots.append(np.zeros((len(own), recipe.width)))
+                roots[-1][:, columns] = own
+    return roots

@@ -1,0 +1,163 @@
+"""A model's coefficients and overall figures, in users' terms."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.engine.distributions import f_upper, t_multiplier, t_two_sided
+from residql.engine.refinement import precise_product
+from residql.model.model import Model
+from residql.model.sample import WHOLE_UP_TO
+from residql.model.solving import is_smooth
+from residql.syntax.printer import text_of
+
+
+class Coefficient(NamedTuple):
+    term: str
+    estimate: float
+    std_error: float
+    statistic: float
+    p_value: float
+    conf_low: float
+    conf_high: float
+
+
+class Smooth(NamedTuple):
+    term: str
+    df: float  # effective
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FitSummary:
+    name: str
+    formula: str
+    statement: str
+    table: str
+    left: str
+    method: str
+    log_link: bool
+    standard_errors: str
+    level: float
+    n: int
+    df_residual: float
+    sigma: float
+    sse: float
+    correlation: float
+    r_squared: float
+    r_squared_kind: str
+    adj_r_squared: float
+    f_statistic: float
+    f_df: tuple[float, float]
+    f_p_value: float
+    log_likelihood: float
+    aic: float
+    bic: float
+    box_cox_lambda: float | None
+    residual_quartiles: tuple[float, ...]  # least, the three quartiles, greatest; weighted
+    quartiles_sampled: bool
+    coefficients: tuple[Coefficient, ...]
+    smooths: tuple[Smooth, ...]
+    facts: dict[str, float]
+    notes: tuple[str, ...]
+
+
+def term_estimates(model: Model) -> Floats:
+    """One for each of the recipe's names. Undoing a shift cancels digits, so it is done in twice the precision."""
+    high, low = precise_product(model.to_terms, model.coefficients)
+    correction = model.estimate.correction
+    return high + (low if correction is None else low + model.to_terms @ correction)
+
+
+def coefficients(model: Model, level: float = 0.95) -> tuple[Coefficient, ...]:
+    estimates, errors = term_estimates(model), model.covariance.standard_errors(model.to_terms)
+    df = model.covariance.df if model.sandwich or model.estimate.term_df is None else model.estimate.term_df
+    statistics = estimates / errors
+    reach = t_multiplier(level, df) * errors
+    columns = np.array(
+        [estimates, errors, statistics, t_two_sided(statistics, df), estimates - reach, estimates + reach]
+    )
+    return tuple(Coefficient(name, *row) for name, row in zip(model.recipe.names, columns.T.tolist(), strict=True))
+
+
+def summarise(model: Model, level: float = 0.95) -> FitSummary:
+    estimate, n, df = model.estimate, model.n, model.df_residual
+    rows = coefficients(model, level)
+    centred = estimate.constant is not None
+    tested = estimate.solved.df - centred
+    f_statistic = _overall_f(model, tested)
+    f_df = (_tidy(tested), _tidy(model.covariance.df))
+    slopes = [row.estimate for row in rows[model.recipe.intercept :] if not np.isnan(row.estimate)]
+    sign = np.sign(slopes[0]) if len(slopes) == 1 and model.recipe.intercept else 1
+    return FitSummary(
+        name=model.name,
+        formula=model.formula,
+        statement=model.statement,
+        table=model.table.name,
+        left=text_of(model.spec.formula.left),
+        method=f"weighted {model.method.label}" if model.spec.weights and model.ordinary else model.method.label,
+        log_link=bool(model.method.link.steps),
+        standard_errors=model.sandwich.label if model.sandwich else "classical",
+        level=level,
+        n=n,
+        df_residual=_tidy(df),
+        sigma=model.sigma,
+        sse=estimate.sse,
+        correlation=float(sign * np.sqrt(estimate.r_squared)),
+        r_squared=estimate.r_squared,
+        r_squared_kind=estimate.r_squared_kind,
+        adj_r_squared=1 - (1 - estimate.r_squared) * (n - centred) / df if df >= 1e-6 else np.nan,
+        f_statistic=f_statistic,
+        f_df=f_df,
+        f_p_value=f_upper(f_statistic, *f_df),
+        log_likelihood=model.log_likelihood,
+        aic=-2 * model.log_likelihood + 2 * model.parameters,
+        bic=-2 * model.log_likelihood + float(np.log(n)) * model.parameters,
+        box_cox_lambda=model.lam,
+        residual_quartiles=_quartiles(model),
+        quartiles_sampled=n > WHOLE_UP_TO,
+        coefficients=rows,
+        smooths=_smooths(model),
+        facts=dict(estimate.facts),
+        notes=model.notes,
+    )
+
+
+def _tidy(df: float) -> float:
+    return int(df) if float(df).is_integer() else df
+
+
+def _overall_f(model: Model, tested: float) -> float:
+    """Against a constant mean, or a zero one. With robust errors it is Wald's, so that it is robust too."""
+    estimate = model.estimate
+    if estimate.exact or tested < 0.5:
+        return np.nan
+    if estimate.explained is not None and not model.sandwich:
+        return estimate.explained / tested / model.sigma**2
+    contrasts = np.eye(len(model.coefficients))
+    if (constant := estimate.constant) is not None:
+        anchor = int(np.argmax(np.abs(constant)))
+        contrasts[:, anchor] -= constant / constant[anchor]
+        contrasts = np.delete(contrasts, anchor, axis=0)
+    return model.covariance.wald(contrasts, contrasts @ model.coefficients) * len(contrasts) / tested
+
+
+def _quartiles(model: Model) -> tuple[float, ...]:
+    sampled, extent = np.sort(np.concatenate(model.review.sampled)), model.review.residuals
+    if model.exact or not len(sampled):
+        return (0.0 if model.exact else np.nan,) * 5
+    inner = np.interp(np.array([0.25, 0.5, 0.75]) * (len(sampled) - 1), np.arange(len(sampled)), sampled)
+    return (extent.low, *inner.tolist(), extent.high)
+
+
+def _smooths(model: Model) -> tuple[Smooth, ...]:
+    solved, found = model.estimate.solved, []
+    for term in model.recipe.terms:
+        if any(is_smooth(variable.base) for variable in term.variables):
+            own = (solved.solution.kept >= term.start) & (solved.solution.kept < term.stop)
+            found.append(
+                Smooth(term.label, float(solved.freedom[own].sum()), model.recipe.names[term.start : term.stop])
+            )
+    return tuple(found)
