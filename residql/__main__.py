@@ -1,0 +1,3 @@
+from residql.shell.command import main
+
+raise SystemExit(main())

@@ -1,0 +1,36 @@
+"""Rows and records as grids, shortened where they are long."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from residql.display.document import Grid
+from residql.tables.rows import Rows
+from residql.words import counted, number, p_value
+
+_ALL_UP_TO, _SHOWN, _COLUMNS = 20, 10, 24
+
+
+def cell(value: Any, column: str = "") -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return p_value(value) if column == "p_value" else number(value)
+    return ", ".join(map(cell, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def grid_of(header: Sequence[str], records: Iterable[Sequence[Any]], caption: str | None = None) -> Grid:
+    rows = [list(record) for record in records]
+    numeric = [not any(isinstance(row[at], str | list | tuple) for row in rows) for at in range(len(header))]
+    return Grid(header, [[cell(*pair) for pair in zip(row, header, strict=True)] for row in rows], numeric, caption)
+
+
+def grid_of_rows(rows: Rows, columns: Sequence[str] | None = None, most: int = _ALL_UP_TO) -> Grid:
+    frame = rows.head(rows.count if rows.count <= most else _SHOWN)
+    names = list(frame.columns if columns is None else columns)
+    hidden = [counted(rows.count - frame.height, "more row")] if rows.count > frame.height else []
+    hidden += [counted(len(names) - _COLUMNS, "more column")] if len(names) > _COLUMNS else []
+    caption = f'... and {" and ".join(hidden)}. Add `to "file.csv"` to save them all.' if hidden else None
+    shown = [frame.get_column(name).to_list() for name in names[:_COLUMNS]]
+    return grid_of(names[:_COLUMNS], zip(*shown, strict=True), caption)

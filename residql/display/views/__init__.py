@@ -1,0 +1,1 @@
+"""What each kind of result says, as a document that any renderer can draw."""

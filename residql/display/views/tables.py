@@ -1,0 +1,41 @@
+"""Tables: one just made, a description of one, or rows that a statement gave."""
+
+import math
+
+from residql.display.document import Document, Element, Heading, Paragraph
+from residql.display.grids import grid_of, grid_of_rows
+from residql.tables.profile import ColumnProfile, TableProfile
+from residql.tables.rows import Rows
+from residql.words import counted, listing
+
+BARS = " ▁▂▃▄▅▆▇█"
+
+
+def rows_view(title: str, rows: Rows, most: int = 20) -> Document:
+    return [Heading(title), grid_of_rows(rows, most=most)]
+
+
+def table_view(name: str, n: int, kinds: dict[str, str]) -> Document:
+    columns = listing((f"{column} ({kind})" if kind != "number" else column for column, kind in kinds.items()), most=30)
+    return [Paragraph(f"{name}: {counted(n, 'row')} of {columns}.")]
+
+
+def profile_view(table: TableProfile) -> Document:
+    numbers = [row for row in table.rows if row.type == "number"]
+    others = [row for row in table.rows if row.type != "number" or row.summary]
+    document: list[Element] = [
+        Heading(f"{table.name}: {counted(table.n, 'row')}, {counted(len(table.rows), 'column')}")
+    ]
+    if numbers:
+        header = ("column", "missing", "min", "mean", "max", "sd", "skew", "histogram")
+        document.append(
+            grid_of(header, ((row.column, *row[2:7], row.skew and round(row.skew, 2), _spark(row)) for row in numbers))
+        )
+    if others:
+        header_of_others = ("column", "type", "missing", "levels", "values")
+        document.append(grid_of(header_of_others, ((*row[:3], row.levels, row.summary) for row in others)))
+    return document
+
+
+def _spark(row: ColumnProfile) -> str:
+    return "".join(BARS[math.ceil(count / max(row.histogram) * (len(BARS) - 1))] for count in row.histogram)

@@ -1,0 +1,1 @@
+"""Sessions, results, and one small handler for each statement."""

@@ -1,0 +1,1 @@
+"""One handler for each statement: a typed tree in, a `Result` out."""

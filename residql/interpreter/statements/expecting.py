@@ -1,0 +1,87 @@
+"""`expect COND`."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from residql.display.document import Entry
+from residql.errors import ResidqlError
+from residql.formula.evaluate import Evaluator
+from residql.formula.resolve import columns_in, resolve
+from residql.interpreter.result import Result
+from residql.interpreter.workspace import Context
+from residql.model.summary import Coefficient, FitSummary, summarise
+from residql.syntax.expressions import Call, Expr, Name, Text
+from residql.syntax.printer import text_of
+from residql.syntax.statements import SubjectStatement
+from residql.tables.table import Table
+from residql.words import listing, number, unknown
+
+FIGURES = (
+    "n",
+    "df_residual",
+    "sigma",
+    "sse",
+    "correlation",
+    "r_squared",
+    "adj_r_squared",
+    "f_statistic",
+    "f_p_value",
+    "log_likelihood",
+    "aic",
+    "bic",
+)
+VALIDATION_FIGURES = ("rmse", "mae", "bias", "coverage", "unscored")
+OF_A_TERM = {"coef": "estimate", **{field: field for field in Coefficient._fields[2:]}}
+
+
+def gate_result(passed: bool, message: str) -> Result:
+    entry = Entry("passed" if passed else "failed", "", message)
+    return Result("expect", {"passed": passed, "message": message}, lambda: [entry])
+
+
+def expect_condition(context: Context, statement: SubjectStatement) -> Result:
+    assert statement.subject is not None
+    model = context.model()
+    fit = summarise(model)
+    figures = {**context.workspace.validations.get(model.name, {}), **{name: getattr(fit, name) for name in FIGURES}}
+    condition = _with_figures(statement.subject, fit, figures)
+    table = Table.of(
+        f"the figures of {model.name}", pl.DataFrame({k: np.array([v], float) for k, v in figures.items()})
+    )
+    condition = resolve(condition, table, context.functions)
+    used = {name: float(figures[name]) for name in columns_in(condition)}
+    outcome = Evaluator(context.functions).condition(condition, table.whole()).data[0]
+    passed = bool(outcome == 1 and not any(map(math.isnan, used.values())))
+    values = listing(f"{name} is {'undefined' if math.isnan(v) else number(v, 6)}" for name, v in used.items())
+    return gate_result(passed, f"expect {text_of(statement.subject)}{f': {values}' if values else ''}")
+
+
+def _with_figures(expr: Expr, fit: FitSummary, figures: dict[str, float]) -> Expr:
+    """Makes each `coef("term")` one more figure."""
+    if isinstance(expr, Call) and expr.function in OF_A_TERM:
+        figures[text_of(expr)] = getattr(
+            _coefficient(expr, {row.term: row for row in fit.coefficients}), OF_A_TERM[expr.function]
+        )
+        return Name(text_of(expr), span=expr.span)
+    if isinstance(expr, Name) and expr.name in VALIDATION_FIGURES and expr.name not in figures:
+        message = f"`{expr.name}` comes from a validation, and {fit.name} has had none"
+        raise ResidqlError(message, "run `validate` first", expr.span)
+    return expr.with_children(tuple([_with_figures(child, fit, figures) for child in expr.children]))
+
+
+def _coefficient(call: Call, rows: Mapping[str, Coefficient]) -> Coefficient:
+    if len(call.arguments) != 1:
+        raise ResidqlError(f"`{call.function}` takes one term", f'as in `{call.function}("speed")`', call.span)
+    (typed,) = call.arguments
+    term = typed.value if isinstance(typed, Text) else typed.name if isinstance(typed, Name) else text_of(typed)
+    loose = [name for name in rows if _squeezed(name) == _squeezed(term)]
+    if term not in rows and len(loose) != 1:
+        raise unknown("term", term, rows, typed.span)
+    return rows[term if term in rows else loose[0]]
+
+
+def _squeezed(term: str) -> str:
+    return term.replace(" ", "").casefold()

@@ -1,0 +1,14 @@
+"""`test` and `impact`."""
+
+from residql.errors import ResidqlError
+from residql.interpreter.result import Result
+from residql.interpreter.workspace import Context
+from residql.syntax.statements import Statement, spoken
+
+
+def run_test(context: Context, statement: Statement) -> Result:
+    raise ResidqlError(f"`{spoken(statement.verb)}` is not built yet")
+
+
+def impact(context: Context, statement: Statement) -> Result:
+    raise ResidqlError(f"`{spoken(statement.verb)}` is not built yet")

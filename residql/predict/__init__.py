@@ -1,0 +1,1 @@
+"""Predictions, smearing, intervals and effects."""

@@ -1,0 +1,1 @@
+"""The command, the REPL and the notebook magic: clients of the public API."""

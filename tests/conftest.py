@@ -1,0 +1,11 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Splits tables into blocks of 7 rows, so that small data exercises every merge."""
+    monkeypatch.setattr("residql.tables.source.BLOCK_ROWS", 7)
