@@ -1,0 +1,1 @@
+"""The classical tests, each as published, and exact on every fitted row."""
