@@ -1,7 +1,10 @@
 """What a result says, apart from how it is drawn. Every string in it is plain text, never markup."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from residql.display.plots.marks import Plot
 
 
 class Heading(NamedTuple):
@@ -41,5 +44,9 @@ class Note(NamedTuple):
     text: str
 
 
-Element = Heading | Paragraph | Code | Grid | Entry | Note
+class Picture(NamedTuple):
+    plot: "Plot"
+
+
+Element = Heading | Paragraph | Code | Grid | Entry | Note | Picture
 Document = Sequence[Element]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, TextIO
 
-from residql.display.document import Code, Document, Element, Entry, Grid, Heading, Note, Paragraph
+from residql.display.document import Code, Document, Element, Entry, Grid, Heading, Note, Paragraph, Picture
 from residql.errors import ResidqlError
 
 _CODES = {"bold": "1", "quiet": "2", "code": "36", "problem": "1;31", "unclear": "33", "note": "34", "ok": "32"}
@@ -87,6 +87,10 @@ def _lines(element: Element, style: Style) -> Iterator[str]:
             yield from (f"      {line}" for line in rest)
         case Grid():
             yield from _grid(element, style)
+        case Picture(plot):
+            from residql.display.plots.terminal import draw
+
+            yield from draw(plot, style)
 
 
 def _entries(entries: Sequence[Entry], style: Style) -> Iterator[str]:
