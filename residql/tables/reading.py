@@ -23,4 +23,4 @@ def read_table(files: Files, typed: str) -> Table:
                 frame = pl.read_csv(path, infer_schema_length=None, **options)  # type: ignore[arg-type]
     except pl.exceptions.PolarsError as error:
         raise ResidqlError(f'"{typed}" could not be read: {str(error).splitlines()[0]}') from None
-    return Table(typed, MemorySource(frame), path=typed)
+    return Table(typed, MemorySource(frame), path=typed, files=(path,))

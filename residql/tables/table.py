@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ class Table:
     notes: tuple[str, ...] = ()  # what was decided in reading it
     path: str | None = None  # as typed, where the table has no other name
     origin: "Table | None" = None  # the table that this one was gathered from
+    files: tuple[Path, ...] = ()  # those that it was read from, resolved
+    load: str | None = None  # the statement that reads it again; None if a path or no file stands for it
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame) -> "Table":
