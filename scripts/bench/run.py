@@ -1,0 +1,150 @@
+"""The benchmark: `python scripts/bench/run.py PART ...`. It prints Markdown tables.
+
+Peers that are not installed are left out. They need statsmodels and pyarrow; Rscript with data.table, fixest, lmtest
+and sandwich; and gretlcli.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from tables import SHAPES, Shape, folder_with
+from timing import RESIDQL, at_the_prompt, in_turns, process, seconds
+
+import residql
+
+FIT = "fit log(y) ~ . + x1^2 using hc3"
+JOB = 'fit log(y) ~ . + x1^2 on "d.csv" using hc3; check residuals; smear predict'
+CARS = "fit log(y) ~ x + x^2 on cars; check residuals; smear predict"
+STATEMENTS = (
+    'load "d.csv"',
+    "describe",
+    f"{FIT} as m",
+    "check residuals",
+    "test breusch_pagan",
+    "show residuals",
+    "show anova",
+    "show vif",
+    "impact rows 1, 2",
+    "predict",
+    "smear predict",
+    "smear predict by g",
+    "smear predict at x1 = 2..4",
+    "explain x1",
+    "expect r_squared > 0",
+    "plot",
+    'plot to "plot.png"',
+    "plot data y vs x1",
+    'report to "report.html"',
+    "validate",
+    "refit . ~ . - x2 as fewer",
+    "compare fewer, m",
+    "improve",
+    "derive z = x1 * x2",
+)
+
+
+def show(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in row)} |", flush=True)
+
+
+def peers(options: argparse.Namespace) -> None:
+    """One job, whole process, in each tool."""
+    runners = {"statsmodels.py": [sys.executable], "lm.R": ["Rscript"], "fixest.R": ["Rscript"]}
+    runners |= {"gretl.inp": ["gretlcli", "-b"]}
+    commands = {"residql": [*RESIDQL, "-e", JOB]}
+    for name, runner in runners.items():
+        if shutil.which(runner[0]) and (name != "statsmodels.py" or find_spec("statsmodels")):
+            commands[name.partition(".")[0]] = [*runner, str(options.peers.resolve() / f"job_{name}")]
+    extras = {
+        "the cars line": [*RESIDQL, "-e", CARS],
+        "bare imports": [sys.executable, "-c", "import numpy, polars, scipy.special, lark"],
+    }
+    for rows in (50, 100_000, 1_000_000):
+        folder = folder_with(Shape(rows), options.scratch, options.seed)
+        costs = in_turns(commands | (extras if rows == 50 else {}), folder, options.repeats)
+        table = (
+            (name, cost.seconds, cost.seconds / costs["residql"].seconds, round(cost.megabytes))
+            for name, cost in costs.items()
+        )
+        show((f"{rows:,} rows", "seconds", "times residql's", "peak MB"), table)
+
+
+def warm(options: argparse.Namespace) -> None:
+    """Small work in a session that has run it before."""
+    cars, large = residql.Session(), residql.Session(files=folder_with(Shape(1_000_000), options.scratch, options.seed))
+    large.run(f'load "d.csv"; {FIT}')
+    one_row = ", ".join(f"x{at} = 3" for at in range(1, 16))
+    work = (
+        ("`fit` on cars", cars, "fit log(y) ~ x + x^2 on cars", 200),
+        ("fit, check and smear predict on cars", cars, CARS, 100),
+        ("one-row `smear predict at`, 50 rows fitted", cars, "smear predict at speed = 21", 200),
+        ("one-row `smear predict at`, 1,000,000 rows fitted", large, f'smear predict at {one_row}, g = "site1"', 200),
+        ("`fit` and `improve` on boston", cars, "fit medv ~ crim + rm + tax + lstat on boston; improve", 3),
+        ("`fit` and `improve`, 1,000,000 rows", large, "fit y ~ . on d; improve", 1),
+    )
+    rows = ((name, 1000 * seconds(lambda s=session, t=text: s.run(t), n)) for name, session, text, n in work)
+    show(("In a warm `Session`", "ms"), rows)
+
+
+def in_a_session(folder: Path) -> list[float]:
+    """Each statement, with its text drawn."""
+    session = residql.Session(files=folder)
+    return [seconds(lambda text=text: session.run(text)[-1].text()) for text in STATEMENTS]
+
+
+def alone(statement: str) -> str:
+    """A script of one statement and those that it needs before it."""
+    load, _, fit = STATEMENTS[:3]
+    needed = [load] if statement.startswith(("load", "describe", "derive", "plot data")) else [load, fit]
+    needed += [text for text in STATEMENTS if text.startswith("refit") and statement.startswith("compare")]
+    return "; ".join(dict.fromkeys([*needed, statement]))
+
+
+def statements(options: argparse.Namespace) -> None:
+    """Every statement through every interface. A command must first load the table and fit, and that is counted."""
+    in_a_session(folder_with(SHAPES["small"], options.scratch, options.seed))
+    for name in options.shapes:
+        folder = folder_with(SHAPES[name], options.scratch, options.seed)
+        columns = {"Session": in_a_session(folder)}
+        if "repl" in options.interfaces:
+            columns["REPL"] = at_the_prompt(STATEMENTS, folder)
+        if "command" in options.interfaces:
+            columns["command"] = [process([*RESIDQL, "-e", alone(text)], folder).seconds for text in STATEMENTS]
+        show((f"{name}, seconds", *columns), zip((f"`{text}`" for text in STATEMENTS), *columns.values(), strict=True))
+
+
+def scaling(options: argparse.Namespace) -> None:
+    """Every statement on ten times the rows."""
+    sizes = (50, 100_000, 1_000_000)
+    _, few, many = (in_a_session(folder_with(Shape(rows), options.scratch, options.seed)) for rows in sizes)
+    rows = ((f"`{text}`", a, b, b / a) for text, a, b in zip(STATEMENTS, few, many, strict=True))
+    show(("seconds", "100,000 rows", "1,000,000 rows", "ratio"), rows)
+
+
+def streamed(options: argparse.Namespace) -> None:
+    """The job on a 6.6 GB file, with its predictions saved."""
+    folder = folder_with(Shape(50_000_000), options.scratch, options.seed)
+    cost = process([*RESIDQL, "-e", f'{JOB} to "means.parquet"'], folder)
+    show(("50,000,000 rows", "seconds", "peak MB"), [("residql", cost.seconds, round(cost.megabytes))])
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (peers, warm, statements, scaling, streamed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--interfaces", nargs="*", choices=("repl", "command"), default=["repl", "command"])
+    parser.add_argument("--peers", type=Path, default=Path(__file__).parent / "peers", help="where their jobs are")
+    parser.add_argument("--scratch", type=Path, default=Path(tempfile.gettempdir()) / "residql-bench")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=1)
+    chosen = parser.parse_args()
+    for part in chosen.parts:
+        parts[part](chosen)
