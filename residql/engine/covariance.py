@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from residql.engine.arrays import Floats
+from residql.engine.indicated import Matrix, squared_lengths
+from residql.engine.least_squares import inverse_triangle, triangle
 
 
 class Covariance(NamedTuple):
@@ -15,14 +18,13 @@ class Covariance(NamedTuple):
     # Where rows have leverage 1: R^-1, and a basis for those rows of Q. Whatever leans on them has no standard error.
     unknown: tuple[Floats, Floats] | None = None
 
-    def standard_errors(self, contrasts: Floats) -> Floats:
+    def standard_errors(self, contrasts: Matrix) -> Floats:
         """The standard error of each row of `contrasts` times the coefficients; NaN where it is undefined."""
-        spread = contrasts @ self.root
-        errors = np.sqrt(np.einsum("ij,ij->i", spread, spread))
+        errors = np.sqrt(squared_lengths(contrasts, self.root))
         if self.unknown is not None:
             inverse_root, pinned = self.unknown
-            direction = contrasts @ inverse_root
-            errors[np.linalg.norm(direction @ pinned, axis=1) > 1e-7 * np.linalg.norm(direction, axis=1)] = np.nan
+            leaning = squared_lengths(contrasts, inverse_root @ pinned)
+            errors[leaning > 1e-14 * squared_lengths(contrasts, inverse_root)] = np.nan
         return errors
 
     def wald(self, contrasts: Floats, values: Floats) -> float:
@@ -30,17 +32,17 @@ class Covariance(NamedTuple):
         errors = self.standard_errors(contrasts)
         if not len(values) or not (errors > 0).all():
             return np.nan
-        axes, sizes, _ = np.linalg.svd(contrasts @ self.root / errors[:, None], full_matrices=False)
-        if len(sizes) < len(values) or sizes[-1] < 1e-7 * sizes[0]:
+        factor = triangle((contrasts @ self.root).T / errors)
+        if np.abs(factor.diagonal()).min() < 1e-6:
             return np.nan
-        return float(np.mean(((values / errors) @ axes / sizes) ** 2))
+        return float(np.mean(((values / errors) @ inverse_triangle(factor)) ** 2))
 
 
 def sandwich_root(inverse_root: Floats, meat: Floats) -> Floats:
     """The root of `R^-1 meat R^-T`, for a meat summed over scores in the orthonormal basis `X R^-1`."""
-    sizes, axes = np.linalg.eigh(meat)
-    sizes[sizes < 1e-15 * sizes.max(initial=0)] = 0
-    return inverse_root @ (axes * np.sqrt(sizes))
+    # Pivoted, since a meat summed over few clusters is singular.
+    factor, pivots, rank, _ = lapack.dpstrf(meat, lower=True)
+    return inverse_root[:, pivots - 1] @ (np.tril(factor) * (np.arange(len(meat)) < rank))
 
 
 class LaggedProducts(NamedTuple):

@@ -1,10 +1,10 @@
 """Leverage and leave-one-out figures, without refits (Belsley, Kuh and Welsch 1980)."""
 
-from functools import cached_property
-
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.indicated import Indicated, Matrix, squared_lengths
+from residql.engine.lazy import cached
 
 _FULL_LEVERAGE = 1 - 1e-10
 
@@ -15,38 +15,41 @@ class Influence:
     What is undefined for a row, as at leverage 1 or in an exact fit (`sigma` of 0), is NaN.
     """
 
-    def __init__(self, x: Floats, residual: Floats, inverse_root: Floats, sigma: float, df: float) -> None:
+    def __init__(self, x: Matrix, residual: Floats, inverse_root: Floats, sigma: float, df: float) -> None:
         self.x = x
         self.residual = residual
         self.inverse_root = inverse_root
         self.sigma = sigma or np.nan
         self.df = df
 
-    @cached_property
+    @cached
     def basis(self) -> Floats:
         """These rows of `Q = X R^-1`."""
-        return (self.inverse_root.T @ self.x.T).T
+        return self.x @ self.inverse_root if isinstance(self.x, Indicated) else (self.inverse_root.T @ self.x.T).T
 
-    @cached_property
+    @cached
     def leverage(self) -> Floats:
-        leverage: Floats = np.einsum("ij,ij->i", self.basis, self.basis)
+        if isinstance(self.x, Indicated):
+            leverage = squared_lengths(self.x, self.inverse_root)
+        else:
+            leverage = np.einsum("ij,ij->i", self.basis, self.basis)
         leverage[leverage > _FULL_LEVERAGE] = 1
         return leverage
 
-    @cached_property
+    @cached
     def pinned(self) -> Mask:
         """Rows that the fit must pass through."""
         return self.leverage == 1
 
-    @cached_property
+    @cached
     def slack(self) -> Floats:
         return np.where(self.pinned, np.nan, 1 - self.leverage)
 
-    @cached_property
+    @cached
     def standardized(self) -> Floats:
         return self.residual / (self.sigma * np.sqrt(self.slack))
 
-    @cached_property
+    @cached
     def sigma_without(self) -> Floats:
         if self.df <= 1:
             return np.full(len(self.residual), np.nan)

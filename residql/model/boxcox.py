@@ -6,7 +6,7 @@ import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.engine.fold import add
-from residql.engine.least_squares import triangle
+from residql.engine.indicated import PartialFactor, partial_factor
 from residql.errors import ResidqlError
 from residql.formula.response import peel
 from residql.formula.transforms import box_cox
@@ -33,13 +33,13 @@ class Profile:
         problem, mean = self._problem, np.exp(self._log_mean)
         spans_constant = problem.recipe.shifts.constant is not None
 
-        def job(design: Design) -> Floats:
+        def job(design: Design) -> PartialFactor:
             relative = self._values(design) / mean
             steps = [box_cox(lam) for lam in lambdas.tolist()]
             # Without an intercept to absorb it, the offset that the division took out must go back in.
             offsets = [0.0 if spans_constant else -float(step.forward(np.float64(1 / mean))) for step in steps]  # type: ignore[arg-type]
             columns = [step.forward(relative) + offset for step, offset in zip(steps, offsets, strict=True)]
-            return triangle(design.x, *columns, root_weights=design.root_weights)
+            return partial_factor(design.columns, *columns, root_weights=design.root_weights)
 
         sse = solve_factor(problem, factor_of(problem, job)).solution.sse
         return np.nan_to_num(-problem.n / 2 * np.log(np.maximum(sse, 1e-300)), nan=-np.inf)

@@ -1,17 +1,13 @@
 """One block of fitted rows, with whatever a statistic may ask of them. Nothing is computed until it is asked for."""
 
-from functools import cached_property
-
 import numpy as np
 
-from residql.engine.arrays import Floats, Integers
+from residql.engine.arrays import Floats
+from residql.engine.indicated import Indicated, Matrix, kept_columns, scaled_rows
 from residql.engine.influence import Influence
+from residql.engine.lazy import cached
 from residql.model.method import Estimate
 from residql.model.problem import Design
-
-
-def kept_columns(x: Floats, kept: Integers) -> Floats:
-    return x if len(kept) == x.shape[1] and (np.diff(kept) > 0).all() else x[:, kept]
 
 
 class Fitted:
@@ -28,16 +24,22 @@ class Fitted:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @cached_property
+    @cached
     def x(self) -> Floats:
         """The columns that have coefficients, shifted."""
         return kept_columns(self.design.x, self._estimate.solved.solution.kept)
 
-    @cached_property
-    def linear(self) -> Floats:
-        return self.design.x @ self._estimate.solved.coefficients
+    @cached
+    def columns(self) -> Matrix:
+        """`x`, in whichever form is quicker to multiply."""
+        columns = self.design.columns
+        return kept_columns(columns, self._estimate.solved.solution.kept) if isinstance(columns, Indicated) else self.x
 
-    @cached_property
+    @cached
+    def linear(self) -> Floats:
+        return self.design.columns @ self._estimate.solved.coefficients
+
+    @cached
     def fitted(self) -> Floats:
         """On the model's scale."""
         return self._estimate.method.link.inverse(self.linear)
@@ -47,27 +49,28 @@ class Fitted:
         """On the model's scale, and unweighted."""
         return np.zeros(len(self)) if self._estimate.exact else self.observed - self.fitted
 
-    @cached_property
+    @cached
     def working_residual(self) -> Floats:
         """On the linear scale, and unweighted."""
         return self._estimate.method.working_residual(self.design, self.linear)
 
-    @cached_property
+    @cached
     def root_weights(self) -> Floats | None:
         """The user's and the method's together."""
         return self._estimate.method.root_weights(self.design, self.linear)
 
-    @cached_property
+    @cached
     def whitened_residual(self) -> Floats:
         """If the model is right, these are independent with SD sigma (but for leverage)."""
         return self._estimate.method.whiten(self.design, self.working_residual, self.root_weights)
 
-    @cached_property
+    @cached
     def whitened_x(self) -> Floats:
         """The columns on the scale of `whitened_residual`."""
         return self._estimate.method.whiten(self.design, self.x, self.root_weights)
 
-    @cached_property
+    @cached
     def influence(self) -> Influence:
         inverse_root = self._estimate.solved.solution.inverse_root
-        return Influence(self.whitened_x, self.whitened_residual, inverse_root, self._estimate.sigma, self._df)
+        x = scaled_rows(self.columns, self.root_weights) if isinstance(self.columns, Indicated) else self.whitened_x
+        return Influence(x, self.whitened_residual, inverse_root, self._estimate.sigma, self._df)

@@ -9,6 +9,7 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier
+from residql.engine.indicated import scaled_rows
 from residql.formula.transforms import Chain
 from residql.model.problem import Design
 from residql.model.solving import Solved
@@ -40,9 +41,7 @@ class Method:
 
     def whiten(self, design: Design, columns: Floats, root_weights: Floats | None) -> Floats:
         """Columns of the design, or residuals, on the scale where errors are independent with SD sigma."""
-        if root_weights is None:
-            return columns
-        return columns * (root_weights[:, None] if columns.ndim == 2 else root_weights)
+        return scaled_rows(columns, root_weights)
 
     def score(self, whitened: Floats) -> Floats:
         """What each whitened residual contributes to the estimating equations."""

@@ -11,13 +11,14 @@ import polars as pl
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.fold import Summary
+from residql.engine.indicated import kept_columns
 from residql.formula.evaluate import Evaluator
 from residql.formula.function import Function
 from residql.formula.recipe import Recipe, Remark
 from residql.formula.resolve import needs_of
 from residql.formula.response import Response
 from residql.formula.transforms import Chain
-from residql.model.fitted import Fitted, kept_columns
+from residql.model.fitted import Fitted
 from residql.model.method import Estimate, Method
 from residql.model.problem import Problem
 from residql.model.review import Review

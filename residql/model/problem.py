@@ -3,16 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.engine.fold import Summary, fold, run_job
+from residql.engine.indicated import Matrix
+from residql.engine.lazy import cached
 from residql.formula.evaluate import Evaluator
 from residql.formula.recipe import Recipe
 from residql.formula.resolve import needs_of
 from residql.formula.response import Response
+from residql.model.absorb import Absorbed, absorbed_in
 from residql.model.spec import ModelSpec
 from residql.tables.block import Block, Needs
 from residql.tables.table import RowFilter, Table
@@ -21,11 +24,24 @@ _HELD_CELLS = 3_000_000
 _BLOCK_CELLS = 4_000_000
 
 
-class Design(NamedTuple):
-    block: Block
-    x: Floats  # every column of the recipe, shifted
-    y: Floats  # the left side
-    weights: Floats | None
+class Design:
+    """One block as numbers. Nothing is computed until it is asked for."""
+
+    def __init__(self, problem: "Problem", block: Block) -> None:
+        self.block = block
+        self._recipe, self._absorbed = problem.recipe, problem.absorbed
+        self.y = problem.evaluator.numbers(problem.spec.formula.left, block).data
+        self.weights = problem.weights(block)
+
+    @cached
+    def x(self) -> Floats:
+        """Every column of the recipe, shifted."""
+        return self._recipe.matrix(self.block)
+
+    @cached
+    def columns(self) -> Matrix:
+        """`x`, in whichever form is quicker to multiply and factor."""
+        return self._absorbed.matrix(self.block) if self._absorbed else self.x
 
     @property
     def root_weights(self) -> Floats | None:
@@ -54,9 +70,14 @@ class Problem:
         extra = [argument for call in (spec.estimator, spec.errors) if call for argument in call.arguments]
         return self.recipe.needs | needs_of(spec.formula.left, *extra, *filter(None, [spec.weights]))
 
+    @cached_property
+    def absorbed(self) -> Absorbed | None:
+        """A random intercept mixes each group's rows, which codes cannot express."""
+        mixes = self.spec.estimator and self.spec.estimator.function == "random"
+        return None if mixes else absorbed_in(self.recipe)
+
     def design(self, block: Block) -> Design:
-        y = self.evaluator.numbers(self.spec.formula.left, block).data
-        return Design(block, self.recipe.matrix(block), y, self.weights(block))
+        return Design(self, block)
 
     def weights(self, block: Block) -> Floats | None:
         return None if self.spec.weights is None else self.evaluator.numbers(self.spec.weights, block).data

@@ -6,8 +6,8 @@ import numpy as np
 
 from residql.engine.arrays import Floats, Integers
 from residql.engine.covariance import Covariance, sandwich_root
+from residql.engine.indicated import GroupedTriangle, Indicated
 from residql.engine.influence import largest
-from residql.engine.least_squares import merge_triangles, triangle
 from residql.engine.moments import Extent
 from residql.formula.faults import Tally
 from residql.model.fitted import Fitted
@@ -38,7 +38,7 @@ class Review(NamedTuple):
     log_weights: float
     log_jacobian: float
     pinned: Tally  # rows at leverage 1
-    pinned_root: Floats | None  # spans those rows of Q
+    pinned_basis: tuple[Floats, ...]  # those rows of Q, where the standard errors depend on leverage
     residuals: Extent  # whitened, as are the sampled ones
     sampled: tuple[Floats, ...]
     extremes: tuple[Ranked, ...]  # by standardized residual, Cook's distance and leverage; only where a sample is drawn
@@ -57,7 +57,11 @@ def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> R
             log_jacobian = float(np.log(np.abs(response.transform.slope(own))).sum())
         if sandwich:
             score = estimate.method.score(residual) * sandwich.inflation(fitted)
-            meat = sandwich.summarise(fitted, influence.basis * score[:, None])
+            if sandwich.independent and isinstance(columns := fitted.design.columns, Indicated):
+                scales = score if fitted.root_weights is None else score * fitted.root_weights
+                meat = GroupedTriangle.of(columns, root_weights=scales)
+            else:
+                meat = sandwich.summarise(fitted, influence.basis * score[:, None])
         if n > WHOLE_UP_TO:
             measures = (np.abs(influence.standardized), influence.cooks_distance, influence.leverage)
             extremes = tuple(Ranked.of(fitted.rows, sizes) for sizes in measures)  # type: ignore[assignment]
@@ -65,7 +69,7 @@ def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> R
             0.0 if fitted.root_weights is None else 2 * float(np.log(fitted.root_weights).sum()),
             log_jacobian,
             Tally.of(fitted.rows[influence.pinned]),
-            triangle(influence.basis[influence.pinned]) if influence.pinned.any() else None,
+            (influence.x[influence.pinned] @ influence.inverse_root,) if sandwich and sandwich.leverage_power else (),
             Extent.of(residual),
             (residual[in_sample(fitted.rows, n)],),
             extremes,
@@ -73,16 +77,17 @@ def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> R
         )
 
     def merge(a: Review, b: Review) -> Review:
-        roots = [root for root in (a.pinned_root, b.pinned_root) if root is not None]
         return Review(
             a.log_weights + b.log_weights,
             a.log_jacobian + b.log_jacobian,
             a.pinned.merge(b.pinned),
-            merge_triangles(*roots) if len(roots) > 1 else next(iter(roots), None),
+            a.pinned_basis + b.pinned_basis,
             a.residuals.merge(b.residuals),
             a.sampled + b.sampled,
             tuple(first.merge(second) for first, second in zip(a.extremes, b.extremes, strict=True)),
-            sandwich.merge(a.meat, b.meat) if sandwich else None,
+            (GroupedTriangle.merge if isinstance(a.meat, GroupedTriangle) else sandwich.merge)(a.meat, b.meat)
+            if sandwich
+            else None,
         )
 
     return problem.fold(job, merge)
@@ -92,7 +97,11 @@ def robust_covariance(
     found: Review, estimate: Estimate, sandwich: Sandwich, n: int
 ) -> tuple[Covariance, tuple[str, ...]]:
     solution = estimate.solved.solution
-    meat = sandwich.finish(found.meat, n, n - estimate.solved.df)
+    summed = found.meat
+    if isinstance(summed, GroupedTriangle):
+        scores = summed.whole()[:, solution.kept] @ solution.inverse_root
+        summed = scores.T @ scores
+    meat = sandwich.finish(summed, n, n - estimate.solved.df)
     bread = solution.inverse_root if estimate.bread is None else estimate.bread @ estimate.bread.T @ solution.root.T
     matrix = meat.matrix
     if estimate.solved.penalised:
@@ -100,6 +109,6 @@ def robust_covariance(
         shrinkage = estimate.sigma * estimate.solved.penalty_rows @ solution.inverse_root
         matrix = matrix + shrinkage.T @ shrinkage
     unknown = None
-    if sandwich.leverage_power and found.pinned_root is not None:
-        unknown = (solution.inverse_root, found.pinned_root.T)
+    if sandwich.leverage_power and found.pinned.total:
+        unknown = (solution.inverse_root, np.concatenate(found.pinned_basis).T)
     return Covariance(sandwich_root(bread, matrix), meat.df, unknown), meat.notes

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
-from residql.engine.least_squares import Solution, merge_triangles, solve, triangle
+from residql.engine.indicated import PartialFactor, merge_factors, whole_factor
+from residql.engine.least_squares import Solution, solve, triangle
 from residql.errors import ResidqlError
 from residql.formula.recipe import Recipe
 from residql.model.problem import Design, Problem
@@ -37,9 +38,9 @@ class Solved(NamedTuple):
         return float((n - solution.rank + len(self.penalty_rows)) * np.log(solution.sse[0]) + log_information)
 
 
-def factor_of(problem: Problem, job: Callable[[Design], Floats]) -> Floats:
+def factor_of(problem: Problem, job: Callable[[Design], PartialFactor]) -> Floats:
     """The triangle of all blocks, from each block's."""
-    return problem.fold(job, merge_triangles)
+    return whole_factor(problem.fold(job, merge_factors))
 
 
 def solve_factor(problem: Problem, factor: Floats) -> Solved:

@@ -40,6 +40,11 @@ class Sandwich(NamedTuple):
     merge: Callable[[Any, Any], Any]
     finish: Callable[[Any, int, float], Meat]  # from the merged summary, the rows and the residual df
 
+    @property
+    def independent(self) -> bool:
+        """Whether it takes rows to be independent, so that its summary is just `scores.T @ scores`."""
+        return "independence" not in self.answers
+
     def inflation(self, fitted: Fitted) -> Floats | float:
         """0 for a row at leverage 1, whose residual says nothing."""
         return np.nan_to_num(fitted.influence.slack**-self.leverage_power) if self.leverage_power else 1.0

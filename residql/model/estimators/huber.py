@@ -8,6 +8,7 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.fold import Summary, add
+from residql.engine.indicated import scaled_rows
 from residql.engine.least_squares import inverse_triangle, triangle
 from residql.engine.quantiles import quantiles
 from residql.model.estimators.ordinary import not_converged, reweighted, share_explained, start_for
@@ -52,7 +53,7 @@ def estimate(problem: Problem) -> Estimate:
 
 
 def _residual(design: Design, coefficients: Floats) -> Floats:
-    return Method().whiten(design, design.y - design.x @ coefficients, design.root_weights)
+    return scaled_rows(design.y - design.columns @ coefficients, design.root_weights)
 
 
 def _sizes(

@@ -2,6 +2,7 @@
 
 from functools import partial
 from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -10,19 +11,19 @@ from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier
 from residql.engine.fold import add
-from residql.engine.least_squares import merge_triangles, triangle
+from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, whole_factor
 from residql.errors import ResidqlError
 from residql.formula.faults import Tally
 from residql.formula.transforms import LOG, Chain
 from residql.model.estimators.ordinary import constant_of, not_converged
 from residql.model.method import Estimate, Method
 from residql.model.problem import Design, Problem
-from residql.model.solving import Solved, penalty_roots, solve_factor
+from residql.model.solving import Solved, solve_factor
 from residql.syntax.printer import text_of
 from residql.words import listing
 
-_STEPS = 200
-_PATIENCE = 40  # steps after which a coefficient that still marches is going to infinity
+_STEPS = 300
+_PATIENCE = 25  # steps after which a coefficient that still marches is going to infinity
 
 
 class LogLink(Method):
@@ -60,39 +61,46 @@ class LogLink(Method):
         return np.where((self.power == 1) & (np.exp(-1 / relative) > tail), -np.inf, low), high
 
 
+class _Trial(NamedTuple):
+    """What one pass learns of some coefficients."""
+
+    factor: PartialFactor  # of the working problem there
+    deviance: float
+    change: float  # the most that any row's linear predictor moved to get there
+
+    def merge(self, other: "_Trial") -> "_Trial":
+        factor = merge_factors(self.factor, other.factor)
+        return _Trial(factor, self.deviance + other.deviance, max(self.change, other.change))
+
+
 def estimate(problem: Problem) -> Estimate:
     assert problem.spec.estimator is not None
     method = LogLink(problem.spec.estimator.function)
     mean = _usable_mean(problem, method)
-    penalised = bool(penalty_roots(problem.recipe))
-    coefficients: Floats | None = None
-    factor, deviance = problem.fold(partial(_step, problem, method, mean, None), _merge)
-    reach = problem.fold(lambda design: np.abs(design.x).max(axis=0, initial=0), np.maximum)
+    slack = 1e-12 * problem.n * mean ** (2 - method.power)
+
+    def trial(coefficients: Floats | None, step: Floats) -> _Trial:
+        return problem.fold(partial(_try, method, mean, coefficients, step), _Trial.merge)
+
+    first = solve_factor(problem, whole_factor(trial(None, np.zeros(problem.recipe.width)).factor))
+    coefficients = step = first.coefficients
+    current = trial(coefficients, step)
     for count in range(_STEPS):
-        solved = solve_factor(problem, factor)
-        step = solved.coefficients - (0 if coefficients is None else coefficients)
-        moving = np.abs(step) * reach
-        if coefficients is not None and _largest_change(problem, step) < 1e-10:
+        factor = whole_factor(current.factor)
+        solved = solve_factor(problem, factor) if np.isfinite(factor).all() else None
+        marching = method.power == 1 and count > _PATIENCE and current.change > 0.5
+        if solved is None or solved.solution.rank < first.solution.rank or marching:
+            break
+        if count and current.change < 1e-9:
             return _finished(problem, method, solved, factor, mean)
-        if count > _PATIENCE and moving.max() > 0.5 and method.power == 1:
-            break
-        for _ in range(40):
-            proposed = step if coefficients is None else coefficients + step
-            factor, trial = problem.fold(partial(_step, problem, method, mean, proposed), _merge)
-            better = (
-                coefficients is None
-                or penalised
-                or trial <= deviance + 1e-12 * (abs(deviance) + problem.n * mean ** (2 - method.power))
-            )
-            if better and np.isfinite(trial) and np.isfinite(factor).all():
-                break
+        step = solved.coefficients - coefficients
+        # Under a penalty the deviance may rightly rise, so there a step is halved only if it overflows.
+        ceiling = np.inf if solved.penalised else current.deviance * (1 + 1e-12) + slack
+        while not (proposed := trial(coefficients + step, step)).deviance < ceiling and proposed.change > 1e-12:
             step = step / 2
-        else:
-            break
-        coefficients, deviance = proposed, trial
-        if method.power == 1 and count > 8 and _vanishes(problem, proposed, mean) and moving.max() > 0.5:
-            break
-    names = [name for name, size in zip(problem.recipe.names, moving, strict=True) if size > moving.max() / 2]
+        coefficients, current = coefficients + step, proposed
+    moving = np.abs(step[first.solution.kept]) * np.linalg.norm(first.solution.root, axis=0)
+    names = [problem.recipe.names[at] for at in first.solution.kept[moving > moving.max() / 10]]
     why = f"the estimate for {listing(names)} keeps moving"
     if method.power == 1:
         why += ", as it does where the response is 0 in all the rows that a term singles out"
@@ -116,38 +124,22 @@ def _usable_mean(problem: Problem, method: LogLink) -> float:
     raise ResidqlError(message, hint, left.span)
 
 
-def _step(
-    problem: Problem, method: LogLink, mean: float, coefficients: Floats | None, design: Design
-) -> tuple[Floats, float]:
-    """The working problem's triangle, and the deviance. The first step starts between the data and their mean."""
-    linear = (
-        np.log((design.y + mean) / 2 if method.power == 1 else design.y)
-        if coefficients is None
-        else design.x @ coefficients
-    )
-    working = linear + method.working_residual(design, linear)
-    root_weights = method.root_weights(design, linear)
-    factor = triangle(design.x, working, np.ones(len(linear)), root_weights=root_weights)
-    return factor, method.deviance(design, linear)
-
-
-def _merge(a: tuple[Floats, float], b: tuple[Floats, float]) -> tuple[Floats, float]:
-    return merge_triangles(a[0], b[0]), a[1] + b[1]
-
-
-def _largest_change(problem: Problem, step: Floats) -> float:
-    return float(problem.fold(lambda design: np.abs(design.x @ step).max(initial=0), max))
-
-
-def _vanishes(problem: Problem, coefficients: Floats, mean: float) -> bool:
-    return bool(problem.fold(lambda design: (design.x @ coefficients).min(initial=np.inf), min) < np.log(mean) - 30)
+def _try(method: LogLink, mean: float, coefficients: Floats | None, step: Floats, design: Design) -> _Trial:
+    """Without coefficients, it starts from the data, drawn towards their mean since they may hold zeros."""
+    if coefficients is None:
+        linear = np.log((design.y + mean) / 2 if method.power == 1 else design.y)
+    else:
+        linear = design.columns @ coefficients
+    working, ones = linear + method.working_residual(design, linear), np.ones(len(linear))
+    factor = partial_factor(design.columns, working, ones, root_weights=method.root_weights(design, linear))
+    return _Trial(factor, method.deviance(design, linear), float(np.abs(design.columns @ step).max(initial=0)))
 
 
 def _finished(problem: Problem, method: LogLink, solved: Solved, factor: Floats, mean: float) -> Estimate:
     constant = constant_of(problem, solved, float(np.linalg.norm(factor[:, -1])))
 
     def sums(design: Design) -> Floats:
-        linear = design.x @ solved.coefficients
+        linear = design.columns @ solved.coefficients
         pearson = method.working_residual(design, linear) * method.root_weights(design, linear)
         weights = np.ones(len(linear)) if design.weights is None else design.weights
         return np.array([pearson @ pearson, method.deviance(design, linear), weights @ design.y, weights.sum()])
@@ -180,7 +172,7 @@ def _gamma_likelihood(problem: Problem, solved: Solved, deviance: float) -> floa
 
     def log_density(design: Design) -> float:
         shape = (1.0 if design.weights is None else design.weights) * problem.n / deviance
-        ratio = design.y * np.exp(-design.x @ solved.coefficients)
+        ratio = design.y * np.exp(-(design.columns @ solved.coefficients))
         return float(np.sum(shape * (np.log(shape * ratio) - ratio) - np.log(design.y) - special.gammaln(shape)))
 
     return float(problem.fold(log_density, add))

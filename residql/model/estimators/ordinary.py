@@ -8,7 +8,7 @@ import numpy as np
 from residql.engine.arrays import EPSILON, Floats
 from residql.engine.covariance import Covariance
 from residql.engine.fold import Summary, add
-from residql.engine.least_squares import triangle
+from residql.engine.indicated import PartialFactor, partial_factor
 from residql.engine.refinement import refine
 from residql.errors import ResidqlError
 from residql.model.method import Estimate, Method
@@ -40,10 +40,10 @@ def reweighted(
     # Taking out the response's own offset keeps the digits that vary.
     centre = 0.0 if shifts.constant is None else min(max(left.mean, left.low), left.high)
 
-    def block_factor(design: Design) -> Floats:
+    def block_factor(design: Design) -> PartialFactor:
         scales = root_weights(design) if root_weights else design.root_weights
         ones = [np.ones(len(design.y))] if shifts.constant is None else []
-        return triangle(design.x, design.y - centre, *ones, root_weights=scales)
+        return partial_factor(design.columns, design.y - centre, *ones, root_weights=scales)
 
     factor = factor_of(problem, block_factor)
     solved = solve_factor(problem, factor)
@@ -127,7 +127,7 @@ def share_explained(problem: Problem, start: Estimate, coefficients: Floats) -> 
     """R squared for any coefficients, under the weights that the user gave. `start` is the least-squares fit."""
 
     def squares(design: Design) -> float:
-        residual = design.y - design.x @ coefficients
+        residual = design.y - design.columns @ coefficients
         return float((residual if design.weights is None else residual * design.weights) @ residual)
 
     return 1 - problem.fold(squares, add) / (start.sse + (start.explained or 0.0))
