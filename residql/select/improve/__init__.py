@@ -1,0 +1,1 @@
+"""`improve`: searches revisions of a model for the simplest that fits about as well as any."""

@@ -1,0 +1,111 @@
+"""Scores drafts: the deviance of rows left out, plus the price of every change. Lower is better."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.engine.clock import checkpoint
+from residql.errors import ResidqlError
+from residql.formula.recipe import Recipe
+from residql.model.model import Model
+from residql.select.improve.dependence import Whitener, independent
+from residql.select.improve.likelihood import Assessment, Target, assess, floor_deviance, gain_from_skew
+from residql.select.improve.space import COLUMN_PRICE, Draft, Space
+
+# Rows beyond this many add no weight, so that a change must be large enough to matter, and not only be real.
+_CONVINCING_ROWS = 3000
+_SKEW_PRICE = 12.0
+_ROWS_A_COEFFICIENT = 3.5
+
+
+class Trial(NamedTuple):
+    draft: Draft
+    recipe: Recipe
+    x: Floats
+    found: Assessment
+    score: float  # compares with others on the same scale
+
+
+class Judge:
+    """Under a link, `guide` is the fit about which the mean is made linear."""
+
+    def __init__(self, space: Space, guide: Model, whiten: Whitener = independent) -> None:
+        self.space, self.bench = space, space.bench
+        self.whiten = whiten
+        self._guide = guide
+        self._trials: dict[Draft, Trial | None] = {}
+        self._targets: dict[int, Target] = {}
+        self._response = self.bench.numbers(guide.response.expr)
+        self.two_valued = len(np.unique(self._response)) < 3
+        n, own = self.bench.n, self.bench.model.estimate.solved
+        # With few rows to spare, a deviance overstates the evidence.
+        self.weight = min(1.0, _CONVINCING_ROWS / n) * max(n - own.df - 1, 1) / n
+        self._own_size: tuple[int, int] | None = None
+        start = self.trial(space.start, None)
+        assert start is not None
+        self.start = start
+        self._own_size = len(start.found.kept), start.recipe.width - len(start.found.kept)
+
+    def target(self, scale: int) -> Target:
+        if scale not in self._targets:
+            bench, linked = self.bench, bool(self._guide.method.link.steps)
+            precision = None if bench.weights is None else np.sqrt(bench.weights)
+            values = self.space.scales[scale].transform.forward(self._response)
+            if linked:
+                fitted = self._guide.fitted(bench.block)
+                values, precision = fitted.linear + fitted.working_residual, fitted.root_weights
+            # Counts and costs are skewed by nature, and to doubt their upper tail would bend the mean.
+            robust = not (linked or self.two_valued)
+            self._targets[scale] = Target(
+                values, np.ones(bench.n) if precision is None else precision, robust, self.whiten
+            )
+        return self._targets[scale]
+
+    def trial(self, draft: Draft, near: Trial | None) -> Trial | None:
+        """None for a draft that these rows cannot support. `near` is a like draft on the same scale."""
+        if draft not in self._trials:
+            checkpoint()
+            try:
+                self._trials[draft] = self._tried(draft, near)
+            except (ResidqlError, np.linalg.LinAlgError):
+                if draft == self.space.start:
+                    raise
+                checkpoint()  # the time limit is not a fault of the draft
+                self._trials[draft] = None
+        return self._trials[draft]
+
+    def _tried(self, draft: Draft, near: Trial | None) -> Trial | None:
+        space, bench = self.space, self.bench
+        if near and (near.draft.forms, near.draft.crosses) == (draft.forms, draft.crosses):
+            recipe, x = near.recipe, near.x
+        else:
+            recipe = bench.recipe(space.terms(draft))
+            x = recipe.matrix(bench.block)
+        spread = bench.columns([*space.own_spread, *space.added_spread(draft)]).T
+        found = assess(x, spread, self.target(draft.scale), near.found if near else None)
+        rank = len(found.kept)
+        own_rank, own_idle = self._own_size or (rank, recipe.width - rank)
+        crowded = rank > own_rank and rank * _ROWS_A_COEFFICIENT > bench.n + 0.5
+        if self._own_size and (crowded or recipe.width - rank > own_idle or not np.isfinite(found.deviance)):
+            return None
+        price = space.mean_price(draft) + COLUMN_PRICE * max(rank - own_rank, 0)
+        price += space.spread_price(draft) * found.excess_spread
+        return Trial(draft, recipe, x, found, self.weight * found.deviance + price)
+
+    def in_own_units(self, trial: Trial) -> float:
+        """What to add to a trial's deviance so that it compares across scales: chiefly the Jacobian."""
+        if self._guide.method.link.steps:
+            return 0.0
+        y, transform = self._response, self.space.scales[trial.draft.scale].transform
+        if self._guide.response.extent.low != 0 or len(self.space.scales) == 1 or y.all():
+            return -2 * float(np.log(np.abs(transform.slope(y))).sum())
+        # A root is vertical at zero, so a zero counts as any value too small to record.
+        headroom = np.abs(np.diff(transform.forward(np.array([0, y[y > 0].min() / 2]))))
+        zeros = floor_deviance(trial.found, np.flatnonzero(y == 0), headroom)
+        return zeros - 2 * float(np.log(np.abs(transform.slope(y[y > 0]))).sum())
+
+    def standing(self, trial: Trial) -> float:
+        """A score that compares across scales. Skew alone is no reason to bend a mean that is straight."""
+        skew = max(self.weight * gain_from_skew(trial.found) - _SKEW_PRICE, 0) if len(self.space.scales) > 1 else 0
+        return trial.score + self.weight * self.in_own_units(trial) - skew

@@ -1,0 +1,56 @@
+"""What `improve` returns."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from residql.diagnose.finding import Finding
+from residql.model.model import Model
+
+
+class Step(NamedTuple):
+    kind: Literal["response", "predictor", "interaction", "variance", "method"]
+    change: str
+    reason: str
+    formula: str  # once this step is taken
+    statement: str  # the `refit` that takes it
+
+
+class Candidate(NamedTuple):
+    """The model as it was, or the best revision on one scale of the response."""
+
+    formula: str
+    statement: str
+    parameters: float
+    score: float  # its deviance on rows left out and the price of its changes, less the original's; lower is better
+    problems: tuple[str, ...]
+    chosen: bool
+    note: str | None  # why a better score did not win
+
+
+class Figures(NamedTuple):
+    model: str
+    formula: str
+    statement: str
+    parameters: float
+    aic: float
+    bic: float
+    rmse: float  # of the mean, on rows held out
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Improvement:
+    changed: bool
+    name: str
+    formula: str
+    statement: str
+    response: str
+    verdict: str
+    steps: tuple[Step, ...]
+    before: Figures
+    after: Figures
+    rows: tuple[Candidate, ...]
+    remaining: tuple[Finding, ...]  # what `check` still calls a problem, or cannot settle
+    suggestions: tuple[Finding, ...]  # unused columns that might help
+    notes: tuple[str, ...]
+    model: Model = field(repr=False)

@@ -1,0 +1,60 @@
+"""The scales on which a response could be modelled."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.formula.response import layers, peel
+from residql.formula.transforms import Chain
+from residql.select.improve.bench import Bench
+from residql.syntax.expressions import Binary, Call, Expr, Number
+
+
+class Scale(NamedTuple):
+    kind: str
+    left: Expr
+    transform: Chain
+    price: float  # in deviance
+
+
+def scales_of(bench: Bench) -> tuple[tuple[Scale, ...], str | None]:
+    """The model's own scale and then the others, and what kept any usual ones out."""
+    model = bench.model
+    response, extent = model.response, model.response.extent
+    own, y, name = Scale("own", model.spec.formula.left, response.transform, 0), response.expr, response.name
+    if model.method.link.steps:
+        return (own,), f"{name} was not transformed, since the model already takes the log of its mean."
+    if bench.values(y).kind == "date" or len(np.unique(bench.numbers(y))) < 3:
+        return (own,), None
+    log, through_zero = Call("log", (y,)), model.estimate.constant is None
+    offered: list[tuple[str, Expr, float]] = [("plain", y, 4)]
+    if extent.low > 0 and not through_zero:
+        offered += [("log", log, 4)]
+    if extent.low >= 0:
+        offered += [("root", Call("sqrt", (y,)), 6), ("cube root", Call("cbrt", (y,)), 10)]
+        offered += [("square", Binary("^", y, Number(2.0)), 12)]
+    if extent.low > 0 and not through_zero:
+        offered += [("reciprocal", Binary("/", Number(1.0), y), 9)]
+        if extent.high < 1:
+            offered += [("logit", Call("logit", (y,)), 6)]
+    scales = [own]
+    for kind, left, price in offered:
+        transform = peel(left, model.evaluator, dict.fromkeys(layers(left, model.evaluator), extent)).transform
+        if _outline(transform) != _outline(own.transform):
+            scales.append(Scale(kind, left, transform, price))
+    reason = None
+    if extent.low < 0:
+        reason = f"No log or root of {name} was tried, since it has negative values."
+    elif through_zero:
+        reason = "No logs or splines were tried, since a model with no intercept must pass through zero."
+    elif extent.low == 0:
+        reason = f"No log of {name} was tried, since it has zeros."
+    return tuple(scales), reason
+
+
+def _outline(transform: Chain) -> list[tuple[str, tuple[float, ...]]]:
+    """What a transform does, apart from a last change of units: `log10(y)` is `log(y)`, but `log(y + 1)` is not."""
+    steps = list(transform.steps)
+    while steps and steps[-1].kind == "affine":
+        steps.pop()
+    return [(step.kind, step.parameters) for step in steps]

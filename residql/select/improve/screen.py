@@ -1,0 +1,159 @@
+"""Guesses what each single change to a draft would gain, from the residuals, so that few need be fitted."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.engine.clock import checkpoint
+from residql.engine.least_squares import regress
+from residql.formula.terms import Term
+from residql.select.improve.judge import Judge, Trial
+from residql.select.improve.space import COLUMN_PRICE, Cross, Draft, Space
+
+_MOST_CROSSED, _WIDEST_CROSS, _MOST_RESHAPED = 16, 24, 40
+_LEFT_OUT_COST = 2.0
+
+
+class Move(NamedTuple):
+    """Sets one predictor's form or spread to `choice`, or adds or removes `cross`."""
+
+    gain: float
+    kind: str
+    predictor: int = 0
+    choice: int = 0
+    cross: Cross | None = None
+
+    def applied(self, draft: Draft, space: Space) -> Draft | None:
+        if self.kind == "form":
+            return space.reformed(draft, self.predictor, self.choice)
+        if self.kind == "spread":
+            return draft.with_spread(self.predictor, self.choice)
+        assert self.cross is not None
+        if self.kind == "uncross":
+            return draft.without_cross(self.cross) if self.cross in space.removable(draft) else None
+        if self.cross not in space.crosses_open(draft, list(self.cross[:2])):
+            return None
+        return draft._replace(crosses=(*draft.crosses, self.cross))
+
+
+class Screen:
+    """Holds a trial's weights fixed, which makes each guess a small projection."""
+
+    def __init__(self, judge: Judge, trial: Trial) -> None:
+        self._judge, self._space, self._bench = judge, judge.space, judge.bench
+        self._trial, self._draft, found = trial, trial.draft, trial.found
+        target = judge.target(trial.draft.scale)
+        self._precision, self._trust = target.precision / np.sqrt(found.variance), np.sqrt(found.trust)
+        self._x, y = self._white(trial.x[:, found.kept].T), self._white(target.values[None, :])[0]
+        solution = regress(self._x.T, y)
+        self._kept, self._inverse_root = found.kept[solution.kept], solution.inverse_root
+        self._basis = solution.inverse_root.T @ self._x[solution.kept]
+        self._projection = solution.projections[:, 0]
+        self._residual = y - self._projection @ self._basis
+        self._sse = max(float(solution.sse[0]), 1e-300)
+
+    def moves(self) -> list[Move]:
+        """The most promising first."""
+        space, draft = self._space, self._draft
+        shaped = [at for at, predictor in enumerate(space.predictors) if len(predictor.forms) > 1]
+        moves = [move for at in self._strongest(shaped, _MOST_RESHAPED) for move in self._forms(at)]
+        for cross in space.removable(draft):
+            lost, width = self._removal([space.cross_term(draft, cross)])
+            gain = self._gain(
+                draft.without_cross(cross), self._sse + float(np.sum((lost @ self._projection) ** 2)), -width
+            )
+            moves.append(Move(gain, "uncross", cross=cross))
+        return sorted([*moves, *self._crosses(), *self.spreads()], key=lambda move: -move.gain)
+
+    def _white(self, columns: Floats) -> Floats:
+        return self._judge.whiten((columns * self._precision).T).T * self._trust
+
+    def _gain(self, draft: Draft, sse: float, columns: int) -> float:
+        fit = self._bench.n * np.log(self._sse / max(sse, 1e-12 * self._sse)) - _LEFT_OUT_COST * columns
+        price = self._space.mean_price(draft) - self._space.mean_price(self._draft) + COLUMN_PRICE * columns
+        return float(self._judge.weight * fit - price)
+
+    def _removal(self, terms: Sequence[Term]) -> tuple[Floats, int]:
+        """The directions that only these terms give, in terms of the basis, and how many there are."""
+        wanted, own = {frozenset(term) for term in terms}, np.zeros(self._trial.recipe.width, dtype=bool)
+        for term in self._trial.recipe.terms:
+            own[term.start : term.stop] = frozenset(term.exprs) in wanted
+        rows = self._inverse_root[own[self._kept]]
+        return (np.linalg.qr(rows.T)[0].T if len(rows) else rows), len(rows)
+
+    def _strongest(self, predictors: list[int], most: int) -> list[int]:
+        if len(predictors) <= most:
+            return predictors
+
+        def strength(at: int) -> float:
+            return float(np.sum((self._removal(self._space.terms_with(self._draft, at))[0] @ self._projection) ** 2))
+
+        return sorted(sorted(predictors, key=strength)[-most:])
+
+    def _exchanges(self, removed: Sequence[Term], options: Sequence[Sequence[Term]]) -> Iterator[tuple[float, int]]:
+        """The sum of squares, and the change in width, when each option takes the place of the removed terms."""
+        checkpoint()
+        lost, width = self._removal(removed)
+        pieces = {term: self._bench.term_columns(term) for term in dict.fromkeys(t for o in options for t in o)}
+        stops = np.cumsum([len(piece) for piece in pieces.values()]).tolist()
+        places = {term: range(stop - len(pieces[term]), stop) for term, stop in zip(pieces, stops, strict=True)}
+        columns = self._white(np.concatenate(list(pieces.values())))
+        inside, freed = columns @ self._basis.T, lost @ self._projection
+        through = inside @ lost.T
+        gram = columns @ columns.T
+        lengths = gram.diagonal().copy()
+        gram += through @ through.T - inside @ inside.T + np.diag(1e-10 * lengths + 1e-300)
+        pull, sse = columns @ self._residual + through @ freed, self._sse + float(freed @ freed)
+        for option in options:
+            own = [at for term in option for at in places[term]]
+            yield sse - float(pull[own] @ np.linalg.solve(gram[own][:, own], pull[own])), len(own) - width
+
+    def _forms(self, predictor: int) -> list[Move]:
+        space, draft = self._space, self._draft
+        choices = [at for at in space.forms_open(predictor) if at != draft.forms[predictor]]
+        drafts = [space.reformed(draft, predictor, at) for at in choices]
+        if not drafts:
+            return []
+        found = self._exchanges(space.terms_with(draft, predictor), [space.terms_with(d, predictor) for d in drafts])
+        return [
+            Move(self._gain(revised, *outcome), "form", predictor, at)
+            for at, revised, outcome in zip(choices, drafts, found, strict=True)
+        ]
+
+    def _crosses(self) -> list[Move]:
+        space, draft = self._space, self._draft
+        among = self._strongest([at for at, each in enumerate(space.predictors) if each.crosses], _MOST_CROSSED)
+        terms = {cross: space.cross_term(draft, cross) for cross in space.crosses_open(draft, among)}
+        moves = []
+        for first in among:
+            crosses = [c for c in terms if c.predictor == first and self._width(terms[c]) <= _WIDEST_CROSS]
+            found = self._exchanges([], [[terms[cross]] for cross in crosses]) if crosses else iter(())
+            for cross, outcome in zip(crosses, found, strict=True):
+                gain = self._gain(draft._replace(crosses=(*draft.crosses, cross)), *outcome)
+                moves.append(Move(gain, "cross", cross=cross))
+        return moves
+
+    def _width(self, term: Term) -> int:
+        return len(self._bench.term_columns(term[:1])) * len(self._bench.term_columns(term[1:]))
+
+    def spreads(self) -> Iterator[Move]:
+        """By the score test for a spread that is new. One that is there has its alternatives fitted."""
+        space, draft, found = self._space, self._draft, self._trial.found
+        if self._judge.two_valued:
+            return
+        excess, inflation = found.trust * (found.residual**2 - 1), found.excess_spread
+        price = space.spread_price(draft)
+        for at in self._strongest(list(range(len(space.predictors))), _MOST_RESHAPED):
+            for choice, form in enumerate(space.predictors[at].spreads):
+                if draft.spreads[at]:
+                    if choice != draft.spreads[at]:
+                        yield Move(0.0, "spread", at, choice)
+                elif choice:
+                    columns = self._bench.columns([(variable,) for variable in form.variables])
+                    columns = columns - columns.mean(axis=1, keepdims=True)
+                    pull, gram = columns @ excess, columns @ columns.T + 1e-9 * np.eye(len(columns))
+                    score = float(pull @ np.linalg.solve(gram, pull)) / 2
+                    added = space.spread_price(draft.with_spread(at, choice)) - price
+                    yield Move(self._judge.weight * score - added * inflation, "spread", at, choice)
