@@ -4,12 +4,20 @@ from residql.errors import ResidqlError, Span
 
 SCRIPT_CHARACTERS = 1_000_000
 NESTING = 150
+REFITTED_PARTS = 20_000
 TYPED_ROWS = 1_000_000
 TYPED_CELLS = 10_000_000
+MADE_COLUMNS = 2_000
+KEPT_CELLS = 100_000_000
 MODEL_COLUMNS = 2_000
+LISTED_TERMS = 50_000
 POWER = 30
 LAG = 1_000
+DERIVED_LAGS = 1_000
 GRID_ROWS = 100_000
+EXCEL_ROWS = 1_048_575
+EXCEL_COLUMNS = 16_384
+EXCEL_CHARACTERS = 32_767
 
 
 def enforce(count: float, limit: int, what: str, hint: str | None = None, span: Span | None = None) -> None:

@@ -22,6 +22,8 @@ def guarded(span: Span | None) -> Iterator[None]:
         raise
     except MemoryError:
         raise ResidqlError("there is not enough memory for this", "try fewer rows or a smaller model", span) from None
+    except RecursionError as error:  # the limits on nesting leave room, but a host may have used most of the stack
+        raise ResidqlError("this is nested too deeply to work out", "write it more simply", span) from error
     except (Exception, PanicException) as error:
         message = f"residql failed unexpectedly ({type(error).__name__}: {error})"
         raise InternalError(message, "the fault is ours and nothing was changed; please report it", span) from error

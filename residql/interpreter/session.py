@@ -4,8 +4,9 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,23 @@ from residql.interpreter.guard import guarded
 from residql.interpreter.options import Options
 from residql.interpreter.registry import STATEMENTS
 from residql.interpreter.result import Result
-from residql.interpreter.workspace import Context, Workspace
+from residql.interpreter.workspace import Context, Visit, Workspace
 from residql.syntax.parser import parse
-from residql.syntax.statements import Statement
+from residql.syntax.statements import MakeTable, Statement
 from residql.tables.paths import Files
 from residql.tables.table import Table
 from residql.words import counted
+
+Folder = str | os.PathLike[str] | Files | None
+
+_NOT_ROWS = ("plot", "plot_data", "report")  # whose `to` writes a picture or a page
+_POLL_SECONDS = 0.02
 
 
 class Session:
     """An interpreter that never prints, exits, runs Python or opens a connection.
 
-    tables: polars, pandas or Arrow tables, or dicts of arrays, by name.
+    tables: polars, pandas or Arrow tables, or dicts of arrays, by name. They are copied.
     files: the one folder that scripts may read and write under. Without it they touch no file.
     functions: the host's own, by name. Each is a function of arrays, or a `Transform`.
     time_limit: the seconds that one call of `run` may take.
@@ -37,69 +43,159 @@ class Session:
     def __init__(
         self,
         tables: Mapping[str, Any] | None = None,
-        files: str | os.PathLike[str] | Files | None = None,
+        files: Folder = None,
         functions: Mapping[str, Any] | None = None,
         time_limit: float | None = None,
         client: Any = None,
     ) -> None:
-        self.files = files if isinstance(files, Files) else Files(None if files is None else Path(files).resolve())
-        self.functions = registry_with(functions or {})
-        self.time_limit = time_limit
+        if time_limit is not None and not _is_duration(time_limit):
+            raise ResidqlError(f"`time_limit` must be a number of seconds, not {time_limit!r}", "None sets no limit")
+        if client is not None and not hasattr(client, "submit"):
+            raise _wrong_type("client", client, "a dask.distributed Client")
+        self.files = _allowed(files)
+        self.functions = registry_with(_by_name("functions", functions, '{"tanh": numpy.tanh}'))
+        self.time_limit = None if time_limit is None else float(time_limit)
         self.client = client
         self.workspace = Workspace(tables=_adopted(tables))
-        self._changing = threading.Lock()
+        self._loaded: frozenset[Path] = frozenset()
+        self._changing = threading.RLock()
+        self._recording = threading.Lock()
 
     def run(self, text: str, tables: Mapping[str, Any] | None = None) -> list[Result]:
-        """One result for each statement, ending at any `expect` that fails. `tables` are lent for this call."""
-        return list(self.stream(text, tables))
+        """One result for each statement, ending at any `expect` that fails. `tables` are lent for this call.
+
+        Scripts that change the session take turns. Any other runs at once, on the session as it stood at the call.
+        """
+        started = time.monotonic()
+        statements, visit = self._prepared(text, tables, started)
+        if not any(map(_changes, statements)):
+            return list(self._results(statements, visit, started, self.workspace))
+        with self._turn(started):
+            return list(self._results(statements, visit, started))
 
     def stream(self, text: str, tables: Mapping[str, Any] | None = None) -> Iterator[Result]:
-        """As `run`, but each statement runs when its result is asked for."""
+        """As `run`, but each statement runs when its result is asked for, and takes a turn of its own."""
         started = time.monotonic()
-        with guarded(None):
-            statements, lent = parse(text), _adopted(tables)
+        yield from self._results(*self._prepared(text, tables, started), started)
+
+    def _prepared(
+        self, text: str, tables: Mapping[str, Any] | None, started: float
+    ) -> tuple[tuple[Statement, ...], Visit]:
+        with guarded(None), clock.time_limit(self.time_limit, started):
+            return parse(text), Visit(_adopted(tables))
+
+    def _results(
+        self, statements: tuple[Statement, ...], visit: Visit, started: float, fixed: Workspace | None = None
+    ) -> Iterator[Result]:
         for statement in statements:
-            with guarded(statement.span), clock.time_limit(self.time_limit, started):
-                result = self._execute(statement, lent)
+            turn = self._turn(started) if _changes(statement) else nullcontext()
+            with guarded(statement.span), turn, clock.time_limit(self.time_limit, started):
+                result = self._execute(statement, visit, fixed or self.workspace)
             yield result
             if result.failed:
                 return
 
-    def _execute(self, statement: Statement, lent: dict[str, Table]) -> Result:
+    @contextmanager
+    def _turn(self, started: float) -> Iterator[None]:
+        with clock.time_limit(self.time_limit, started):
+            while not self._changing.acquire(timeout=_POLL_SECONDS):
+                clock.checkpoint()
+        try:
+            yield
+        finally:
+            self._changing.release()
+
+    def _execute(self, statement: Statement, visit: Visit, before: Workspace) -> Result:
         clock.checkpoint()
-        entry, clauses = STATEMENTS[statement.verb], statement.clauses
-        module, _, function = entry.handler.partition(":")
-        handler = getattr(import_module(f"residql.interpreter.statements.{module}"), function)
-        changes = entry.changes or clauses.as_ is not None
-        with self._changing if changes else nullcontext():
-            before, options = self.workspace, Options(statement)
-            context = Context(statement, before, lent, self.files, self.functions, self.client, options)
-            if clauses.to:
-                context.destination(clauses.to)  # refused before the work, if it is going to be
-            result: Result = handler(context, statement)
-            result.notes[:0] = context.notes
-            if clauses.as_ and not entry.changes:
-                context.keep_table(Table.of(clauses.as_.name, result.rows.frame), current=False)
-                result.notes.append(f"Kept {counted(result.rows.count, 'row')} as the table {clauses.as_.name}.")
-            if clauses.to:
-                result.save(context.destination(clauses.to))
-                result.notes.append(f'Wrote "{clauses.to.value}".')
-            if changes:
-                self.workspace = context.workspace
+        space, options = visit.entering(before), Options(statement)
+        context = Context(statement, space, visit, self.files, self.functions, self.client, options, self._loaded)
+        try:
+            result = _carry_out(statement, context)
+        finally:
+            if context.workspace is not space:  # a file that was read is protected even if its statement failed
+                with self._recording:
+                    self._loaded |= context.files_read
+        if _changes(statement):
+            self.workspace = visit.leaving(context.workspace, before)
         return result
 
 
-def run(text: str, **settings: Any) -> list[Result]:
-    """Runs a script in a new `Session`, which takes the settings."""
-    return Session(**settings).run(text)
+def run(
+    text: str,
+    tables: Mapping[str, Any] | None = None,
+    files: Folder = None,
+    functions: Mapping[str, Any] | None = None,
+    time_limit: float | None = None,
+    client: Any = None,
+) -> list[Result]:
+    """Runs a script in a new `Session`, which takes the other arguments."""
+    return Session(tables, files, functions, time_limit, client).run(text)
+
+
+def _changes(statement: Statement) -> bool:
+    return STATEMENTS[statement.verb].changes or statement.clauses.as_ is not None
+
+
+def _carry_out(statement: Statement, context: Context) -> Result:
+    entry, clauses = STATEMENTS[statement.verb], statement.clauses
+    if clauses.to:  # refused before the work, if it is going to be
+        path = context.destination(clauses.to)
+        if statement.verb not in _NOT_ROWS:
+            from residql.tables.writing import writer_for
+
+            writer_for(path)
+    module, _, function = entry.handler.partition(":")
+    result: Result = getattr(import_module(f"residql.interpreter.statements.{module}"), function)(context, statement)
+    result.notes[:0] = context.notes
+    if isinstance(statement, MakeTable):
+        context.count_cells(statement.name.name, result.rows.count * len(statement.columns))
+    if clauses.as_ and not entry.changes:
+        name = clauses.as_.name
+        replaced = ", in place of the earlier one" if name in context.workspace.tables else ""
+        context.keep_rows(name, result.rows)
+        result.notes.append(
+            f"Kept {counted(context.workspace.tables[name].height, 'row')} as the table {name}{replaced}."
+        )
+    if clauses.to:
+        result.save(context.destination(clauses.to))
+        result.notes.append(f'Wrote "{clauses.to.value}".')
+    return result
+
+
+def _is_duration(seconds: object) -> bool:
+    return isinstance(seconds, Real) and not isinstance(seconds, bool) and float(seconds) >= 0
+
+
+def _wrong_type(argument: str, given: object, wanted: str, hint: str | None = None) -> ResidqlError:
+    return ResidqlError(f"`{argument}` must be {wanted}, not a value of type {type(given).__name__}", hint)
+
+
+def _allowed(files: Folder) -> Files:
+    if files is None or isinstance(files, Files):
+        return files or Files()
+    if not isinstance(files, str | os.PathLike):
+        raise _wrong_type("files", files, "the path of one folder")
+    if not os.path.isdir(files):
+        raise ResidqlError(f'`files` must be a folder, and there is none at "{files}"')
+    return Files(Path(os.fsdecode(files)).resolve())
+
+
+def _by_name(argument: str, given: Mapping[str, Any] | None, example: str) -> Mapping[str, Any]:
+    if given is None:
+        return {}
+    hint = f"as in `{argument}={example}`"
+    if not isinstance(given, Mapping):
+        raise _wrong_type(argument, given, f"a dict of {argument} by name", hint)
+    for name in given:
+        if not (isinstance(name, str) and name):
+            raise ResidqlError(f"each of `{argument}` must be named by text, not by {name!r}", hint)
+    return given
 
 
 def _adopted(tables: Mapping[str, Any] | None) -> dict[str, Table]:
-    if not tables:
+    if not (named := _by_name("tables", tables, '{"sales": frame}')):
         return {}
     from residql.tables.host import adopt
 
-    if not isinstance(tables, Mapping):
-        raise ResidqlError("`tables` must map names to tables", 'as in `tables={"sales": frame}`')
     with guarded(None):
-        return {name: adopt(name, data) for name, data in tables.items()}
+        return {name: adopt(name, data) for name, data in named.items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from residql import limits
 from residql.errors import ResidqlError
 from residql.formula.function import Function
 from residql.interpreter.options import Options
@@ -12,8 +13,10 @@ from residql.model.model import Model
 from residql.syntax.expressions import Expr, Name, Text
 from residql.syntax.printer import text_of
 from residql.syntax.statements import Statement
+from residql.tables.atomic import check_writable
 from residql.tables.bundled import BUNDLED, bundled_table
 from residql.tables.paths import Files
+from residql.tables.rows import Rows
 from residql.tables.table import Table
 from residql.words import unknown
 
@@ -28,6 +31,33 @@ class Workspace:
     validations: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by model
     table: Table | None = None
     model: str | None = None
+    cells: Mapping[str, int] = field(default_factory=dict)  # of each table that `table` or `as` made
+
+
+@dataclass
+class Visit:
+    """What lasts for one call of `run`, and no longer."""
+
+    lent: dict[str, Table]
+    table: Table | None = None  # the current table, while that is a lent one
+    cells: int = 0  # of the tables that it has made, which its results hold even once their names are reused
+
+    def __post_init__(self) -> None:
+        self._sources = [table.source for table in self.lent.values()]
+
+    def entering(self, space: Workspace) -> Workspace:
+        return replace(space, table=self.table) if self.table else space
+
+    def leaving(self, space: Workspace, before: Workspace) -> Workspace:
+        """What the session may keep. A lent table outlives its call only within a model that was fitted on it."""
+        self.table = space.table if self._lends(space.table) else None
+        if self.table is None:
+            return space
+        fitted_on_it = space.model is not None and self._lends(space.models[space.model].table)
+        return replace(space, table=None if fitted_on_it else before.table)
+
+    def _lends(self, table: Table | None) -> bool:
+        return table is not None and any(table.source is source for source in self._sources)
 
 
 @dataclass
@@ -36,12 +66,23 @@ class Context:
 
     statement: Statement
     workspace: Workspace
-    lent: dict[str, Table]
+    visit: Visit
     files: Files
     functions: Mapping[str, Function]
     client: Any
     options: Options
+    loaded: frozenset[Path]  # every file that the session has read
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def lent(self) -> dict[str, Table]:
+        return self.visit.lent
+
+    @property
+    def files_read(self) -> frozenset[Path]:
+        """By the session, this statement included."""
+        tables = (*self.workspace.tables.values(), *self.workspace.opened.values())
+        return self.loaded.union(*(table.files for table in tables))
 
     def table(self, typed: Expr | None = None) -> Table:
         """The table named, or else that of the `on` clause, or else the current one."""
@@ -58,8 +99,8 @@ class Context:
             if "." in typed.name:
                 error.hint = f'a path goes in quotes: "{typed.name}"'
             raise error
-        if self.workspace.table:
-            return self.workspace.table
+        if current := self.workspace.table:
+            return self.lent.get(current.name, current)
         if len(known) == 1:
             return next(iter(known.values()))
         raise ResidqlError("there is no table to work on yet", 'name one, as in `on cars`, or `load "data.csv"` first')
@@ -84,24 +125,56 @@ class Context:
 
     def destination(self, typed: Text) -> Path:
         """Where a `to` clause may write."""
-        return self.files.resolve(typed.value)
+        path = self.files.resolve(typed.value)
+        check_writable(path)
+        if path.exists():
+            hint = "write to another name, so that nothing is lost"
+            if self.files.script and _same_file(path, self.files.script):
+                raise ResidqlError(f'"{typed.value}" is this script', hint, typed.span)
+            if any(_same_file(path, loaded) for loaded in self.files_read):
+                raise ResidqlError(f'"{typed.value}" is a file that this session has loaded', hint, typed.span)
+        return path
 
     def keep_table(self, table: Table, current: bool = True) -> None:
+        space = self.workspace
         self.lent.pop(table.name, None)
-        tables = {**self.workspace.tables, table.name: table}
-        self.workspace = replace(self.workspace, tables=tables, table=table if current else self.workspace.table)
+        cells = {name: count for name, count in space.cells.items() if name != table.name}
+        tables = {**space.tables, table.name: table}
+        self.workspace = replace(space, tables=tables, cells=cells, table=table if current else space.table)
+
+    def keep_rows(self, name: str, rows: Rows) -> None:
+        """Carries out `as` on a result's rows."""
+        cells = rows.count * rows.head(0).width
+        self._refuse_large(name, cells)
+        self.keep_table(Table.of(name, rows.frame), current=False)
+        self.count_cells(name, cells)
+
+    def count_cells(self, name: str, cells: int) -> None:
+        """Enters a table that the script has just made against the limit on all such tables."""
+        self._refuse_large(name, cells)
+        self.visit.cells += cells
+        self.workspace = replace(self.workspace, cells={**self.workspace.cells, name: cells})
+
+    def _refuse_large(self, name: str, cells: int) -> None:
+        hint = 'write the rows to a file with `to "rows.parquet"`, and `load` that'
+        limits.enforce(cells, limits.KEPT_CELLS, "these rows are too many to hold: they have {} cells", hint)
+        others = sum(count for other, count in self.workspace.cells.items() if other != name)
+        total = max(others, self.visit.cells) + cells
+        limits.enforce(total, limits.KEPT_CELLS, "the tables made by `table` and `as` would hold {} cells", hint)
 
     def widen(self, old: Table, new: Table) -> None:
-        """Puts a table with a derived column wherever the old one stood, its models included."""
+        """Puts a table with a derived column wherever the old one stands, its models included."""
+
+        def swapped(tables: Mapping[str, Table]) -> dict[str, Table]:
+            return {name: new if table is old else table for name, table in tables.items()}
+
         space = self.workspace
         models = {name: model.on_wider(new) if model.table is old else model for name, model in space.models.items()}
-        self.workspace = space = replace(space, models=models, table=new)
-        if self.lent.get(old.name) is old:
-            self.lent[old.name] = new
-        elif old.path:
-            self.workspace = replace(space, opened={**space.opened, old.path: new})
-        elif space.tables.get(old.name, old) is old:
-            self.keep_table(new)
+        tables = swapped(space.tables)
+        if old.name in BUNDLED and old is bundled_table(old.name):
+            tables.setdefault(old.name, new)
+        self.lent.update(swapped(self.lent))
+        self.workspace = replace(space, tables=tables, opened=swapped(space.opened), models=models, table=new)
 
     def new_model_name(self) -> str:
         if given := self.statement.clauses.as_:
@@ -117,3 +190,11 @@ class Context:
         validations = {name: figures for name, figures in space.validations.items() if name != model.name}
         models = {**space.models, model.name: model}
         self.workspace = replace(space, models=models, validations=validations, model=model.name, table=model.table)
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    """By identity, so that hard links and other letter cases count."""
+    try:
+        return first.samefile(second)
+    except OSError:
+        return False

@@ -1,10 +1,166 @@
-"""Rows to files."""
+"""Rows to files, a batch at a time."""
 
+import gzip
+import io
+from collections.abc import Callable, Iterator
+from contextvars import copy_context
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any, BinaryIO, cast
 
+import polars as pl
+
+from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
+from residql.tables.atomic import written_whole
+from residql.tables.cells import by_column, flat
 from residql.tables.rows import Rows
+from residql.words import listing
+
+Batches = Iterator[pl.DataFrame]
+Writer = Callable[[Batches, BinaryIO], None]
+
+_BATCH_ROWS = 65_536
+_FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠]\s*\S)"
+_SIGNED_NUMBER = r"^[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+
+
+class _NeedsWiderTypes(Exception):
+    def __init__(self, empty: pl.DataFrame) -> None:
+        self.empty = empty
 
 
 def write_rows(rows: Rows, path: Path) -> None:
-    raise ResidqlError("writing rows with `to` is not built yet")
+    """In the format that the path's ending names."""
+    write, empty = writer_for(path), None
+    if write is _excel:
+        from residql.tables.workbook import refuse_long
+
+        refuse_long(rows.count)
+    while True:
+        try:
+            with written_whole(path) as file:
+                return write(_alike(rows, empty), file)
+        except _NeedsWiderTypes as wider:  # as when the first time of day comes after many bare dates
+            empty = wider.empty
+
+
+def writer_for(path: Path) -> Writer:
+    for ending, write in _WRITERS.items():
+        if path.name.lower().endswith(ending):
+            return write
+    message = f'the ending of "{path.name}" names no format that rows can be written in'
+    raise ResidqlError(message, f"end it in {listing(_WRITERS, 'or')}")
+
+
+def _alike(rows: Rows, empty: pl.DataFrame | None) -> Batches:
+    """Batches of bounded size, in the types of `empty` or else of the first. NaN becomes a gap."""
+    for batch in rows.batches():
+        empty = batch.clear() if empty is None else empty
+        if batch.schema != empty.schema:
+            batch = pl.concat([empty, batch], how="vertical_relaxed")
+            if batch.schema != empty.schema:
+                raise _NeedsWiderTypes(batch.clear())
+        for start in range(0, batch.height or 1, _BATCH_ROWS):
+            checkpoint()
+            yield by_column(batch.slice(start, _BATCH_ROWS), _without_nan)
+
+
+def _without_nan(series: pl.Series) -> pl.Series:
+    return series.fill_nan(None) if series.dtype.is_float() and series.is_nan().any() else series
+
+
+def _inert(series: pl.Series) -> pl.Series:
+    """An apostrophe goes before text that a spreadsheet would run as a formula."""
+    if series.dtype != pl.String or not (live := series.str.contains(_FORMULA)).any():
+        return series
+    return ("'" + series).zip_with(live & ~series.str.contains(_SIGNED_NUMBER), series)
+
+
+def _delimited(batches: Batches, file: BinaryIO, separator: str) -> None:
+    def put(frame: pl.DataFrame) -> None:
+        text = io.BytesIO()
+        cells = by_column(frame, lambda series: _inert(flat(series)))
+        cells.write_csv(text, include_header=False, separator=separator)
+        file.write(text.getbuffer())
+
+    first = next(batches)
+    if first.width:
+        put(pl.DataFrame({str(at): [name] for at, name in enumerate(first.columns)}))
+        for batch in chain([first], batches):
+            put(batch)
+
+
+def _zipped(batches: Batches, file: BinaryIO, separator: str) -> None:
+    with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
+        _delimited(batches, cast(BinaryIO, packed), separator)
+
+
+def _json(batches: Batches, file: BinaryIO) -> None:
+    """An array of objects, one on each line."""
+    joint = b"\n"
+    file.write(b"[")
+    for batch in batches:
+        if not batch.is_empty():
+            lines = by_column(batch, _for_json).write_ndjson().encode()
+            file.write(joint + lines.rstrip(b"\n").replace(b"\n", b",\n"))
+            joint = b",\n"
+    file.write(b"\n]\n")
+
+
+def _for_json(series: pl.Series) -> pl.Series:
+    if series.dtype == pl.Datetime:
+        return series.dt.to_string("iso:strict")
+    return series if series.dtype.is_nested() else flat(series)
+
+
+class _Relay(io.RawIOBase):
+    """Keeps a failure to write, such as a full disk, which polars would report as a fault in the format."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        try:
+            return self._file.write(data)
+        except OSError as error:
+            self.failure = error
+            raise
+
+
+def _parquet(batches: Batches, file: BinaryIO) -> None:
+    """polars pulls the batches on a thread of its own, which must be handed the time limit."""
+    from polars.io.plugins import register_io_source
+
+    first, context = next(batches), copy_context()
+
+    def source(*_: object) -> Batches:
+        yield first
+        while (batch := context.run(next, batches, None)) is not None:
+            yield batch
+
+    relay = _Relay(file)
+    try:
+        register_io_source(source, schema=first.schema).sink_parquet(cast(BinaryIO, relay))
+    finally:
+        if relay.failure:
+            raise relay.failure
+
+
+def _excel(batches: Batches, file: BinaryIO) -> None:
+    from residql.tables.workbook import write_workbook
+
+    write_workbook(batches, file)
+
+
+_WRITERS: dict[str, Writer] = {
+    ".csv": partial(_delimited, separator=","),
+    ".tsv": partial(_delimited, separator="\t"),
+    ".parquet": _parquet,
+    ".xlsx": _excel,
+    ".json": _json,
+    ".csv.gz": partial(_zipped, separator=","),
+    ".tsv.gz": partial(_zipped, separator="\t"),
+}
