@@ -1,6 +1,7 @@
 """Operators on columns. A result with no finite value is a fault, which is never confused with a missing value."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from residql.errors import ResidqlError
 from residql.syntax.expressions import Binary, Expr
 from residql.syntax.printer import text_of
 from residql.tables.values import Fault, Kind, Values
+from residql.words import unknown
 
 ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 COMPARISONS: dict[str, Any] = {
@@ -20,6 +22,7 @@ COMPARISONS: dict[str, Any] = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?")
 _KIND_WORDS = {"number": "a number", "boolean": "true or false", "date": "a date", "text": "text"}
 
 
@@ -54,7 +57,15 @@ def logical(operator: str, left: Values, right: Values) -> Values:
     decisive = float(operator == "or")
     settled = (left.data == decisive) | (right.data == decisive)
     data = np.where(settled, decisive, left.data * 0 + right.data)
-    return Values("boolean", data, faults=only_where(left, ~settled) + only_where(right, ~settled))
+    return Values("boolean", data, faults=pooled(only_where(left, ~settled) + only_where(right, ~settled)))
+
+
+def pooled(faults: Iterable[Fault]) -> tuple[Fault, ...]:
+    """One fault for each cause, however often it is met."""
+    rows: dict[Expr, Mask] = {}
+    for fault in faults:
+        rows[fault.expr] = rows[fault.expr] | fault.rows if fault.expr in rows else fault.rows
+    return tuple(Fault(*pair) for pair in rows.items())
 
 
 def compare(expr: Binary, left: Values, right: Values) -> Values:
@@ -64,11 +75,8 @@ def compare(expr: Binary, left: Values, right: Values) -> Values:
 
 def comparable(expr: Binary, left: Values, right: Values) -> tuple[Floats, Floats]:
     """Both sides as numbers that order as the values do."""
-    if left.kind == right.kind == "text":
+    if left.kind == right.kind == "text" and left.ranks is right.ranks is None:
         order = {level: float(rank) for rank, level in enumerate(sorted({*left.levels, *right.levels}))}
-        for side in (left, right):
-            if side.ranks:
-                order = dict.fromkeys(order, -np.inf) | dict(zip(side.levels, side.ranks, strict=True))
         return left.by_level([order[level] for level in left.levels]), right.by_level([order[x] for x in right.levels])
     return _as_numbers(expr, left, right), _as_numbers(expr, right, left)
 
@@ -80,8 +88,23 @@ def _as_numbers(expr: Binary, side: Values, other: Values) -> Floats:
         return side.by_level(side.ranks)
     if other.kind == "date":
         return side.by_level([days_of(level, expr) for level in side.levels])
+    if other.ranks is not None:
+        known = dict(zip(other.levels, other.ranks, strict=True))
+        return side.by_level([known[x] if x in known else _rank_of(x, expr, other.levels) for x in side.levels])
     hint = "put text in quotes, and leave numbers, true and false bare"
     raise ResidqlError(f"`{text_of(expr)}` compares text with {_KIND_WORDS[other.kind]}", hint, expr.span)
+
+
+def _rank_of(text: str, expr: Expr, levels: Sequence[str]) -> float:
+    """The number that a level stands for, though no row of this block has it."""
+    if text in ("true", "false"):
+        return float(text == "true")
+    if ISO_DATE.fullmatch(text):
+        return days_of(text, expr)
+    try:
+        return float(text)
+    except ValueError:
+        raise unknown("level", text, levels, expr.span, f" to compare with in `{text_of(expr)}`") from None
 
 
 def days_of(text: str, expr: Expr) -> float:

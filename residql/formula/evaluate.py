@@ -1,21 +1,35 @@
 """Walks an expression over a block of rows. No text is ever handed to Python."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.formula.arithmetic import ARITHMETIC, checked, comparable, compare, logical, truth, wrong_kind
 from residql.formula.function import Function
-from residql.syntax.expressions import Binary, Call, Dot, Expr, Items, Name, Number, Text, Unary, names_in
+from residql.syntax.expressions import (
+    Binary,
+    Call,
+    Dot,
+    Expr,
+    Items,
+    Name,
+    Number,
+    Text,
+    Unary,
+    literal_number,
+    names_in,
+)
 from residql.syntax.printer import text_of
 from residql.tables.block import Block, Chunk
 from residql.tables.values import Fault, Values
 
 # Words that mean a constant wherever no column has their name. The resolver makes each a call, such as `true()`.
 CONSTANTS = {"true": ("boolean", 1.0), "false": ("boolean", 0.0), "NA": ("number", np.nan), "pi": ("number", np.pi)}
+_GIVING_DATES = {("+", True, False), ("+", False, True), ("-", True, False)}
 
 
 def loose_block(size: int, columns: Mapping[str, Values] | None = None) -> Block:
@@ -51,6 +65,7 @@ class Evaluator:
                 kind, constant = CONSTANTS[function]
                 return Values(kind, np.full(len(block), constant))  # type: ignore[arg-type]
             case Call(function):
+                checkpoint()
                 return self.functions[function].apply(self, expr, block)
             case Unary("not", operand):
                 values = self.condition(operand, block)
@@ -93,6 +108,7 @@ class Evaluator:
         raise ResidqlError(f"a fixed number is needed here, not `{text_of(expr)}`", span=expr.span)
 
     def _binary(self, expr: Binary, block: Block) -> Values:
+        checkpoint()
         operator = expr.operator
         if operator in ("and", "or"):
             return logical(operator, self.condition(expr.left, block), self.condition(expr.right, block))
@@ -118,21 +134,42 @@ class Evaluator:
         data = ARITHMETIC[expr.operator](left.data, expr.right.value if isinstance(expr.right, Number) else right.data)
         if expr.operator == "^":  # NaN^0 and 1^NaN are 1 in floating point
             data[left.absent | right.absent] = np.nan
-        dated = expr.operator in "+-" and (left.kind == "date") != (right.kind == "date")
+        dated = (expr.operator, left.kind == "date", right.kind == "date") in _GIVING_DATES
         return checked(expr, data, (left, right), "date" if dated else "number")
 
     def _membership(self, expr: Binary, block: Block) -> Values:
         left, choices = self._single(expr.left, block), expr.right
-        if isinstance(choices, Binary) and choices.operator == "..":
-            above, low = comparable(expr, left, self._single(choices.left, block))
-            below, high = comparable(expr, left, self._single(choices.right, block))
-            return truth((above >= low) & (below <= high), left)
-        if not isinstance(choices, Items):
+        if not (isinstance(choices, Items) or is_range(choices)):
             raise ResidqlError("`in` needs a list or a range", 'as in `g in ["a", "b"]` or `x in 1..10`', choices.span)
-        found = np.zeros(len(block), dtype=bool)
-        for item in choices.items:
-            found |= np.equal(*comparable(expr, left, self._single(item, block)))
-        return truth(found, left)
+        found = truth(np.zeros(len(block), dtype=bool), left)
+        literals, others = _sorted_out(choices.items if isinstance(choices, Items) else (choices,))
+        for listed in literals:
+            found = logical("or", found, truth(np.isin(*comparable(expr, left, listed)), left))
+        for item in others:
+            checkpoint()
+            ends = [self._single(end, block) for end in (item.children if is_range(item) else (item, item))]
+            (a, first), (b, last) = (comparable(expr, left, end) for end in ends)
+            within = ((a >= first) & (b <= last)) | ((a <= first) & (b >= last))
+            found = logical("or", found, truth(within, left, *ends))
+        return found
+
+
+def _sorted_out(items: Sequence[Expr]) -> tuple[list[Values], list[Expr]]:
+    """Plain numbers and plain text, each as one column so that a long list is matched at once; and the rest."""
+    numbers, texts, others = [], [], []
+    for item in items:
+        if isinstance(item, Text):
+            texts.append(item.value)
+        elif (number := literal_number(item)) is not None:
+            numbers.append(number)
+        else:
+            others.append(item)
+    columns = Values("number", np.array(numbers)), Values("text", np.arange(len(texts), dtype=float), tuple(texts))
+    return [values for values in columns if len(values.data)], others
+
+
+def is_range(expr: Expr) -> bool:
+    return isinstance(expr, Binary) and expr.operator == ".."
 
 
 def _finite(expr: Expr, values: Values) -> Values:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from residql.engine.arrays import Integers, Mask
 from residql.errors import ResidqlError
+from residql.formula.arithmetic import pooled
 from residql.formula.evaluate import Evaluator
 from residql.syntax.expressions import Binary, Call, Expr
 from residql.syntax.printer import text_of
@@ -46,12 +47,9 @@ Offences = dict[Expr, Offence]
 
 
 def offences_in(evaluated: Iterable[Values], matters: Mask, block: Block, evaluator: Evaluator) -> Offences:
-    masks: dict[Expr, Mask] = {}
-    for values in evaluated:
-        for fault in values.faults:
-            masks[fault.expr] = masks.get(fault.expr, False) | (fault.rows & matters)
     found = {}
-    for expr, rows in masks.items():
+    for expr, faulty in pooled(fault for values in evaluated for fault in values.faults):
+        rows = faulty & matters
         if rows.any():
             cause = evaluator.numbers(_cause(expr), block).data[rows]
             found[expr] = Offence(Tally.of(block.rows[rows]), float(cause.min()), float(cause.max()))
@@ -80,7 +78,10 @@ def refuse_offences(offences: Offences, evaluator: Evaluator, table: Table, resp
             )
             raise ResidqlError(f"`{cause}` is infinite in {rows}", hint, expr.span)
         state = _state(offence)
-        if function and function.domain:
+        if function and function.name == "lag":
+            message = f"`{text_of(expr)}` has no finite value in {rows}"
+            hint = f"`{cause}` has none in the earlier rows that these look back on; correct those, or {leave}"
+        elif function and function.domain:
             message = f"`{function.name}` needs {function.domain}, but `{cause}` is {state} in {rows}"
             hint = _ways_out(function.name, cause, offence, expr in response)
         elif isinstance(expr, Binary) and expr.operator == "/" and state == "0":

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
+from residql import limits
 from residql.errors import ResidqlError
 from residql.formula.evaluate import CONSTANTS, Evaluator
 from residql.formula.function import Function
 from residql.formula.library import FUNCTIONS
 from residql.formula.library.numbers import lag_steps
-from residql.syntax.expressions import Binary, Call, Expr, Name
+from residql.syntax.expressions import Binary, Call, Expr, Name, number_node
 from residql.syntax.printer import text_of
 from residql.tables.block import Needs
 from residql.tables.table import Table
@@ -61,6 +62,8 @@ def _resolve_call(call: Call, table: Table, functions: Mapping[str, Function]) -
             argument = value
         argument = resolve(argument, table, functions)
         arguments.append(Binary("=", Name("base"), argument) if position and call.function == "factor" else argument)
+    if call.function == "lag" and len(arguments) > 1:  # how far to read back is worked out from the text alone
+        arguments[1] = number_node(Evaluator(functions).constant(arguments[1]))
     return call.with_children(tuple(arguments))
 
 
@@ -85,4 +88,6 @@ def _lookback(expr: Expr) -> int:
     if not expr.children:
         return 0
     own = lag_steps(Evaluator(FUNCTIONS), expr) if isinstance(expr, Call) and expr.function == "lag" else 0
-    return own + max(map(_lookback, expr.children))
+    total = own + max(map(_lookback, expr.children))
+    limits.enforce(total, limits.LAG, "these lags look back {} rows in all", span=expr.span)
+    return total

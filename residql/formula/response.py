@@ -4,11 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from residql.engine.moments import Extent
 from residql.formula import transforms
 from residql.formula.evaluate import Evaluator
+from residql.formula.host import vetted
 from residql.formula.resolve import columns_in
 from residql.formula.terms import label
 from residql.formula.transforms import Chain, Step, affine, power
@@ -43,8 +42,7 @@ def peel(left: Expr, evaluator: Evaluator, extents: Mapping[Expr, Extent]) -> Re
         if found is None:
             break
         if found and found[0].kind == "host":
-            first, last = found[0].forward(np.array([extent.low, extent.high]))
-            found = (found[0]._replace(increasing=bool(last >= first)),)
+            found = (vetted(found[0], expr, extent),)
         expr, steps = layer, found + steps
     return Response(expr, Chain(steps), extents[expr])
 

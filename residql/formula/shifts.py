@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import EPSILON, Floats, Integers
+from residql.engine.clock import checkpoint
 from residql.engine.moments import Extent
 from residql.formula.coding import CodedTerm
 from residql.syntax.expressions import Expr
@@ -89,9 +90,8 @@ def _expresser(columns: Sequence[Monomial], level_counts: Mapping[int, int]) -> 
                 if (found := total([*others, (1.0, wanted - {atom})])) is not None:
                     return found
         for at, count in level_counts.items():
-            levels = [(1.0, wanted | {(at, k, 1)}) for k in range(count)]
-            if all(part in position for _, part in levels):
-                return total(levels)
+            if all(wanted | {(at, k, 1)} in position for k in range(count)):
+                return total([(1.0, wanted | {(at, k, 1)}) for k in range(count)])
         return None
 
     return express
@@ -109,6 +109,7 @@ def _back_matrix(columns: Sequence[Monomial], centres: Mapping[int, float], expr
     """The binomial expansion of each shifted column."""
     back = np.eye(len(columns))
     for at, column in enumerate(columns):
+        checkpoint()
         atoms = [atom for atom in column if atom[1] is None and centres[atom[0]]]
         for powers in list(product(*(range(atom[2] + 1) for atom in atoms)))[:-1]:
             lower, share = column, 1.0

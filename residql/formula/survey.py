@@ -44,8 +44,9 @@ class Request(NamedTuple):
         def keeps(block: Block) -> Mask:
             gone = np.zeros(len(block), dtype=bool)
             for expr in self.required:
-                values = evaluator(expr, block)
-                gone |= values.missing | (values.data == 0) if expr == self.weights else values.missing
+                gone |= evaluator(expr, block).missing
+            if self.weights is not None:
+                gone |= evaluator.numbers(self.weights, block).data == 0
             return ~gone
 
         return RowFilter(keeps, needs_of(*self.required))
@@ -81,7 +82,7 @@ class Survey(NamedTuple):
 
 def survey(request: Request, evaluator: Evaluator, rows: Table) -> Survey:
     def job(block: Block) -> Survey:
-        evaluated = {expr: evaluator(expr, block) for expr in request.required}
+        evaluated = _evaluated(request.required, evaluator, block)
         gaps = {expr: values.missing for expr, values in evaluated.items() if math.isnan(values.data.sum())}
         missing = np.any(list(gaps.values()), axis=0) if gaps else np.zeros(len(block), dtype=bool)
         usable, weightless, negative = ~missing, Tally(), Tally()
@@ -100,6 +101,15 @@ def survey(request: Request, evaluator: Evaluator, rows: Table) -> Survey:
         return Survey(len(block), Tally.of(block.rows[missing]), found, weightless, negative, offences, sightings)
 
     return rows.fold(job, Survey.merge, needs_of(*request.required, *request.watched))
+
+
+def _evaluated(exprs: tuple[Expr, ...], evaluator: Evaluator, block: Block) -> dict[Expr, Values]:
+    found, width = {}, 0
+    for expr in exprs:
+        found[expr] = values = evaluator(expr, block)
+        width += values.data.shape[1] if values.data.ndim > 1 else 0
+        limits.enforce(width, limits.MODEL_COLUMNS, "this model's curves need at least {} columns", span=expr.span)
+    return found
 
 
 def _sight(expr: Expr, values: Values, coded: bool) -> Sighting:

@@ -5,6 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from residql import limits
+from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.syntax.expressions import (
     Binary,
@@ -57,13 +58,31 @@ def substitute(formula: Formula, old: Formula) -> Formula:
         return side if isinstance(expr, Dot) else expr.with_children(tuple([fill(c, side) for c in expr.children]))
 
     listed = [part for _, part in old.right if literal_number(part) is None]
+    whole = sum_of(listed)
     right: list[Part] = []
     for sign, part in formula.right:
+        _refuse_listed(len(right), part)
         if isinstance(part, Dot):
             right += old.right if sign == "+" else [("-", each) for each in listed]
         else:
-            right.append((sign, fill(part, sum_of(listed))))
-    return Formula(fill(formula.left, old.left), tuple(right))
+            right.append((sign, fill(part, whole)))
+    left = fill(formula.left, old.left)
+    _refuse_overgrown([left, *(part for _, part in right)])
+    return Formula(left, tuple(right))
+
+
+def _refuse_overgrown(level: list[Expr]) -> None:
+    """Each `refit` may wrap or repeat the old formula, which the limits on a script's text never see."""
+    hint = "write the model out with `fit`"
+    size = depth = 0
+    while level:
+        size, depth = size + len(level), depth + 1
+        limits.enforce(depth, limits.NESTING, "with `.` written out, this formula is nested {} deep or more", hint)
+        size_ahead = size + sum(len(node.children) for node in level)
+        limits.enforce(
+            size_ahead, limits.REFITTED_PARTS, "with `.` written out, this formula has {} parts or more", hint
+        )
+        level = [child for node in level for child in node.children]
 
 
 def sum_of(parts: Sequence[Expr]) -> Expr:
@@ -76,7 +95,7 @@ def sum_of(parts: Sequence[Expr]) -> Expr:
 
 def expand(right: Sequence[Part], others: Sequence[Expr] = ()) -> Terms:
     """`others` is what `.` stands for."""
-    intercept = True
+    intercept, listed = True, 0
     chosen: dict[frozenset[Expr], Term] = {}
     added: list[tuple[Expr, list[Term]]] = []
     for sign, part in _flattened(right):
@@ -84,6 +103,8 @@ def expand(right: Sequence[Part], others: Sequence[Expr] = ()) -> Terms:
             intercept = (sign == "+") == (part.value == 1)
             continue
         terms = _terms_of(part, others)
+        listed += len(terms)
+        _refuse_listed(listed, part)
         if sign == "+":
             added.append((part, terms))
             for term in terms:
@@ -95,9 +116,17 @@ def expand(right: Sequence[Part], others: Sequence[Expr] = ()) -> Terms:
             for term in terms:
                 chosen.pop(frozenset(term), None)
     # As in R, the variables of an interaction stand in the order of their first mention.
-    mention = {variable: at for at, variable in enumerate(dict.fromkeys(v for t in chosen.values() for v in t))}
+    parts = _tidied(added, set(chosen), intercept)
+    mentioned = dict.fromkeys(variable for _, part in parts for variable in _variables_in(part, others))
+    mention = {variable: at for at, variable in enumerate(mentioned)}
     ordered = sorted((tuple(sorted(term, key=mention.__getitem__)) for term in chosen.values()), key=len)
-    return Terms(tuple(ordered), intercept, _tidied(added, set(chosen), intercept))
+    return Terms(tuple(ordered), intercept, parts)
+
+
+def _variables_in(expr: Expr, others: Sequence[Expr]) -> list[Expr]:
+    if isinstance(expr, Binary) and expr.operator in ("+", "-", "*", ":"):
+        return _variables_in(expr.left, others) + _variables_in(expr.right, others)
+    return [] if isinstance(expr, Number) else [variable for (variable,) in _terms_of(expr, others)]
 
 
 def _flattened(right: Sequence[Part]) -> Iterable[Part]:
@@ -131,6 +160,8 @@ def _terms_of(expr: Expr, others: Sequence[Expr]) -> list[Term]:
         case Dot():
             return [(other,) for other in others]
         case Call("poly", (variable, degree)):
+            if isinstance(variable, Binary | Unary):  # so that each power, printed alone, is still one term
+                variable = Call("I", (variable,), span=variable.span)
             return [(variable if k == 1 else Binary("^", variable, Number(float(k))),) for k in _degrees(expr, degree)]
         case Binary("+" | "-" | "*" | ":" as operator, left, right):
             if literal_number(left) is not None or literal_number(right) is not None:
@@ -150,6 +181,7 @@ def _terms_of(expr: Expr, others: Sequence[Expr]) -> list[Term]:
 
 
 def _combined(expr: Expr, operator: str, left: list[Term], right: list[Term]) -> list[Term]:
+    checkpoint()
     if operator == "-":
         removed = {frozenset(term) for term in right}
         return [term for term in left if frozenset(term) not in removed]
@@ -162,7 +194,9 @@ def _combined(expr: Expr, operator: str, left: list[Term], right: list[Term]) ->
                 message = f"`{text_of(expr)}` crosses `{name}` with itself, which R reads as plain `{name}`"
                 raise ResidqlError(message, f"write `{name}^2` for the square, or `{name}` alone", expr.span)
             terms.append(first + second)
-    return list({frozenset(term): term for term in terms}.values())
+    distinct = {frozenset(term): term for term in terms}
+    _refuse_many(len(distinct), expr)
+    return list(distinct.values())
 
 
 def _degrees(call: Expr, degree: Expr) -> range:
@@ -176,6 +210,10 @@ def _degrees(call: Expr, degree: Expr) -> range:
 def _refuse_many(count: int, expr: Expr) -> None:
     hint = "list only the interactions that you need"
     limits.enforce(count, limits.MODEL_COLUMNS, "this model has at least {} terms", hint, expr.span)
+
+
+def _refuse_listed(count: int, expr: Expr) -> None:
+    limits.enforce(count, limits.LISTED_TERMS, "with repeats, this formula lists at least {} terms", span=expr.span)
 
 
 def _refuse_removal_of_nothing(part: Expr, terms: list[Term], chosen: dict[frozenset[Expr], Term]) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from residql.engine.arrays import Integers
-from residql.formula.arithmetic import wrong_kind
+from residql.formula.arithmetic import checked, wrong_kind
 from residql.formula.function import Evaluates, Function
 from residql.syntax.expressions import Call
 from residql.tables.block import Block
 from residql.tables.values import Kind, Values
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MOST_DAYS = 1e8
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
@@ -25,6 +26,8 @@ def _part(
         if dates.kind != "date":
             hint = 'if a file spells its dates oddly, load it `with dates = "%d/%m/%Y"`'
             raise wrong_kind(call.arguments[0], dates, "date", hint)
+        if (np.abs(dates.data) > _MOST_DAYS).any():
+            dates = checked(call, np.where(np.abs(dates.data) > _MOST_DAYS, np.inf, dates.data), [dates], "date")
         days = np.floor(np.nan_to_num(dates.data)).astype(np.int64)
         return Values(kind, np.where(dates.absent, np.nan, extract(days)), levels, ranks, dates.faults)
 

@@ -8,13 +8,13 @@ import numpy as np
 from residql import limits
 from residql.errors import ResidqlError
 from residql.formula import transforms
-from residql.formula.arithmetic import checked, only_where
+from residql.formula.arithmetic import checked, pooled
 from residql.formula.function import Evaluates, Function, Lesson, whole_number
 from residql.formula.transforms import LOG, Map, Step, affine
 from residql.syntax.expressions import Call
 from residql.syntax.printer import text_of
 from residql.tables.block import Block
-from residql.tables.values import Values
+from residql.tables.values import Fault, Values
 
 _POSITIVE = "positive values"
 
@@ -79,7 +79,9 @@ def _lag(evaluator: Evaluates, call: Call, block: Block) -> Values:
     values = evaluator(call.arguments[0], earlier)
     data = values.data.copy()
     data[~exists] = np.nan
-    return values._replace(data=data, faults=only_where(values, exists))
+    # A fault belongs to the lag, since its cause lies in other rows than these.
+    faults = pooled(Fault(call, fault.rows & exists) for fault in values.faults)
+    return values._replace(data=data, faults=faults)
 
 
 def _identity(evaluator: Evaluates, call: Call, block: Block) -> Values:
