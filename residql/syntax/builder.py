@@ -10,7 +10,7 @@ from residql import limits
 from residql.errors import ResidqlError, Span
 from residql.syntax import statements as st
 from residql.syntax.expressions import Binary, Call, Dot, Expr, Formula, Items, Name, Number, Text, Unary
-from residql.syntax.printer import first_stray
+from residql.syntax.tokens import PlacedToken, unquoted
 from residql.words import listing
 
 _SPELLINGS = {"==": "=", "**": "^"}
@@ -26,24 +26,17 @@ _HEADS: dict[str, type[st.Statement]] = {
 _NOWHERE = Span(0, 0, "")
 
 
-class PlacedToken(Token):
-    """A token that knows its span, so that one builder serves every script and thread."""
-
-    __slots__ = ("span",)
-    span: Span
-
-
 def _covering(parts: list[Any]) -> Span:
     span: Span = parts[0].span
     return span.through(parts[-1].span)
 
 
-def _unquoted(token: str) -> str:
-    return token[1:-1].replace(token[0] * 2, token[0])
-
-
-def _refuse_deep(root: Expr) -> None:
-    """Later stages recurse, so depth is measured here, without recursion."""
+def _refuse_deep(root: object) -> None:
+    """Later stages recurse, so the depth of each expression in `root` is measured here, level by level."""
+    if not isinstance(root, Expr):
+        for part in root if isinstance(root, list | tuple) else ():
+            _refuse_deep(part)
+        return
     level, depth = [root], 0
     while level:
         depth += 1
@@ -64,9 +57,7 @@ class Builder(Transformer[Token, Any]):
             fields = [fields[0] or ()]
         elif verb == "help":
             fields = [Name(" ".join(word.name for word in fields), span=_covering(fields)) if fields else None]
-        for field in fields:
-            if isinstance(field, Expr):
-                _refuse_deep(field)
+        _refuse_deep(fields)
         return kind(verb, _NOWHERE, self._gathered(verb, clauses), *fields)
 
     def _gathered(self, verb: str, clauses: list[list[Any]]) -> st.Clauses:
@@ -83,8 +74,7 @@ class Builder(Transformer[Token, Any]):
             if word == "by":
                 found["by_percent"] = rest.pop() is not None
             found[key] = value = rest[-1]
-            if isinstance(value, Expr):
-                _refuse_deep(value)
+            _refuse_deep(value)
             if word == "without" and isinstance(value, Name):
                 if value.name != "none":
                     raise ResidqlError("`without` needs the word `rows`", "write `without rows 23, 49`", value.span)
@@ -97,22 +87,15 @@ class Builder(Transformer[Token, Any]):
     def names(self, parts: list[Any]) -> tuple[Any, ...]:
         return tuple(parts)
 
-    bindings = names
-
-    def expressions(self, parts: list[Expr]) -> tuple[Expr, ...]:
-        for part in parts:
-            _refuse_deep(part)
-        return tuple(parts)
+    bindings = expressions = names
 
     def binding(self, parts: list[Any]) -> st.Binding:
-        _refuse_deep(parts[1])
         return st.Binding(*parts)
 
     def formula(self, parts: list[Any]) -> Formula:
         left, _, *signed = parts
         right = tuple((str(sign or "+"), part) for sign, part in zip(signed[::2], signed[1::2], strict=True))
-        for side in (left, *signed[1::2]):
-            _refuse_deep(side)
+        _refuse_deep([left, right])
         return Formula(left, right)
 
     def binary(self, parts: list[Any]) -> Expr:
@@ -146,34 +129,8 @@ class Builder(Transformer[Token, Any]):
         return Number(value, span=token.span)
 
     def string(self, parts: list[PlacedToken]) -> Expr:
-        return Text(_unquoted(parts[0]), span=parts[0].span)
+        return Text(unquoted(parts[0]), span=parts[0].span)
 
     def name(self, parts: list[PlacedToken]) -> Name:
         (token,) = parts
-        if token.type == "QUOTED_NAME":
-            return Name(_unquoted(token), span=token.span)
-        if not token.isascii() and (position := first_stray(token)) is not None:
-            raise stray_character(token.span.source, token.span.start + position)
-        return Name(str(token), span=token.span)
-
-
-def stray_character(source: str, position: int) -> ResidqlError:
-    character = source[position]
-    span = Span(position, position + 1, source)
-    if character in "\"'`":
-        return ResidqlError(f"this {character} is never closed", f"end the text with {character} on this line", span)
-    hints = {
-        "“”‘’„": "type straight quotes, \" or '",
-        "−–—": "type a plain minus, -",
-        "×·": "multiply with *",
-        "²³": "write a power with ^, as in x^2",
-        "≤≥≠": "write <=, >= or !=",
-        "&": "join conditions with `and`",
-        "|": "join conditions with `or`; for a random intercept, write `using random(g)`",
-        "!": "write `not`, or != for unequal",
-        "$": "name the column alone, and its table with `on`",
-    }
-    usual = "a name that holds it goes in backticks, as in `cost ($)`"
-    hint = next((hint for characters, hint in hints.items() if character in characters), usual)
-    shown = character if character.isprintable() else f"U+{ord(character):04X}"
-    return ResidqlError(f"the character {shown} has no meaning here", hint, span)
+        return Name(unquoted(token) if token.type == "QUOTED_NAME" else str(token), span=token.span)

@@ -1,72 +1,109 @@
 """Text to statements."""
 
+import os
+import re
+import sys
 import threading
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 
+import lark
 from lark import Lark, UnexpectedToken
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from residql import limits
-from residql.errors import Span
+from residql.engine.clock import checkpoint
+from residql.errors import ResidqlError, Span
 from residql.syntax import mistakes
-from residql.syntax.builder import Builder, PlacedToken
+from residql.syntax.builder import Builder
 from residql.syntax.statements import Statement
-from residql.syntax.tokens import placed, soften, tokens
+from residql.syntax.tokens import PlacedToken, placed, soften, tokens
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _building = threading.Lock()
 _built: list[Lark] = []
 
 
 def grammar(cache: Path | None = None) -> Lark:
-    """The parser, built once. lark unpickles `cache`, so it must lie in a folder that only this user can write."""
+    """The parser, built once. lark unpickles what it kept in `cache`, so only this user may write to that folder."""
     with _building:
         if not _built:
             text = files("residql.syntax").joinpath("residql.lark").read_text(encoding="utf-8")
-            stored = str(cache) if cache else False
-            _built.append(Lark(text, parser="lalr", lexer="basic", transformer=Builder(), cache=stored))
+            _built.append(_cached(text, cache) if cache else _parser(text))
         return _built[0]
+
+
+def _parser(text: str, kept: Path | None = None) -> Lark:
+    return Lark(text, parser="lalr", lexer="basic", transformer=Builder(), cache=str(kept) if kept else False)
+
+
+def _cached(text: str, folder: Path) -> Lark:
+    """lark writes in place, so a new file takes its name only when it is whole: two commands may start at once."""
+    kept = folder / f"grammar-{zlib.crc32(text.encode()):08x}-{lark.__version__}-{sys.implementation.cache_tag}"
+    if kept.exists():
+        return _parser(text, kept)
+    draft = folder / f"draft-{os.getpid()}"
+    parser = _parser(text, draft)
+    with suppress(OSError):
+        draft.replace(kept)
+    return parser
 
 
 def parse(text: str) -> tuple[Statement, ...]:
     """Checks a script's syntax and returns its statements. Nothing runs."""
+    if not isinstance(text, str):
+        raise ResidqlError(f"a script must be text, not a value of type {type(text).__name__}")
     hint = "load long data from a file"
     limits.enforce(len(text), limits.SCRIPT_CHARACTERS, "this script has {} characters", hint)
     source = text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
-    parser = grammar().parse_interactive()
+    if half := _SURROGATE.search(source):
+        raise ResidqlError("this is not valid Unicode text", "was it decoded as UTF-8?", Span(*half.span(), source))
+    parser, end = grammar().parse_interactive(), len(source)
     spans: list[Span] = []
     current: list[PlacedToken] = []
-    end = Span(len(source), len(source), source)
-    for token in (*tokens(grammar(), source), placed("_END", "", end)):
-        feed(parser, token, current)
+    for token in chain(tokens(grammar(), source), [placed("_END", source, end, end)]):
+        checkpoint()
+        if not feed(parser, token, current):
+            raise mistakes.explain(token, current, acceptable_after(current))
         if token.type != "_END":
             current.append(token)
         elif current:
             spans.append(current[0].span.through(current[-1].span))
             current = []
-    statements: tuple[Statement, ...] = parser.feed_token(placed("$END", "", end))
+    statements: tuple[Statement, ...] = parser.feed_token(placed("$END", source, end, end))
     return tuple(replace(statement, span=span) for statement, span in zip(statements, spans, strict=True))
 
 
-def feed(parser: InteractiveParser, token: PlacedToken, before: list[PlacedToken]) -> None:
-    """Advances the parser by one token. `before` is the statement so far."""
-    soften(token, parser.choices())
-    if before and before[0].type == "HELP" and token.isalpha():  # any word may be a topic
-        token.type = "NAME"
+def feed(parser: InteractiveParser, token: PlacedToken, before: Sequence[PlacedToken]) -> bool:
+    """Advances the parser by one token, if that can follow `before`, the statement so far."""
+    soften(token, before, parser.choices())
     try:
         parser.feed_token(token)
     except UnexpectedToken:
-        raise mistakes.explain(token, before, acceptable_after(before)) from None
+        return False
+    return True
 
 
-def acceptable_after(before: list[PlacedToken]) -> set[str]:
-    """The terminals that may follow these tokens of one statement."""
+def recogniser() -> InteractiveParser:
+    """A parser that builds no nodes, so that a trial token cannot raise a builder's refusal."""
     parser = grammar().parse_interactive()
-    # Without callbacks the parser builds no nodes, so a trial token cannot raise a builder's refusal.
     parser.parser_state.parse_conf = parse_conf = copy(parser.parser_state.parse_conf)
     parse_conf.callbacks = {}
-    for token in before:
-        parser.feed_token(token)
+    return parser
+
+
+def acceptable_after(before: Sequence[PlacedToken]) -> set[str]:
+    """The terminals that may follow these tokens of one statement: none, if they hold a mistake."""
+    parser = recogniser()
+    try:
+        for token in before:
+            parser.feed_token(token)
+    except UnexpectedToken:
+        return set()
     return set(parser.accepts())

@@ -87,6 +87,9 @@ class Derive(Statement):
 
 CLAUSE_WORDS = ("on", "where", "without", "weights", "using", "as", "of", "at", "vs", "by", "to", "with")
 RESERVED = frozenset({"and", "or", "not", "in"})
+# A statement runs over a line end that follows one of the first, or that comes before one of the second.
+RUNS_ON = RESERVED | {"+", "-", "*", "/", "^", "**", ":", "~", ",", "..", "=", "==", "!=", "<", "<=", ">", ">="}
+CONTINUES = frozenset({*CLAUSE_WORDS, "+"})
 
 CLAUSES_OF = MappingProxyType(
     {
@@ -118,6 +121,7 @@ CLAUSES_OF = MappingProxyType(
         }.items()
     }
 )
+VERBS = tuple(dict.fromkeys(verb.partition("_")[0] for verb in CLAUSES_OF))
 
 
 def spoken(verb: str) -> str:
