@@ -1,21 +1,24 @@
 """Draws a document as text for a terminal or a pipe."""
 
+import locale
 import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from residql.display.document import Code, Document, Element, Entry, Grid, Heading, Note, Paragraph, Picture
-from residql.errors import ResidqlError
+from residql.errors import ResidqlError, Span
+from residql.syntax.statements import CLAUSE_WORDS, RUNS_ON
 
 _CODES = {"bold": "1", "quiet": "2", "code": "36", "problem": "1;31", "unclear": "33", "note": "34", "ok": "32"}
 _CODES |= {"passed": "32", "failed": "1;31", "error": "1;31", "skipped": "2"}
 # Control characters, and those that reorder text.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _ASCII_BARS = str.maketrans("▁▂▃▄▅▆▇█", "._-=+*%#")
-_WIDEST_CELL = 32
+_WIDEST_CELL, _NARROWEST_LABEL = 40, 16
+_STATEMENT_PIECE = re.compile(r"""\s*(?:#.*|(?:`[^`]*`|"[^"]*"|'[^']*'|\S)+)""")
 
 
 class Style(NamedTuple):
@@ -25,13 +28,23 @@ class Style(NamedTuple):
 
     @classmethod
     def of(cls, stream: TextIO) -> "Style":
-        terminal = stream.isatty()
-        colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        terminal, unicode = stream.isatty(), _shows_unicode(stream)
+        colour = terminal and unicode and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         width = min(max(shutil.get_terminal_size().columns, 40), 100) if terminal else 80
-        return cls(width, colour, "utf" in (stream.encoding or "").lower())
+        return cls(width, colour, unicode)
 
     def paint(self, text: str, role: str) -> str:
         return f"\x1b[{_CODES[role]}m{text}\x1b[0m" if self.colour and role in _CODES else text
+
+    def spell(self, text: str) -> str:
+        """Without Unicode, each character past ASCII becomes its escape."""
+        return text if self.unicode else text.translate(_ASCII_BARS).encode("ascii", "backslashreplace").decode()
+
+
+def _shows_unicode(stream: TextIO) -> bool:
+    """Python writes UTF-8 even under LC_ALL=C, so the locale is asked too, unless the user has chosen."""
+    chosen = os.name == "nt" or os.environ.get("PYTHONIOENCODING") or os.environ.get("PYTHONUTF8") == "1"
+    return "utf" in (stream.encoding or "").lower() and bool(chosen or "utf" in locale.getencoding().lower())
 
 
 def visible(text: str) -> str:
@@ -61,16 +74,49 @@ def wrap(text: str, width: int) -> list[str]:
     return lines
 
 
+def wrap_statement(text: str, width: int) -> list[str]:
+    """Breaks a long line only where the language reads on, so that it can still be pasted."""
+    text = visible(text)
+    if width_of(text) <= width:
+        return [text]
+    runs: list[str] = []
+    previous = ""
+    for piece in _STATEMENT_PIECE.findall(text):
+        word = piece.strip()
+        after = previous.endswith((",", ";")) or previous in RUNS_ON
+        before = word.removeprefix("[") in CLAUSE_WORDS  # a usage line puts its clauses in brackets
+        if not runs or ((after or before) and not word.startswith("#") and not word.endswith("]")):
+            runs.append("")
+        runs[-1] += piece
+        previous = word
+    lines = runs[:1] or [""]
+    for run in runs[1:]:
+        if width_of(lines[-1] + run) <= width:
+            lines[-1] += run
+        else:
+            lines.append(run.lstrip() if lines[-1].endswith(";") else f"  {run.lstrip()}")
+    return lines
+
+
 def render(document: Document, style: Style) -> str:
     blocks = []
-    for kind, group in groupby(document, type):
+    for kind, group in groupby(document if style.unicode else [_spelled(part, style) for part in document], type):
         elements = list(group)
         if kind is Entry:
             blocks.append("\n".join(_entries([e for e in elements if isinstance(e, Entry)], style)))
         else:
             blocks.append(("\n\n" if kind is Grid else "\n").join("\n".join(_lines(e, style)) for e in elements))
-    text = "\n\n".join(blocks)
-    return text if style.unicode else text.translate(_ASCII_BARS)
+    return style.spell("\n\n".join(blocks))
+
+
+def _spelled(part: Any, style: Style) -> Any:
+    """Escapes are wider than what they stand for, so they go in before anything is measured."""
+    if isinstance(part, str):
+        return style.spell(part)
+    if isinstance(part, Picture) or not isinstance(part, list | tuple):
+        return part
+    parts = [_spelled(inner, style) for inner in part]
+    return type(part)(*parts) if hasattr(part, "_fields") else parts
 
 
 def _lines(element: Element, style: Style) -> Iterator[str]:
@@ -80,7 +126,8 @@ def _lines(element: Element, style: Style) -> Iterator[str]:
         case Paragraph(text, quiet):
             yield from (style.paint(line, "quiet" if quiet else "") for line in wrap(text, style.width))
         case Code(text):
-            yield from (f"  {style.paint(visible(line), 'code')}" for line in text.split("\n"))
+            for line in text.split("\n"):
+                yield from (f"  {style.paint(part, 'code')}" for part in wrap_statement(line, style.width - 2))
         case Note(text):
             first, *rest = wrap(text, style.width - 6)
             yield f"{style.paint('note:', 'note')} {first}"
@@ -101,7 +148,10 @@ def _entries(entries: Sequence[Entry], style: Style) -> Iterator[str]:
         room = style.width - indent
         body = wrap(entry.text, room) if entry.text else []
         body += [style.paint(line, "quiet") for line in wrap(entry.detail, room)] if entry.detail else []
-        body += [f"{entry.lead}: {style.paint(visible(entry.code), 'code')}"] if entry.code else []
+        if entry.code:
+            lead = f"{entry.lead}: "
+            first, *rest = (style.paint(line, "code") for line in wrap_statement(entry.code, room - len(lead)))
+            body += [lead + first, *(" " * len(lead) + line for line in rest)]
         tag = style.paint(entry.tag, entry.tag) + " " * (tag_width + 1 - len(entry.tag)) if tag_width else ""
         title = visible(entry.title)
         head = f"  {tag}{style.paint(title, 'bold')}"
@@ -115,7 +165,10 @@ def _entries(entries: Sequence[Entry], style: Style) -> Iterator[str]:
 
 def _grid(grid: Grid, style: Style) -> Iterator[str]:
     """Columns that do not fit go on below, with the first column repeated."""
-    cells = [[_clipped(visible(cell)) for cell in row] for row in (grid.header, *grid.rows)]
+    widest = min(_WIDEST_CELL, style.width - 4 - _NARROWEST_LABEL)
+    cells = [[clipped(visible(cell), widest) for cell in row] for row in (grid.header, *grid.rows)]
+    room = style.width - 4 - max((width_of(cell) for row in cells for cell in row[1:]), default=0)
+    cells = [[*(clipped(cell, room) for cell in row[:1]), *row[1:]] for row in cells]
     widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
     panels, used = [[0]], 2 + (widths[0] if widths else 0)
     for column, width in enumerate(widths[1:], 1):
@@ -135,26 +188,47 @@ def _grid(grid: Grid, style: Style) -> Iterator[str]:
         yield from (f"  {style.paint(line, 'quiet')}" for line in wrap(grid.caption, style.width - 2))
 
 
-def _clipped(cell: str) -> str:
+def clipped(text: str, width: int) -> str:
     """The middle goes, since the names of terms differ at their ends."""
-    half = _WIDEST_CELL // 2
-    return cell if len(cell) <= _WIDEST_CELL + 8 else f"{cell[: half + 2]}...{cell[-half - 2 :]}"
+    if width_of(text) <= width:
+        return text
+    half = max(width - 3, 0) // 2
+    return f"{_leading(text, half)}...{_leading(text[::-1], half)[::-1]}"
+
+
+def _leading(text: str, width: int) -> str:
+    text = text[: max(width, 0)]
+    while width_of(text) > width:
+        text = text[:-1]
+    return text
 
 
 def render_error(error: ResidqlError, style: Style, origin: str = "") -> str:
     """The cause, the place with the span marked, and the hint."""
-    first, *rest = wrap(error.message, style.width - 7)
+    first, *rest = wrap(style.spell(error.message), style.width - 7)
     lines = [f"{style.paint('error:', 'error')} {first}", *(f"       {line}" for line in rest)]
     if error.span and error.column:
-        source, offset = error.span.source, error.column - 1
-        line = source[error.span.start - offset :].partition("\n")[0].replace("\t", " ")
-        start = max(0, offset - style.width // 2) if len(line) > style.width - 4 else 0
-        shown = line[start : start + style.width - 4]
-        before, marked = shown[: offset - start], shown[offset - start :][: error.span.end - error.span.start]
-        marks = " " * width_of(visible(before)) + style.paint("^" * max(width_of(visible(marked)), 1), "error")
-        place = f"{visible(origin)}, line {error.line}" if origin else f"line {error.line}"
-        lines += [style.paint(f"  at {place}:", "quiet"), f"    {visible(shown)}", f"    {marks}"]
+        place = f"{style.spell(visible(origin))}, line {error.line}" if origin else f"line {error.line}"
+        lines += [style.paint(f"  at {place}:", "quiet"), *_marked(error.span, error.column - 1, style)]
     if error.hint:
-        first, *rest = wrap(error.hint, style.width - 8)
+        first, *rest = wrap(style.spell(error.hint), style.width - 8)
         lines += [f"  hint: {first}", *(f"        {line}" for line in rest)]
     return "\n".join(lines)
+
+
+def _marked(span: Span, offset: int, style: Style) -> tuple[str, str]:
+    """The span's line, or as much of it around the span as fits, and carets under the span."""
+    line = span.source[span.start - offset :].partition("\n")[0].replace("\t", " ")
+    end, room = offset + span.end - span.start, style.width - 4
+    before, marked, after = (style.spell(visible(part)) for part in (line[:offset], line[offset:end], line[end:]))
+    if (
+        width_of(before + marked) > room - 3
+        and width_of(before + marked + after) > room
+        and width_of(before) > room / 2
+    ):
+        before = "..." + _leading(before[::-1], room // 2)[::-1]
+    shown = before + marked + after
+    if width_of(shown) > room:
+        shown = _leading(shown, room - 3) + "..."
+    carets = "^" * max(min(width_of(marked), room - width_of(before)), 1)
+    return f"    {shown}", f"    {' ' * width_of(before)}{style.paint(carets, 'error')}"
