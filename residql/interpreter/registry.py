@@ -113,7 +113,7 @@ STATEMENTS = MappingProxyType(
             'plot [KIND] [vs COLUMN] [by COLUMN] [to "file.png"]',
             "Draws a picture of the model: in the terminal, or to a PNG, SVG or PDF file.",
             "fit dist ~ speed on cars; plot residuals",
-            _PICTURE,
+            {**_PICTURE, "reveal": "true marks the real panel of `plot lineup`"},
         ),
         "plot_data": StatementEntry(
             "plotting:plot_data",
@@ -148,7 +148,7 @@ STATEMENTS = MappingProxyType(
             "selecting:compare",
             "compare [NAME, ...]",
             "Sets models side by side, on their common rows and in the response's own units.",
-            "fit dist ~ speed on cars; refit log(.) ~ log(speed); compare",
+            "fit dist ~ speed on cars as line; refit log(.) ~ log(speed) as curve; compare line, curve",
             _FOLDS,
         ),
         "validate": StatementEntry(

@@ -1,0 +1,1 @@
+"""The topics of `help`, from which the language reference is also made."""
