@@ -1,63 +1,148 @@
-"""The `residql` command."""
+"""The `residql` command. Nothing heavy is imported until a script has parsed."""
 
 import argparse
-import json
+import gc
+import os
 import sys
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from residql.display.text import Style, render_error
-from residql.errors import ResidqlError
+from residql.errors import InternalError, ResidqlError
+from residql.shell.console import ERROR, INTERRUPTED, PASSED, PIPE_CLOSED, Console
+from residql.shell.interrupts import defer_during_imports
+from residql.shell.scripts import Script, is_data, loading, read_file, read_stream, typed
 
 if TYPE_CHECKING:
     from residql.interpreter.session import Session
 
-PASSED, FAILED, ERROR = 0, 1, 2
+_EXAMPLES = """\
+examples:
+  residql                  open the prompt
+  residql sales.csv        open the prompt with this table loaded
+  residql model.rq         run a script
+  residql -e 'fit dist ~ speed on cars; check residuals'
+  residql -e help          list the statements
+
+exit status: 0, or 1 after a failed `expect`, or 2 on an error"""
+
+
+class _Arguments(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ResidqlError(message, "`residql --help` lists the options")
+
+
+def _options(arguments: list[str]) -> argparse.Namespace:
+    parser = _Arguments(
+        prog="residql",
+        description="A small language for regression and residual analysis.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help="a script to run, or data files to load first")
+    add("-e", metavar="TEXT", dest="texts", action="append", default=[], help="run these statements")
+    add("-i", dest="stay", action="store_true", help="open the prompt afterwards")
+    add("--json", action="store_true", help="print one JSON result on each line, errors too")
+    add("--scheduler", metavar="ADDRESS", help="read and fold files on this Dask cluster")
+    add("--version", action="store_true", help="show the version and exit")
+    return parser.parse_intermixed_args(arguments)
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="residql", description="Regression and residual analysis.")
-    parser.add_argument("file", nargs="?", type=Path, help="a .rq script")
-    parser.add_argument("-e", metavar="TEXT", dest="text", help="run these statements")
-    parser.add_argument("--json", action="store_true", help="print one JSON result on each line")
-    options = parser.parse_args(arguments)
-    from residql.interpreter.session import Session
-    from residql.tables.paths import Files
-
-    session = Session(files=Files(options.file.parent if options.file else Path(), confined=False))
-    if options.file:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    defer_during_imports()
+    console = Console(as_json="--json" in arguments)
+    try:
         try:
-            text = options.file.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            return _refused(ResidqlError(f"{options.file} could not be read: {error}"), "", options.json)
-        return run_script(session, text, str(options.file), options.json)
-    if options.text is not None or not sys.stdin.isatty():
-        return run_script(session, sys.stdin.read() if options.text is None else options.text, "", options.json)
-    from prompt_toolkit import PromptSession
+            with ExitStack() as closing:
+                return _run(_options(arguments), console, closing)
+        except ResidqlError as error:
+            return console.refuse(error)
+        except OSError:
+            raise
+        except Exception as error:
+            return console.refuse(InternalError(f"residql failed unexpectedly ({error!r})", "please report it"))
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        with suppress(OSError, KeyboardInterrupt):
+            console.refuse(ResidqlError("interrupted"))
+        return INTERRUPTED
+    except OSError as error:
+        # Python flushes again as it exits, and would complain of the same fault.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return PIPE_CLOSED
+        with suppress(OSError):
+            print(f"error: input or output failed: {error.strerror or error}", file=sys.stderr)
+        return ERROR
 
-    prompt: PromptSession[str] = PromptSession("rq> ")
-    try:
-        while (line := prompt.prompt()).strip() != "quit":
-            run_script(session, line, "", options.json)
-    except (EOFError, KeyboardInterrupt):
-        pass
+
+def _run(options: argparse.Namespace, console: Console, closing: ExitStack) -> int:
+    if options.version:
+        from importlib import import_module
+
+        print(f"residql {import_module('residql').__version__}")
+        return PASSED
+    paths = [name for name in options.files if not is_data(name)]
+    if len(paths) > 1:
+        raise ResidqlError(f'"{paths[0]}" and "{paths[1]}" are both scripts', "run one at a time")
+    path = Path(paths[0]) if paths and paths != ["-"] else None
+    folder = path.parent if path and os.path.isfile(path) else Path()
+    reads_on = options.stay or not (paths or options.texts)
+    prompts = reads_on and sys.stdin.isatty()
+    piped = paths == ["-"] or (reads_on and not prompts)
+
+    scripts = [loading(name, folder) for name in options.files if is_data(name)]
+    scripts += [read_file(path)] if path else [read_stream(sys.stdin.buffer)] if paths else []
+    scripts += [typed("\n".join(options.texts))] if options.texts else []
+    scripts += [read_stream(sys.stdin.buffer)] if piped and paths != ["-"] else []
+    status = _check_syntax(scripts, console)
+    if status and not prompts:
+        return status
+
+    client = _connect(options.scheduler, closing) if options.scheduler else None
+
+    def start() -> "Session":
+        return _session(client, folder=folder, script=path, stdin=None if prompts or piped else sys.stdin.buffer)
+
+    if prompts:
+        from residql.shell.repl import converse
+
+        return converse(start, console, () if status else scripts, folder)
+    return console.run_all(start(), scripts)
+
+
+def _check_syntax(scripts: list[Script], console: Console) -> int:
+    from residql.shell.private import cache_folder
+    from residql.syntax.parser import grammar, parse
+
+    grammar(cache_folder())
+    for script in scripts:
+        try:
+            parse(script.text)
+        except ResidqlError as error:
+            return console.refuse(error, script.origin)
     return PASSED
 
 
-def run_script(session: "Session", text: str, origin: str, as_json: bool) -> int:
+def _connect(address: str, closing: ExitStack) -> Any:
+    from residql.tables.cluster import connect
+
+    client = connect(address)
+    closing.callback(client.close)
+    return client
+
+
+def _session(client: Any, **files: Any) -> "Session":
+    # The libraries' objects last as long as the process, so the collector need never look through them.
+    gc.disable()
     try:
-        for result in session.stream(text):
-            print(json.dumps(result.to_dict()) if as_json else result.text(Style.of(sys.stdout)) + "\n", flush=True)
-            if result.failed:
-                return FAILED
-    except ResidqlError as error:
-        return _refused(error, origin, as_json)
-    return PASSED
-
-
-def _refused(error: ResidqlError, origin: str, as_json: bool) -> int:
-    if as_json:
-        print(json.dumps(error.to_dict()))
-    else:
-        print(render_error(error, Style.of(sys.stderr), origin), file=sys.stderr)
-    return ERROR
+        from residql.interpreter.session import Session
+        from residql.tables.paths import Files
+    finally:
+        gc.freeze()
+        gc.enable()
+    return Session(files=Files(confined=False, **files), client=client)
