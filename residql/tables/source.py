@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Protocol
+from itertools import accumulate, pairwise
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -67,8 +68,7 @@ class MemorySource:
     def distinct(self, name: str, most: int) -> int:
         series = self.frame.get_column(name).alias("values")
         for part in (series.head(100), series):
-            present = (part.fill_nan(None) if part.dtype.is_float() else part).drop_nulls()
-            if (count := present.n_unique() if len(present) else 0) >= most:
+            if (count := len(different(part))) >= most:
                 break
         return min(count, most)
 
@@ -87,6 +87,35 @@ class MemorySource:
         return self._chunks(lookback) if lookback else self._plain_chunks
 
     def _chunks(self, lookback: int) -> Iterator[Chunk]:
-        for start in range(0, self.height, BLOCK_ROWS):
-            first, end = max(start - lookback, 0), start + BLOCK_ROWS
-            yield Chunk(self.frame.slice(first, end - first), self._rows[first:end], start - first)
+        return chunks_of(self.frame, self._rows, lookback)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("whole", "_plain_chunks")}
+
+
+def different(series: pl.Series) -> pl.Series:
+    """The values that occur, once each."""
+    series = series.alias("values")
+    present = (series.fill_nan(None) if series.dtype.is_float() else series).drop_nulls()
+    return present.unique() if len(present) else present
+
+
+def chunks_of(frame: pl.DataFrame, rows: Integers, lookback: int, lead: int = 0) -> Iterator[Chunk]:
+    """At least one. The frame's first `lead` rows are only looked back on."""
+    for start, end in pairwise(_edges(frame, lead, len(rows))):
+        first = max(start - lookback, 0)
+        yield Chunk(frame.slice(first, end - first), rows[first:end], start - first)
+
+
+def _edges(frame: pl.DataFrame, start: int, end: int) -> list[int]:
+    """Blocks end where polars' own chunks do, if those are of a useful size, so that numbers need no copying."""
+    numbers = next((series for series in frame if series.dtype == pl.Float64), None)
+    edges = [start]
+    for stop in [end] if numbers is None else accumulate(numbers.chunk_lengths()):
+        last = edges[-1]
+        if stop == end or stop - last >= BLOCK_ROWS // 2:
+            count = max(round((stop - last) / BLOCK_ROWS + 0.2), 1)
+            edges += [last + (stop - last) * step // count for step in range(1, count + 1)]
+        if stop == end:
+            break
+    return edges

@@ -40,6 +40,7 @@ class Table:
     path: str | None = None  # as typed, where the table has no other name
     origin: "Table | None" = None  # the table that this one was gathered from
     files: tuple[Path, ...] = ()  # those that it was read from, resolved
+    stamps: tuple[object, ...] = ()  # their sizes and times then
     load: str | None = None  # the statement that reads it again; None if a path or no file stands for it
 
     @classmethod
@@ -89,11 +90,13 @@ class Table:
 
     def stored(self, needs: Needs) -> Needs:
         """`needs` in terms of the stored columns."""
-        total = Needs(frozenset(needs.columns - self.derived.keys()), needs.lookback)
-        for name in needs.columns & self.derived.keys():
-            inner = self.stored(self.derived[name].needs)
-            total |= Needs(inner.columns, inner.lookback + needs.lookback)
-        return total
+        back = dict.fromkeys(needs.columns, needs.lookback)
+        for name in reversed(list(self.derived)):  # each is derived only from earlier ones
+            if name in back:
+                inner = self.derived[name].needs
+                reach = back[name] + inner.lookback
+                back |= {column: max(reach, back.get(column, 0)) for column in (name, *inner.columns)}
+        return Needs(frozenset(back.keys() - self.derived.keys()), max(back.values(), default=needs.lookback))
 
     def fold(
         self, job: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary], needs: Needs

@@ -1,0 +1,145 @@
+"""Files to tables.
+
+A text file or sheet has its layout worked out from its two ends (`delimited`, `excel`), its cells tallied piece by
+piece (`survey`), and each column decided once (`decide`). The parts that result are joined in memory or streamed.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+import polars as pl
+
+from residql.engine.fold import ordered_map
+from residql.errors import ResidqlError
+from residql.tables.paths import Files
+from residql.tables.reading.content import Recoded, Spooled, Stored, stamp_of, unreadable
+from residql.tables.reading.delimited import as_text, open_delimited
+from residql.tables.reading.options import ReadOptions
+from residql.tables.reading.survey import Contents, Sheet, survey
+from residql.tables.source import MemorySource, Source
+from residql.tables.streaming import Runner, StreamedSource, stream_above
+from residql.tables.table import Table
+from residql.words import counted
+
+_SIGNATURES = {
+    b"PAR1\x15": "Parquet",
+    b"ARROW1\0": "Arrow",
+    b"\xff\xff\xff\xff": "Arrow stream",
+    b"PK\x03\x04": "Excel",
+    b"\xd0\xcf\x11\xe0": "Excel",
+}
+_SUFFIXES = {".parquet": "Parquet", ".arrow": "Arrow", ".feather": "Arrow", ".ipc": "Arrow", ".xlsx": "Excel"}
+_FOREIGN = {".json", ".jsonl", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata", ".zip", ".bz2", ".xz", ".zst", ".pdf"}
+
+
+def read_table(files: Files, typed: str, options: ReadOptions | None = None, client: Any = None) -> Table:
+    """With a dask `client`, its workers read whatever files they can reach."""
+    options = options or ReadOptions()
+    paths = () if typed == "-" else files.matching(typed)
+    originals = [_original(path, typed, paths) for path in paths] or [_standard_input(files)]
+    formats = [_format(original) for original in originals]
+    columnar = [form not in ("text", "Excel") for form in formats]
+    if any(columnar) and not all(columnar):
+        other = originals[columnar.index(not columnar[0])]
+        message = f'"{originals[0].label}" and "{other.label}" are different kinds of file'
+        raise ResidqlError(message, "narrow the glob to one kind")
+    run: Runner = ordered_map
+    shared = client is not None and "Excel" not in formats and all(isinstance(own, Stored) for own in originals)
+    if shared:
+        from residql.tables.cluster import Cluster
+
+        run = Cluster(client)
+    if columnar[0]:
+        from residql.tables.reading.columnar import Columnar
+
+        found = Columnar(originals, formats, options)
+        hold = not shared and (found.size <= stream_above() or isinstance(originals[0], Spooled))
+        contents = found.contents(hold)
+    else:
+        contents, hold = _read_sheets(originals, formats, options, run, shared, typed)
+    if not contents.columns:
+        raise ResidqlError(f'"{typed}" is empty')
+    notes = [f"Read {counted(len(paths), 'file')} as one table, in order of name."] if len(paths) > 1 else []
+    if not hold:
+        how = "read by the cluster's workers" if shared else "too large to hold, so it is streamed"
+        notes.append(f"The table is {how}: each pass reads the columns that it needs.")
+    source: Source = _held(contents) if hold else StreamedSource(contents.columns, contents.parts, run)
+    stamps = tuple(original.stamp for original in originals if isinstance(original, Stored))
+    return Table(typed, source, notes=(*notes, *contents.notes), path=typed, files=paths, stamps=stamps)
+
+
+def has_changed(table: Table, files: Files) -> bool:
+    """Whether the path that a table was read from would now give other rows. A pipe cannot be read again."""
+    if table.path is None or not table.stamps:
+        return False
+    paths = files.matching(table.path)
+    return paths != table.files or tuple(map(stamp_of, paths)) != table.stamps
+
+
+def _read_sheets(
+    originals: Sequence[Stored | Spooled],
+    formats: Sequence[str],
+    options: ReadOptions,
+    run: Runner,
+    shared: bool,
+    typed: str,
+) -> tuple[Contents, bool]:
+    sheets: list[Sheet] = []
+    size, empty = 0, []
+    for original, form in zip(originals, formats, strict=True):
+        if form == "Excel":
+            from residql.tables.reading.excel import open_sheet
+
+            sheet = open_sheet(original, options)
+        else:
+            text = as_text(original, options)
+            sheet = open_delimited(text, options)
+            size += text.size
+            if isinstance(text, Recoded) and (shared or (len(originals) > 1 and size > stream_above())):
+                text.release()
+        if sheet:
+            sheets.append(sheet)
+        else:
+            empty.append(f'Skipped "{original.label}", which is empty.')
+    if not sheets:
+        again = 'standard input can be read only once; keep it with `load "-" as NAME`' if typed == "-" else None
+        raise ResidqlError(f'"{typed}" is empty', again)
+    hold = not shared and size <= stream_above()
+    contents = survey(sheets, options, run, hold)
+    return contents._replace(notes=[*empty[:10], *contents.notes]), hold
+
+
+def _held(contents: Contents) -> MemorySource:
+    names = list(contents.columns)
+    frames = list(ordered_map(contents.parts, lambda part: part.read(names)))
+    return MemorySource(pl.concat(frames, rechunk=False), contents.columns)
+
+
+def _original(path: Path, typed: str, paths: Sequence[Path]) -> Stored | Spooled:
+    label = typed if len(paths) == 1 else os.path.relpath(path, os.path.commonpath(paths))
+    if stamp := stamp_of(path):
+        return Stored(label, path, stamp)
+    try:
+        with open(path, "rb") as pipe:
+            return Spooled.of(label, pipe)
+    except OSError as error:
+        raise unreadable(label, error) from None
+
+
+def _standard_input(files: Files) -> Spooled:
+    if files.stdin is None:
+        hint = """pipe the data to a script given with -e, as in `cat d.csv | residql -e 'load "-"; ...'`"""
+        raise ResidqlError('"-" is standard input, which is not available here', hint)
+    return Spooled.of("-", files.stdin)
+
+
+def _format(original: Stored | Spooled) -> Any:
+    suffix = PurePath(original.path if isinstance(original, Stored) else original.label).suffix.lower()
+    if suffix in _FOREIGN:
+        hint = "save it as CSV (which may be gzipped), Parquet, Arrow or Excel"
+        raise ResidqlError(f'"{original.label}" is a {suffix} file, which `load` does not read', hint)
+    top = original.read(0, 8)
+    signed = next((form for signature, form in _SIGNATURES.items() if top.startswith(signature)), None)
+    return signed or (_SUFFIXES.get(suffix, "text") if top else "text")

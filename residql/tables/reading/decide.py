@@ -1,0 +1,192 @@
+"""Decides what each column is from its tally, and says what was decided."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+
+from residql.syntax.printer import quoted_text
+from residql.tables.reading import dates, numbers
+from residql.tables.reading.cells import quoted
+from residql.tables.reading.conversion import Conversion
+from residql.tables.reading.options import ReadOptions
+from residql.tables.reading.tally import FEW_WORDS, Seen, Tally
+from residql.tables.values import Column
+from residql.words import counted, listing
+
+_MANY_NUMBERS = 6
+
+
+class Judge:
+    """`place` spells a row, as in "row 6"."""
+
+    def __init__(
+        self,
+        tallies: Mapping[str, Tally],
+        options: ReadOptions,
+        separators: Collection[str],
+        place: Callable[[int], str],
+    ) -> None:
+        self.options, self.separators, self.place = options, separators, place
+        self._said: dict[str, list[str]] = defaultdict(list)  # the columns of which each thing is said
+        self._remarks: list[str] = []
+        # A column that can be read in only one way speaks for the others in its file.
+        self._marks = {mark for tally in tallies.values() for mark in _only_way(tally, numbers.MARKS)}
+        self._marks |= {"."} if "," in separators else set()
+        self._orders = {order for tally in tallies.values() for order in _only_way(tally, dates.ORDERS)}
+        if order := _order_of(options.dates or ""):
+            self._orders = {order}
+        self.conversions = {name: self._conversion(name, tally) for name, tally in tallies.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        said = [f"Read {listing(f'`{name}`' for name in names)} {how}." for how, names in self._said.items()]
+        defects = [defect for conversion in self.conversions.values() if (defect := conversion.column.defect)]
+        refused = [f"{message}, so no model can use it: {hint}." for message, hint in defects[:5]]
+        if defects[5:]:
+            refused.append(f"No model can use {counted(len(defects) - 5, 'more column')}; `describe` says why.")
+        return [*said, *self._remarks, *refused]
+
+    def _conversion(self, name: str, tally: Tally) -> Conversion:
+        missing, present = self.options.missing, tally.present.size
+        if name in self.options.text:
+            return self._text(name, tally)
+        if not present:
+            return Conversion(Column(name, "number"), "number", missing=missing)
+        if not tally.misfit("boolean").size:
+            return Conversion(Column(name, "boolean"), "boolean", missing=missing)
+        marks = [self.options.decimal] if self.options.decimal else sorted(numbers.MARKS, key=tally.fits, reverse=True)
+        numeric = max(map(tally.fits, numbers.MARKS))
+        dated = max(map(tally.fits, ["given", *dates.ORDERS]))
+        if 2 * dated >= present and dated >= numeric:
+            return self._dates(name, tally)
+        if self._holds_codes(name, tally):
+            return self._text(name, tally)
+        if 2 * numeric >= present or (len(tally.words) <= FEW_WORDS and tally.variety >= _MANY_NUMBERS):
+            return self._numbers(name, tally, marks)
+        return self._text(name, tally)
+
+    def _holds_codes(self, name: str, tally: Tally) -> bool:
+        padded, long = tally.seen("padded"), tally.seen("rounded together")
+        if tally.seen("digits").size < tally.fits("."):
+            return False
+        # One 07 among 3, 15 and 120 is a slip of the hand.
+        if padded.size and (tally.shortest_padded <= tally.shortest or 10 * padded.size >= tally.present.size):
+            self._said["as text, to keep the zeros in front of codes"].append(name)
+            return True
+        if long.size:
+            self._said["as text: the codes have too many digits to stay distinct as numbers"].append(name)
+        return bool(long.size)
+
+    def _text(self, name: str, tally: Tally) -> Conversion:
+        missing, na = self.options.missing, tally.seen("NA")
+        if na.size and tally.present.size and not tally.seen("no code").size:
+            how = 'with NA as a code like the others; `load ... with missing = "NA"` makes it missing'
+            self._said[how].append(name)
+        elif na.size:
+            self._said["with NA as missing"].append(name)
+            missing = (*missing, "NA")
+        if 0 < (total := tally.seen("total")).size <= tally.present.size / 3:
+            where = f"{quoted(total.cell)} in {self.place(total.row)}"
+            self._remarks.append(
+                f"`{name}` holds {where}, kept as data; if it sums other rows, leave it out with `where`."
+            )
+        return Conversion(Column(name, "text"), missing=missing, tidy=not missing and not tally.seen("untidy").size)
+
+    def _numbers(self, name: str, tally: Tally, marks: list[str]) -> Conversion:
+        mark, units = marks[0], {unit: seen for unit, seen in tally.units.items() if seen.size}
+        written = [unit for unit in units if unit]
+        money = all(re.fullmatch(numbers.CURRENCY, unit) for unit in written)
+        mixed = len(written) > 1 or (len(units) > 1 and not money)
+        stray = tally.misfit(mark)
+        measured = not money and "%" not in written and 2 * units.get("", Seen()).size <= tally.fits(mark)
+        if (mixed or stray.size) and measured and tally.variety < _MANY_NUMBERS:
+            return self._text(name, tally)  # levels such as 10mg, 20mg and placebo
+        if stray.size:
+            return self._stray(name, "numbers", stray, f"correct it, or {self._as_missing_or_text(name, stray)}")
+        if mixed:
+            first, second = sorted(units.values(), key=lambda seen: seen.row)[:2]
+            cells = listing(f"{quoted(seen.cell)} in {self.place(seen.row)}" for seen in (first, second))
+            return self._refused(name, f"`{name}` mixes units: {cells}", "write the whole column in one unit")
+        if len(marks) > 1 and not tally.misfit(marks[1]).size and (doubt := tally.seen("two ways")).size:
+            if (settled := self._settled_mark(tally)) is None:
+                message = f"`{name}` holds {quoted(doubt.cell)} in {self.place(doubt.row)}, whose mark could be "
+                hint = 'say which is the decimal mark: `load ... with decimal = ","` or `decimal = "."`'
+                return self._refused(name, message + "a decimal mark or set off thousands", hint)
+            mark = settled
+        fraction = tally.seen(f"fraction{mark}").size
+        if mark == "," and fraction:
+            self._said["with a decimal comma"].append(name)
+        if tally.seen(f"grouped{mark}").size:
+            self._said["with marks between thousands"].append(name)
+        for unit in written:
+            self._said["in percent, so 12% is 12" if unit == "%" else f"as numbers, without the {unit}"].append(name)
+        return Conversion(Column(name, "number"), "number" if fraction else "whole", mark, self.options.missing)
+
+    def _settled_mark(self, tally: Tally) -> str | None:
+        if self._marks:
+            return next(iter(self._marks)) if len(self._marks) == 1 else None
+        plain = not tally.seen("dressed").size and not tally.seen("digits").size
+        return "." if plain and ";" not in self.separators else None
+
+    def _dates(self, name: str, tally: Tally) -> Conversion:
+        most = max(map(tally.fits, ["given", *dates.ORDERS]))
+        ways = [way for way in ["given", *dates.ORDERS] if tally.fits(way) == most]
+        told = _order_of(self.options.dates or "")
+        if told and "given" not in ways:
+            ways = [told]
+        way = ways[0]
+        if (stray := tally.misfit(way)).size:
+            hint = f"correct it, give the format with `dates`, or {self._as_missing_or_text(name, stray)}"
+            return self._stray(name, "dates", stray, hint)
+        if way != "given" and len(ways) > 1 and (doubt := tally.seen("swappable")).size:
+            settled = [order for order in ways if order in self._orders]
+            if len(settled) != 1:
+                where = f"{quoted(doubt.cell)} in {self.place(doubt.row)}"
+                forms = listing((f'`dates = "{_format_like(doubt.cell, order)}"`' for order in ways), "or")
+                message = f"the dates in `{name}`, such as {where}, could be {listing(ways, 'or')}"
+                return self._refused(name, message, f"say which: `load ... with` {forms}")
+            way = settled[0]
+        if way != "given":
+            if len(ways) < len(dates.ORDERS):
+                self._said[f"as dates, {way}"].append(name)
+            if tally.seen("short year").size:
+                self._said["with two-digit years as 1970 to 2069"].append(name)
+            if tally.seen("zoned").size:
+                self._said["in UTC, since the times carry offsets"].append(name)
+        form = self.options.dates if way == "given" and self.options.dates else way
+        timed = tally.seen("timed").size
+        return Conversion(Column(name, "date"), "moment" if timed else "date", form, self.options.missing)
+
+    def _stray(self, name: str, what: str, stray: Seen, hint: str) -> Conversion:
+        others = f" ({counted(stray.size, 'cell')} in all)" if stray.size > 1 else ""
+        return self._refused(
+            name, f"`{name}` holds {what}, but {self.place(stray.row)} has {quoted(stray.cell)}{others}", hint
+        )
+
+    def _as_missing_or_text(self, name: str, stray: Seen) -> str:
+        mark = quoted_text(stray.cell) if stray.cell.isprintable() and len(stray.cell) <= 40 else '"..."'
+        as_text = f"`text = {quoted_text(name)}` if the column holds categories"
+        return f"use `load ... with missing = {mark}` if it marks a missing value, or {as_text}"
+
+    def _refused(self, name: str, message: str, hint: str) -> Conversion:
+        return Conversion(Column(name, "text", (message, hint)))
+
+
+def _only_way(tally: Tally, ways: Collection[str]) -> list[str]:
+    fitting = [way for way in ways if tally.present.size and not tally.misfit(way).size]
+    return fitting if len(fitting) == 1 else []
+
+
+def _order_of(form: str) -> str | None:
+    fields = "".join(re.findall("%-?([dmyY])", form))
+    return (
+        {"dmy": "day first", "mdy": "month first", "ymd": "year first"}.get(fields.lower())
+        if fields[:1] != "Y"
+        else None
+    )
+
+
+def _format_like(cell: str, order: str) -> str:
+    joint = next((character for character in cell if character in "-/."), "/")
+    form = dates.ORDERS[order].replace("/", joint)
+    return form if re.search("[0-9]{4}", cell) else form.replace("%Y", "%y")

@@ -1,0 +1,174 @@
+"""A range of a delimited file's bytes, which polars parses."""
+
+import csv
+import io
+from collections.abc import Collection, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from polars.exceptions import PolarsError
+
+from residql.engine.arrays import Integers
+from residql.errors import ResidqlError
+from residql.tables.reading.content import Content, Stored, undecodable
+from residql.tables.reading.guess import Guess
+from residql.tables.reading.records import BrokenQuote, lines_of, records_of
+from residql.tables.reading.survey import Cells, Flaw, without_blank_rows
+from residql.tables.reading.tally import NONE, Seen
+from residql.words import counted
+
+
+class Dialect(NamedTuple):
+    content: Content
+    separator: str
+    names: tuple[str, ...]  # one for each cell of a row
+    named: int  # a row with fewer cells than this is short
+    loose: bool  # whether cells are set off by spaces, which polars cannot parse
+    encoding: str | None
+
+
+@dataclass(frozen=True)
+class Span:
+    """Whole records. What the first read finds is kept, so that later ones need only some of the columns."""
+
+    dialect: Dialect
+    start: int
+    end: int
+    guesses: Mapping[str, Guess]
+    lines_before: int | None = None  # given where this runs to the end of a file that polars can open itself
+    repaired: bool = False
+    blank: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @property
+    def label(self) -> str:
+        return self.dialect.content.label
+
+    def joined(self, later: "Span") -> "Span":
+        return replace(self, end=later.end)
+
+    def first_read(self) -> Cells | Flaw:
+        try:
+            return self._first_read()
+        except UnicodeError:
+            return Flaw(undecodable(self.label, self.dialect.encoding))
+        except BrokenQuote as broken:
+            message = (
+                f'the quote that opens on line {self._line(broken.line):,} of "{self.label}" is not closed properly'
+            )
+            hint = 'close it; within a quoted cell, a quote is written twice ("")'
+            return Flaw(ResidqlError(message, hint), cut_short=broken.at_end and self.end < self.dialect.content.size)
+        except ResidqlError as error:
+            return Flaw(error)
+
+    def read(self, names: Collection[str], as_text: Collection[str]) -> dict[str, pl.Series]:
+        guesses = {name: guess for name, guess in self.guesses.items() if name in names and name not in as_text}
+        source = self._repair()[0] if self.repaired else self._source()
+        columns = self._parse(source, guesses, names)
+        for name, guess in guesses.items():
+            if guess.mark == ",":
+                parsed = guess.parsed(columns[name])
+                columns[name] = columns[name] if parsed is None else parsed
+        if not len(self.blank):
+            return columns
+        return {name: cells.filter(~np.isin(np.arange(len(cells)), self.blank)) for name, cells in columns.items()}
+
+    def _first_read(self) -> Cells | Flaw:
+        span, dialect = self, self.dialect
+        source = self._source()
+        columns, widths = None if dialect.loose else self._attempt(source), None
+        if columns is None and isinstance(source, Path):
+            return Flaw(None)
+        if columns is None:
+            span = replace(self, repaired=True)
+            source, widths = span._repair()
+            columns = span._attempt(source)
+            assert columns is not None
+        elif columns[dialect.names[dialect.named - 1]].has_nulls() and dialect.named > 1:
+            widths = self._widths(len(columns[dialect.names[0]]))
+        columns, blank = without_blank_rows(columns, keep=len(dialect.names) == 1)
+        if len(blank) and any(guess.gap for guess in self.guesses.values()):  # a row of NA is not blank
+            columns, blank = without_blank_rows(span._parse(source, {}, dialect.names))
+        span, held = replace(span, blank=blank), {}
+        for name, guess in self.guesses.items():
+            if (parsed := guess.parsed(columns[name])) is not None:
+                columns[name], held[name] = parsed, guess
+        span = replace(span, guesses=held)
+        if wrong := [name for name in self.guesses if name not in held and columns[name].dtype != pl.String]:
+            columns |= span.read(wrong, wrong)
+        short = np.flatnonzero(np.delete(widths, blank) < dialect.named) if widths is not None else []
+        return Cells(span, columns, held, len(blank), Seen(len(short), int(short[0]) + 1) if len(short) else NONE)
+
+    def _attempt(self, source: Path | bytes) -> dict[str, pl.Series] | None:
+        """With the guessed types, or else as text. A whole file is not read twice: it is cut into parts instead."""
+        if isinstance(source, bytes) and b'"' in source and source.count(b'"') % 2:
+            return None
+        for guesses in [self.guesses] if isinstance(source, Path) else [self.guesses, {}]:
+            try:
+                return self._parse(source, guesses, self.dialect.names)
+            except PolarsError:
+                continue
+        return None
+
+    def _source(self) -> Path | bytes:
+        content = self.dialect.content
+        if self.lines_before is not None and isinstance(content, Stored):
+            return content.path
+        return self._top() + content.read(self.start, self.end)
+
+    def _top(self) -> bytes:
+        """polars takes the width from the first line, and would take text that starts with x^ for zlib."""
+        return (self.dialect.separator.join("c" * len(self.dialect.names)) + "\n").encode()
+
+    def _parse(
+        self, source: Path | bytes, guesses: Mapping[str, Guess], names: Collection[str]
+    ) -> dict[str, pl.Series]:
+        dialect = self.dialect
+        keys = {name: f"column_{position}" for position, name in enumerate(dialect.names)}
+        typed = {keys[name]: guess for name, guess in guesses.items() if guess.mark != ","}
+        wanted = [name for name in dialect.names if name in names]
+        content = dialect.content
+        with content.unchanged() if isinstance(source, Path) and isinstance(content, Stored) else nullcontext():
+            frame = pl.read_csv(
+                source,
+                has_header=False,
+                separator=dialect.separator,
+                skip_lines=self.lines_before or 0 if isinstance(source, Path) else 0,
+                skip_rows_after_header=0 if isinstance(source, Path) else 1,
+                schema={key: pl.Float64 if key in typed else pl.String for key in keys.values()},
+                columns=[keys[name] for name in wanted] if len(wanted) < len(keys) else None,
+                null_values={key: guess.gap for key, guess in typed.items() if guess.gap} or None,
+                glob=False,
+            )
+        return dict(zip(wanted, frame.get_columns(), strict=True))
+
+    def _widths(self, height: int) -> Integers | None:
+        """polars pads a short row in silence, so the cells are counted here. None if no row is short."""
+        data, separator = self.dialect.content.read(self.start, self.end), self.dialect.separator
+        if b'"' not in data and data.count(separator.encode()) == height * (len(self.dialect.names) - 1):
+            return None
+        lines = pl.Series([data.decode()]).str.replace_all('"[^"]*"', "").str.split("\n")[0].head(height)
+        return lines.str.count_matches(separator, literal=True).to_numpy().astype(np.int64) + 1
+
+    def _repair(self) -> tuple[bytes, Integers]:
+        """The same records in a form that polars takes, and how many cells each had."""
+        dialect, width = self.dialect, len(self.dialect.names)
+        text, widths = io.StringIO(), []
+        writer = csv.writer(text, delimiter=dialect.separator)
+        for cells, line, _ in records_of(lines_of(dialect.content.read(self.start, self.end)), dialect.separator):
+            if any(cells[width:]):
+                count = max(position for position, cell in enumerate(cells, 1) if cell)
+                message = f'line {self._line(line):,} of "{self.label}" has {count} cells'
+                hint = "put quotes round a cell that holds the separator, or `load ... with` `separator` or `header`"
+                raise ResidqlError(f"{message}, but the table has {counted(dialect.named, 'column')}", hint)
+            writer.writerow(cells[:width])
+            widths.append(len(cells))
+        return self._top() + text.getvalue().encode(), np.array(widths, dtype=np.int64)
+
+    def _line(self, within: int) -> int:
+        content, step = self.dialect.content, 1 << 24
+        before = (content.read(at, min(at + step, self.start)).count(b"\n") for at in range(0, self.start, step))
+        return sum(before) + within + 1

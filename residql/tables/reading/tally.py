@@ -1,0 +1,168 @@
+"""What a column's cells could be. Tallies of parts merge, so a column is judged on all its rows, wherever they are."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import polars as pl
+
+from residql.tables.reading import dates, numbers
+from residql.tables.reading.cells import TOTAL
+from residql.tables.reading.guess import EXACT_BELOW, Guess, extent, is_whole
+from residql.tables.reading.options import ReadOptions
+from residql.words import exact_number
+
+FEW_WORDS = 3
+_CODE = "^(?:[A-Z]{2}|EMEA|APAC|LATAM|LAC|MEA|MENA|ANZ|ROW)$"  # company for NA, as North America or Namibia
+_CELL = pl.col("cell")
+
+
+class Seen(NamedTuple):
+    """How many cells are of some kind, and the first of them."""
+
+    size: int = 0
+    row: int = 0
+    cell: str = ""
+
+    def then(self, later: "Seen", rows_before: int) -> "Seen":
+        first = self if self.size else later._replace(row=later.row + rows_before)
+        return first._replace(size=self.size + later.size)
+
+
+NONE = Seen()
+
+
+class Tally(NamedTuple):
+    present: Seen = NONE  # neither empty nor a mark for a missing number
+    misfits: Mapping[str, Seen] = {}  # by way of reading; a way that is not here fits no cell
+    kinds: Mapping[str, Seen] = {}
+    units: Mapping[str, Seen] = {}
+    words: frozenset[str] = frozenset()  # those that are no numbers, while they are few
+    variety: int = 0  # at least this many different numbers
+    shortest: int = 99  # digits, of whole numbers and of those with zeros in front
+    shortest_padded: int = 99
+
+    def misfit(self, way: str) -> Seen:
+        return self.misfits.get(way, self.present)
+
+    def fits(self, way: str) -> int:
+        return self.present.size - self.misfit(way).size
+
+    def seen(self, kind: str) -> Seen:
+        return self.kinds.get(kind, NONE)
+
+    def then(self, later: "Tally", rows_before: int) -> "Tally":
+        def merged(a: Mapping[str, Seen], b: Mapping[str, Seen], absent: tuple[Seen, Seen]) -> dict[str, Seen]:
+            return {key: a.get(key, absent[0]).then(b.get(key, absent[1]), rows_before) for key in {**a, **b}}
+
+        return Tally(
+            self.present.then(later.present, rows_before),
+            merged(self.misfits, later.misfits, (self.present, later.present)),
+            merged(self.kinds, later.kinds, (NONE, NONE)),
+            merged(self.units, later.units, (NONE, NONE)),
+            frozenset(sorted(self.words | later.words)[: FEW_WORDS + 1]),
+            max(self.variety, later.variety),
+            min(self.shortest, later.shortest),
+            min(self.shortest_padded, later.shortest_padded),
+        )
+
+
+def tally_of_numbers(values: pl.Series, guess: Guess) -> Tally:
+    """For a column that was parsed as it was read."""
+    if not (count := len(values) - values.null_count()):
+        return Tally()
+    first = int(values.is_not_null().arg_max() or 0) if values.has_nulls() else 0
+    present = Seen(count, first + 1, exact_number(values[first]).replace(".", guess.mark or "."))
+    if guess.mark or not is_whole(values):
+        mark = guess.mark or "."
+        return Tally(present, {mark: NONE}, {f"fraction{mark}": present}, {"": present}, variety=count)
+    shortest = len(str(int(extent(values)[0])))
+    return Tally(
+        present, dict.fromkeys(numbers.MARKS, NONE), {"digits": present}, {"": present}, frozenset(), count, shortest
+    )
+
+
+def tally_of_text(column: pl.Series, options: ReadOptions) -> Tally:
+    """Each different cell is looked at once."""
+    cells = column.to_frame("cell").with_row_index("row", 1)
+    cells = cells.group_by("cell").agg(pl.col("row").min(), size=pl.len()).drop_nulls("cell")
+    trimmed = _CELL.str.strip_chars()
+    kinds = _seen(cells, {"untidy": (trimmed != _CELL) | (_CELL == "")})
+    cells = cells.with_columns(trimmed).filter(~_CELL.is_in(["", *options.missing]))
+    gap = _CELL.str.to_lowercase().is_in(numbers.GAPS)
+    kinds |= _seen(cells, {"NA": _CELL == "NA", "gap": gap})
+    cells = cells.filter(~gap)
+    found = _seen(
+        cells,
+        {
+            "present": _CELL.is_not_null(),
+            "boolean": ~_CELL.str.contains("^(?i:true|false)$"),
+            "no code": ~_CELL.str.contains(_CODE),
+            "total": _CELL.str.contains(f"{TOTAL}:?$"),
+            "figures": _CELL.str.contains(r"\d|^[-+]?(?i:inf|infinity)$"),
+        },
+    )
+    words = frozenset(cells["cell"].head(FEW_WORDS + 1))
+    tally = Tally(found.pop("present"), {"boolean": found.pop("boolean")}, kinds | found, words=words)
+    return _with_dates(_with_numbers(tally, cells), cells, options) if found["figures"].size else tally
+
+
+def _with_numbers(tally: Tally, cells: pl.DataFrame) -> Tally:
+    if not numbers.tidied(cells["cell"]).str.contains("|".join(map(numbers.pattern, numbers.MARKS))).any():
+        return tally
+    cells = cells.with_columns(numbers.numbers_of(cells["cell"], mark).alias(mark) for mark in numbers.MARKS)
+    misfits = _seen(cells, {mark: pl.col(mark).is_null() for mark in numbers.MARKS})
+    numeric = pl.col(".").is_not_null() | pl.col(",").is_not_null()
+    words = frozenset(cells.filter(~numeric)["cell"].head(FEW_WORDS + 1))
+    cells = cells.filter(numeric)
+    cells = cells.with_columns(unit=numbers.units_of(cells["cell"]))
+    digits, padded = _CELL.str.contains("^[0-9]+$"), _CELL.str.contains("^0[0-9]+$")
+    kinds = {
+        "digits": digits,
+        "padded": padded,
+        "two ways": pl.col(".") != pl.col(","),
+        "dressed": _CELL.cast(pl.Float64, strict=False).is_null(),
+        "grouped.": _CELL.str.contains("[0-9][, '\u00a0\u202f\u2009\u2019][0-9]"),
+        "grouped,": _CELL.str.contains("[0-9][. '\u00a0\u202f\u2009\u2019][0-9]"),
+        "rounded together": digits & (pl.col(".") >= EXACT_BELOW) & pl.col(".").is_duplicated(),
+    }
+    for mark in numbers.MARKS:
+        value = pl.col(mark)
+        kinds[f"fraction{mark}"] = _CELL.str.contains(mark, literal=True) | (value % 1 != 0) | (value.abs() > 9e18)
+    length = _CELL.str.len_bytes()
+    shortest = cells.select(a=length.filter(digits).min(), b=length.filter(padded).min()).fill_null(99).row(0)
+    units = _seen(cells, {unit: pl.col("unit") == unit for unit in cells["unit"].unique().sort()})
+    found = {**tally.kinds, **_seen(cells, kinds)}
+    return Tally(tally.present, {**tally.misfits, **misfits}, found, units, words, cells.height, *shortest)
+
+
+def _with_dates(tally: Tally, cells: pl.DataFrame, options: ReadOptions) -> Tally:
+    written, ways = cells["cell"], {}
+    if options.dates:
+        ways["given"] = dates.formatted(written, options.dates)
+    if (standard := dates.iso_moments(written)) is not None:
+        ways |= dict.fromkeys(dates.ORDERS, standard)
+    elif written.str.replace_all("[\u00a0\u202f]", " ").str.contains(dates.PATTERN).any():
+        ways |= {order: dates.moments_of(written, order) for order in dates.ORDERS}
+    if not ways:
+        return tally
+    cells = cells.with_columns(**ways)
+    moment = pl.coalesce(*ways)
+    kinds = {"timed": moment != moment.dt.truncate("1d")}
+    if standard is None and "day first" in ways:
+        kinds["swappable"] = pl.min_horizontal(*dates.ORDERS) != pl.max_horizontal(*dates.ORDERS)
+        kinds["zoned"] = _CELL.str.contains(dates.ZONED)
+        kinds["short year"] = _CELL.str.contains(dates.SHORT_YEAR) & ~_CELL.str.contains("^[^:]*[0-9]{4}")
+    misfits = _seen(cells, {way: pl.col(way).is_null() for way in ways})
+    return tally._replace(misfits={**tally.misfits, **misfits}, kinds={**tally.kinds, **_seen(cells, kinds)})
+
+
+def _seen(cells: pl.DataFrame, kinds: Mapping[str, pl.Expr]) -> dict[str, Seen]:
+    flags = cells.select(kind.fill_null(False).alias(str(position)) for position, kind in enumerate(kinds.values()))
+    rows, sizes = cells["row"].to_numpy(), cells["size"].to_numpy()
+    found = dict.fromkeys(kinds, NONE)
+    for name, flag in zip(kinds, flags, strict=True):
+        if flag.any():
+            positions = flag.to_numpy().nonzero()[0]
+            first = int(positions[rows[positions].argmin()])
+            found[name] = Seen(int(sizes[positions].sum()), int(rows[first]), cells["cell"][first])
+    return found
