@@ -41,7 +41,7 @@ class Table:
     origin: "Table | None" = None  # the table that this one was gathered from
     files: tuple[Path, ...] = ()  # those that it was read from, resolved
     stamps: tuple[object, ...] = ()  # their sizes and times then
-    load: str | None = None  # the statement that reads it again; None if a path or no file stands for it
+    script: tuple[str, ...] = ()  # the statements that make its stored rows again, where a script did
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame) -> "Table":

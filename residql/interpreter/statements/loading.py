@@ -29,7 +29,7 @@ def load(context: Context, statement: SubjectStatement) -> Result:
     table = read_table(context.files, path, _read_options(context.options), context.client)
     settings = ", ".join(f"{option} = {text_of(value)}" for option, value in context.options.given.items())
     again = f"load {quoted_text(path)} as {quoted_name(name)}" + (f" with {settings}" if settings else "")
-    table = replace(table, name=name, path=None, load=again)
+    table = replace(table, name=name, path=None, script=(again,))
     context.keep_table(table)
     return table_result("load", table)
 

@@ -14,9 +14,9 @@ from residql.words import counted, listing
 
 _JUDGED = 24
 _UNIT = (
-    rf"[(\[].*[)\]]|{numbers.CURRENCY}|{numbers.MEASURE}|[%‰#gmshlLVAWKN]|\S{{1,6}}/\S{{1,6}}|deg ?[CF]?|(?i:units?|count"
-    r"|number|percent|(?:year|month|week|day|hour|minute|second|dollar|euro|pound|gram|metre|meter|person|volt)s?"
-    r"|[dmy/.-]{8,})"
+    rf"[(\[].*[)\]]|{numbers.CURRENCY}|{numbers.MEASURE}|[%‰#gmshlLVAWKN]|\S{{1,6}}/\S{{1,6}}|deg ?[CF]?|"
+    r"(?i:units?|count|number|percent|(?:year|month|week|day|hour|minute|second"
+    r"|dollar|euro|pound|gram|metre|meter|person|volt)s?|[dmy/.-]{8,})"
 )
 
 
