@@ -1,16 +1,29 @@
-"""A prediction for each row of a table."""
+"""What `predict` and `smear predict` give: a prediction for each row, each point of a grid, or each group."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from residql.engine.fold import add
-from residql.predict.predictor import Predictor
-from residql.syntax.expressions import Name
+from residql.errors import ResidqlError
+from residql.formula.resolve import columns_in, needs_of
+from residql.formula.terms import label
+from residql.predict.averages import at_points, average
+from residql.predict.groups import Groups
+from residql.predict.new_table import ready
+from residql.predict.output import frame_of, own_names
+from residql.predict.predictor import NO_MEAN, Predicted, Predictor
+from residql.predict.response import response_notes
+from residql.predict.settings import Grid, grid_block, inputs_of, size_of
+from residql.syntax.expressions import Call, walk
+from residql.syntax.printer import text_of
 from residql.tables.block import Block, Needs
 from residql.tables.rows import Rows
 from residql.tables.table import Table
+from residql.tables.values import Values
+from residql.words import counted, listing, number
 
 
 @dataclass(frozen=True)
@@ -18,24 +31,146 @@ class Prediction:
     response: str
     estimand: str
     method: str | None
+    factor: float | None
+    reason: str | None  # for the method
+    level: float
     rows: Rows
+    shown: tuple[str, ...] = field(repr=False)  # the columns that tell the rows apart
+    averaged: bool = field(repr=False)
+    warning: str | None = field(repr=False)
+    notes: tuple[str, ...] = field(repr=False)
 
 
-def predict_rows(predictor: Predictor, table: Table, level: float) -> Prediction:
-    model, own = predictor.model, list(table.columns)
-    lacking = {name: derived for name, derived in model.table.derived.items() if name not in table.columns}
-    table = replace(table, derived={**lacking, **table.derived})
-    for name in table.stored(predictor.needs).columns:
-        table.find(Name(name))
+def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool = False) -> Prediction:
+    """One row for each of the table's, in order. `fitted` says that they are among the model's own."""
+    model, names = predictor.model, own_names(table.columns)
+    rows = ready(model, table)
+    observed = _has_response(predictor, rows)
+    notes = _on_fitted_rows(predictor, table) if fitted else []
+
+    def on_piece(block: Block) -> pl.DataFrame:
+        seen = model.evaluator.numbers(model.response.expr, block).data if observed else None
+        own = [series.alias(names[series.name]) for series in block.frame(names).get_columns()]
+        return frame_of(block.rows, predictor(block, level), seen, own)
 
     def job(block: Block) -> pl.DataFrame:
-        found = predictor(block, level)
-        notes = np.full(len(block), None)
-        for rows, text in found.remarks:
-            notes[rows] = text
-        numbers = dict(zip(found._fields[:-1], found[:-1], strict=True))
-        frame = pl.DataFrame({"row": block.rows, **numbers, "note": pl.Series(notes.tolist(), dtype=pl.String)})
-        return frame.fill_nan(None).hstack(block.frame(name for name in own if name not in frame.columns))
+        return pl.concat([on_piece(piece) for piece in model.problem.pieces(block)], how="vertical_relaxed")
 
-    rows = table.emit(job, predictor.needs | Needs(frozenset(own)), table.fold(len, add, Needs()))
-    return Prediction(model.response.name, predictor.estimand, predictor.method, rows)
+    count = model.n if table is model.rows else table.fold(len, add, Needs()) if table.filters else table.source.height
+    found = rows.emit(job, predictor.needs | table.everything() | needs_of(*[model.response.expr] * observed), count)
+    if predictor.smearing and not fitted and count == 1:
+        _refuse_without_mean(predictor, NO_MEAN in (found.frame.get_column("note")[0] or ""))
+    inputs = [own for name in inputs_of(model, model.recipe.predictors, names) for own in table.match(name)[:1]]
+    return _prediction(predictor, level, found, [names[name] for name in inputs], notes)
+
+
+def predict_at(predictor: Predictor, grid: Grid, level: float) -> Prediction:
+    """For a grid that leaves no predictor out."""
+    found = predictor(grid_block(predictor.model, grid), level)
+    return _of_cells(predictor, level, found, None, grid, _on_lags(predictor, grid), averaged=False)
+
+
+def predict_averages(predictor: Predictor, table: Table, grid: Grid, groups: Groups | None, level: float) -> Prediction:
+    """Over the rows of a table that is ready, within each group, at each point of the grid."""
+    points, observed = size_of(grid), not grid and _has_response(predictor, table)
+    found = average(predictor, table, at_points(predictor, grid) if grid else None, points, groups, observed)
+    cells = np.arange(len(found.count))
+    columns = {name: values.take(cells // points) for name, values in (groups.columns() if groups else {}).items()}
+    columns |= {name: values.take(cells % points) for name, values in grid.items()}
+    predicted, sizes = found.predicted(predictor, level), np.array([found.count, found.skipped], dtype=np.int64)
+    for count, skipped in np.unique(sizes, axis=1).T.tolist()[::-1]:
+        text = f"average of {counted(count, 'row')}" + (f", leaving out {skipped:,}" if skipped else "")
+        predicted.remarks.insert(0, ((sizes[0] == count) & (sizes[1] == skipped), text))
+    over = left_out(predictor, grid) if grid else []
+    notes = [f"`at` leaves out {listing(over)}, so each prediction is averaged over the fitted rows."] if over else []
+    if predictor.estimand == "median":
+        notes.append("These are averages of each row's median, which is not the median of the rows together.")
+    return _of_cells(predictor, level, predicted, found.observed, columns, notes + _on_lags(predictor, grid), True)
+
+
+def left_out(predictor: Predictor, given: Collection[str]) -> list[str]:
+    """The columns that the estimate depends on, and that are not given. Weights are not predictors."""
+    model = predictor.model
+    on_spread = sorted(model.method.needs.columns) if predictor.smearing else []
+    return [name for name in inputs_of(model, [*model.recipe.predictors, *on_spread], given) if name not in given]
+
+
+def _has_response(predictor: Predictor, table: Table) -> bool:
+    model = predictor.model
+    own = [(table.columns[name], model.table.columns[name]) for name in columns_in(model.response.expr)]
+    return all(column.kind == fitted.kind and not column.defect for column, fitted in own)
+
+
+def _of_cells(
+    predictor: Predictor,
+    level: float,
+    found: Predicted,
+    observed: np.ndarray | None,
+    columns: Mapping[str, Values],
+    notes: list[str],
+    averaged: bool,
+) -> Prediction:
+    lost = np.isnan(found.estimate).all() and any(text.endswith(NO_MEAN) for _, text in found.remarks)
+    _refuse_without_mean(predictor, bool(lost))
+    names = own_names(columns)
+    own = [values.series(names[name]) for name, values in columns.items()]
+    frame = frame_of(np.arange(1, len(found.estimate) + 1), found, observed, own)
+    return _prediction(predictor, level, Rows.of(frame), list(names.values()), notes, averaged)
+
+
+def _prediction(
+    predictor: Predictor, level: float, rows: Rows, shown: list[str], notes: list[str], averaged: bool = False
+) -> Prediction:
+    model, smearing = predictor.model, predictor.smearing
+    factor, reason, warning = (smearing.factor, smearing.reason, smearing.warning) if smearing else (None, None, None)
+    said = (*filter(None, [warning, reason]), *notes, *response_notes(model))
+    name, estimand, method = model.response.name, predictor.estimand, predictor.method
+    return Prediction(name, estimand, method, factor, reason, level, rows, tuple(shown), averaged, warning, said)
+
+
+def _on_fitted_rows(predictor: Predictor, table: Table) -> list[str]:
+    """Refuses a model that has no mean for its own rows, and reports clipping."""
+    model, smearing = predictor.model, predictor.smearing
+    if smearing is None or smearing.smeared.log:
+        return []
+    fitted = model.sample.fitted
+    asked = np.all(
+        [model.sample.drawn, *(own.keeps(fitted.block) for own in table.filters[len(model.rows.filters) :])], 0
+    )
+    linear = fitted.linear[asked]
+    spread = smearing.spread(smearing.spread.place(model, fitted.block.where(asked), linear))
+    poles = smearing.smeared.at_pole(linear, spread)
+    _refuse_without_mean(
+        predictor, bool(poles.any()), f" for {number(100 * poles.sum() / max(len(poles), 1), 2)}% of these rows"
+    )
+    shares = smearing.smeared.clipped(linear, spread)
+    if shares is None or not shares.sum() > 1e-9 * len(shares):
+        return []
+    return [
+        f"{number(100 * shares.mean(), 2)}% of the smeared values fall past the root's zero, and are clipped there."
+    ]
+
+
+def _refuse_without_mean(predictor: Predictor, lost: bool, where: str = " here") -> None:
+    if lost:
+        model = predictor.model
+        name, left = model.response.name, label(model.spec.formula.left)
+        message = (
+            f"the mean of {name} does not exist{where}: the errors of {left} reach the pole, where {name} is infinite"
+        )
+        ways = "`predict` gives the median"
+        if model.response.extent.low > 0:
+            ways += f"; `refit {text_of(model.response.expr)} ~ . using gamma` models the mean itself"
+        raise ResidqlError(message, ways)
+
+
+def _on_lags(predictor: Predictor, grid: Grid) -> list[str]:
+    model = predictor.model
+    if not (grid and model.table.stored(model.recipe.needs).lookback):
+        return []
+    exprs = [variable.expr for variable in model.recipe.variables] + [own.expr for own in model.table.derived.values()]
+    lags = [node for expr in exprs for node in walk(expr) if isinstance(node, Call) and node.function == "lag"]
+    held = [name for name in inputs_of(model, columns_in(*lags), grid) if name in grid]
+    return (
+        [f"A value given for {listing(held)} holds in the earlier rows too, so `lag` has that value."] if held else []
+    )

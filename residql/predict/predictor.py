@@ -1,26 +1,32 @@
 """Predictions for any block of rows, in the response's own units."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from residql.engine.arrays import Floats
+from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier
-from residql.errors import ResidqlError
 from residql.formula.recipe import Remark
-from residql.formula.response import layers
+from residql.formula.terms import label
 from residql.model.model import Model
-from residql.syntax.expressions import Name
-from residql.syntax.printer import text_of
+from residql.predict.response import refuse_hidden_transform
+from residql.predict.smeared import reach_of
+from residql.predict.smearing import Smearing, smearing_of
 from residql.tables.block import Block, Needs
+from residql.words import listing
+
+NO_MEAN = "no mean exists here: the errors reach the pole of the inverse transform"
+_CLIPPED = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
 class Predicted(NamedTuple):
     """NaN wherever there is no number; `remarks` say why."""
 
     fitted: Floats  # on the model's scale
-    median: Floats
+    median: Floats  # NaN under a log link, whose fit says nothing of it
     estimate: Floats
     conf_low: Floats
     conf_high: Floats
@@ -29,48 +35,155 @@ class Predicted(NamedTuple):
     remarks: list[Remark]
 
 
+class Estimates(NamedTuple):
+    """Estimates in a form that can be averaged or compared before their errors are found."""
+
+    x: Floats
+    linear: Floats
+    inverted: Floats
+    estimate: Floats
+    gradient: Floats  # a row for each parameter of `Predictor.covariance`
+    spread: Floats | None  # as smeared
+    remarks: list[Remark]
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     model: Model
     estimand: str
-    method: str | None
-    residuals: Floats | None
+    smearing: Smearing | None = None
+
+    @property
+    def method(self) -> str | None:
+        return self.smearing and self.smearing.method
 
     @property
     def needs(self) -> Needs:
         return self.model.recipe.needs | self.model.spread_needs
 
+    @property
+    def covariance(self) -> Covariance:
+        return (self.smearing or self.model).covariance
+
     def estimates(self, block: Block) -> Floats:
         """The estimates alone."""
-        return self._back(self.model.new_rows(block).x @ self.model.coefficients)
+        linear = self.model.new_rows(block).x @ self.model.coefficients
+        found = self.model.scale.inverse(linear)
+        if smearing := self.smearing:
+            spread = smearing.spread(smearing.spread.place(self.model, block, linear))
+            found = smearing.smeared(linear, spread, found, slopes=False)[0]
+        return finite(found)
+
+    def with_gradient(self, block: Block) -> Estimates:
+        model, smearing = self.model, self.smearing
+        x, remarks = model.new_rows(block)
+        linear = x @ model.coefficients
+        inverted = model.scale.inverse(linear)
+        remarks = remarks + self._extrapolations(block, linear) + self._out_of_reach(linear, inverted)
+        if smearing is None:
+            rise = np.nan_to_num(1 / model.scale.slope(inverted), posinf=0, neginf=0)
+            return Estimates(x, linear, finite(inverted), finite(inverted), x.T * rise, None, remarks)
+        place = smearing.spread.place(model, block, linear)
+        v = smearing.spread.columns(place)
+        spread = place.own * smearing.spread.learned(v)
+        found = smearing.smeared(linear, spread, inverted)
+        gradient, p = np.empty((len(smearing.covariance.root), len(block))), x.shape[1]
+        np.multiply(x.T, found[1], out=gradient[:p])
+        np.concatenate([[found[1] * spread], v * (found[2] / 2), found[3:]], out=gradient[p:])
+        remarks += self._on_smearing(smearing, linear, spread, found[0])
+        return Estimates(x, linear, finite(inverted), finite(found[0]), gradient, spread, remarks)
 
     def __call__(self, block: Block, level: float = 0.95) -> Predicted:
+        model, smearing, found = self.model, self.smearing, self.with_gradient(block)
+        linear, covariance, own = found.linear, model.covariance, model.spread(block)
+        spread = own
+        if smearing and smearing.spread.gamma is not None:
+            covariance = covariance._replace(root=smearing.covariance.root[: found.x.shape[1]])
+            spread = found.spread + 0 * own  # type: ignore[operator]
+        error = covariance.standard_errors(found.x)
+        if smearing:
+            conf_low, conf_high = self.limits(found.estimate, found.gradient, level)
+        else:
+            reach = t_multiplier(level, covariance.df) * error
+            conf_low, conf_high = self._inverted(linear - reach, linear + reach)
+        new_low, new_high = self._inverted(*model.method.new_value_limits(linear, error, spread, level, covariance.df))
+        limits, remarks, given = [conf_low, conf_high, new_low, new_high], found.remarks, ~np.isnan(linear)
+        if not np.isfinite(sum(limit.sum() for limit in limits)):
+            remarks += self._on_limits(given, error, own, np.isinf(limits).any(axis=0))
+            limits = [finite(limit) for limit in limits]
+        fitted = model.method.link.inverse(linear)
+        return Predicted(finite(fitted), self.medians(found.inverted), found.estimate, *limits, remarks)  # type: ignore[call-arg, arg-type]
+
+    def medians(self, inverted: Floats) -> Floats:
+        return np.full(len(inverted), np.nan) if self.model.method.link.steps else inverted
+
+    def limits(self, estimate: Floats, gradient: Floats, level: float) -> tuple[Floats, Floats]:
+        """By the delta method on the model's scale, so that the limits are values that the response can take."""
+        scale, covariance = self.model.scale, self.covariance
+        reach = t_multiplier(level, covariance.df) * covariance.standard_errors(gradient.T)
+        centre, reach = scale.forward(estimate), reach * np.abs(scale.slope(estimate))
+        return self._inverted(centre - reach, centre + reach)
+
+    def _inverted(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        scale = self.model.scale
+        low, high = scale.inverse(low), scale.inverse(high)
+        return (low, high) if scale.increasing else (high, low)
+
+    def _extrapolations(self, block: Block, linear: Floats) -> list[Remark]:
+        return [(rows & ~np.isnan(linear), text) for rows, text in self.model.recipe.extrapolations(block)]
+
+    @cached_property
+    def _reach(self) -> tuple[float, float]:
+        return reach_of(self.model.scale)
+
+    def _out_of_reach(self, linear: Floats, inverted: Floats) -> list[Remark]:
+        remarks, lost = [], ~np.isfinite(inverted) & ~np.isnan(linear)
+        if lost.any():
+            remarks.append((lost, f"the fit here matches no finite value of {self.model.response.name}"))
+        if (past := ((linear < self._reach[0]) | (linear > self._reach[1])) & ~lost).any():
+            left = label(self.model.spec.formula.left)
+            remarks.append((past, f"the fit is past any value of {left}, so the median is clipped"))
+        return remarks
+
+    def _on_smearing(self, smearing: Smearing, linear: Floats, spread: Floats, means: Floats) -> list[Remark]:
+        remarks, given = [], np.isfinite(means)
+        if not given.all() and (pole := smearing.smeared.at_pole(linear, spread)).any():
+            remarks.append((pole, NO_MEAN))
+        if (shares := smearing.smeared.clipped(linear, spread)) is not None:
+            bands = np.searchsorted(_CLIPPED, shares) * given
+            for band in np.flatnonzero(np.bincount(bands)[1:]).tolist():
+                text = f"over {100 * _CLIPPED[band]:g}% of the smeared values are clipped at the root's zero"
+                remarks.append((bands == band + 1, text))
+        return remarks
+
+    def _on_limits(self, given: np.ndarray, error: Floats, own: Floats, unbounded: np.ndarray) -> list[Remark]:
         model = self.model
-        x, obstacles = model.new_rows(block)
-        linear, error, df = x @ model.coefficients, model.covariance.standard_errors(x), model.covariance.df
-        reach = t_multiplier(level, df) * error
-        order = slice(None, None, 1 if model.scale.increasing else -1)
-        conf_low, conf_high = (self._back(linear - reach), self._back(linear + reach))[order]
-        limits = model.method.new_value_limits(linear, error, model.spread(block), level, df)
-        pred_low, pred_high = map(model.scale.inverse, limits[order])
-        remarks = obstacles + model.recipe.extrapolations(block)
-        median = model.scale.inverse(linear)
-        return Predicted(linear, median, self._back(linear), conf_low, conf_high, pred_low, pred_high, remarks)
-
-    def _back(self, linear: Floats) -> Floats:
-        inverse = self.model.scale.inverse
-        if self.residuals is None:
-            return inverse(linear)
-        if [step.kind for step in self.model.scale.steps] == ["log"]:
-            return np.exp(linear) * np.exp(self.residuals).mean()
-        return np.array([inverse(value + self.residuals).mean() for value in linear.tolist()])
+        if model.exact:
+            return [(given, "the fit is exact, so there are no intervals")]
+        lacking = f"no usable {listing(sorted(model.spread_needs.columns), 'or')}"
+        assumed = (
+            ", and the mean is for a typical spread" if self.smearing and self.smearing.spread.follows_model else ""
+        )
+        return [
+            (given & np.isnan(error), "no interval: it rests on a row at leverage 1"),
+            (given & np.isnan(own), f"{lacking}, so there is no range for a new value{assumed}"),
+            (given & unbounded, "a limit is unbounded"),
+        ]
 
 
-def predictor_of(model: Model, mean: bool = False, method: str | None = None) -> Predictor:
-    """With `mean`, smears wherever inverting the fit would give a median (Duan 1983)."""
-    derived = model.table.derived.get(model.response.expr.name) if isinstance(model.response.expr, Name) else None
-    if mean and derived and len(layers(derived.expr, model.evaluator)) > 1:
-        raise ResidqlError("the response hides a transform", f"fit {text_of(derived.expr)} ~ ... instead")
-    if not (mean and model.response.transform.bends):
-        return Predictor(model, model.estimand, None, None)
-    return Predictor(model, "mean", "duan", np.concatenate(model.fold(lambda rows: [rows.residual], list.__add__)))
+def finite(values: Floats) -> Floats:
+    return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, np.nan)
+
+
+def predictor_of(model: Model, mean: bool = False, method: str | None = None, as_typed: bool = False) -> Predictor:
+    """With `mean`, smears wherever inverting the fit would give something else.
+
+    A derived response that hides a log or a root is then refused, unless its own mean is wanted (`as_typed`).
+    """
+    if not mean:
+        return Predictor(model, model.estimand)
+    if not as_typed:
+        refuse_hidden_transform(model)
+    if model.estimand == "mean" or model.exact:
+        return Predictor(model, "mean")
+    return Predictor(model, "mean", smearing_of(model, method))

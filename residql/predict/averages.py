@@ -1,0 +1,120 @@
+"""Predictions averaged over rows: within groups, and with some predictors set or changed."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from residql import limits
+from residql.engine.arrays import Floats, Integers
+from residql.engine.clock import checkpoint
+from residql.formula.recipe import Remark
+from residql.formula.resolve import needs_of
+from residql.predict.groups import Groups
+from residql.predict.predictor import Predicted, Predictor, finite
+from residql.predict.settings import Grid, set_to, size_of
+from residql.tables.block import Block
+from residql.tables.table import Table
+
+MOST_PREDICTIONS = 1_000_000_000
+_CELLS = 1_000_000
+_COUNT, _SKIPPED, _LINEAR, _FITTED, _INVERTED, _ESTIMATE, _OBSERVED, _GRADIENT = range(8)
+
+# Gives a block under each of some cases: the rows repeated, and for each row its case.
+Cases = Callable[[Block], Iterator[tuple[Block, Integers]]]
+
+
+class Averages(NamedTuple):
+    """Each has an entry for every cell: the cases within each group."""
+
+    count: Floats
+    skipped: Floats  # rows left out since they cannot be predicted
+    linear: Floats
+    fitted: Floats
+    inverted: Floats
+    estimate: Floats
+    observed: Floats
+    gradient: Floats
+    remarks: list[Remark]
+
+    def predicted(self, predictor: Predictor, level: float) -> Predicted:
+        low, high = map(finite, predictor.limits(self.estimate, self.gradient, level))
+        none = np.full(len(low), np.nan)
+        open_ended = [(np.isnan(low + high) & ~np.isnan(self.estimate), "a limit is undefined or unbounded")]
+        medians = predictor.medians(self.inverted)
+        return Predicted(self.fitted, medians, self.estimate, low, high, none, none, self.remarks + open_ended)
+
+
+def at_points(predictor: Predictor, grid: Grid) -> Cases:
+    """Every row at every point of the grid. Small blocks are repeated, to spare calls."""
+    points, rows = size_of(grid), _CELLS // len(predictor.covariance.root)
+
+    def cases(block: Block) -> Iterator[tuple[Block, Integers]]:
+        step = max(rows // max(len(block), 1), 1)
+        for start in range(0, points, step):
+            chosen = np.arange(start, min(start + step, points))
+            repeated, case = block.take(np.tile(np.arange(len(block)), len(chosen))), chosen.repeat(len(block))
+            yield set_to(repeated, {name: values.take(case) for name, values in grid.items()}), case
+
+    return cases
+
+
+def average(
+    predictor: Predictor,
+    table: Table,
+    cases: Cases | None = None,
+    count: int = 1,
+    groups: Groups | None = None,
+    observed: bool = False,
+) -> Averages:
+    """One fold over `table`, with `count` cases.
+
+    Rows as they stand are left out where they cannot be predicted. Under `cases` any such row leaves its cell without
+    a number, since averages over different rows could not be compared.
+    """
+    model, cells = predictor.model, count * (len(groups.positions) if groups else 1)
+    limits.enforce(cells, limits.GRID_ROWS, "this makes {} averages", "ask for fewer values or groups")
+    what, hint = "averaging at every value takes {} predictions", "give fewer values, or a value for every predictor"
+    limits.enforce(count * model.n, MOST_PREDICTIONS, what, hint)
+    width = _GRADIENT + len(predictor.covariance.root)
+
+    def job(whole: Block) -> tuple[Floats, dict[str, Floats]]:
+        sums, remarks = np.zeros((width, cells)), dict[str, Floats]()
+        for piece in model.problem.pieces(whole) if len(whole) else ():
+            first = groups.codes(piece) * count if groups else np.zeros(len(piece), dtype=np.int64)
+            for block, case in cases(piece) if cases else [(piece, np.zeros_like(first))]:
+                checkpoint()
+                found, cell = predictor.with_gradient(block), np.resize(first, len(case)) + case
+                kept = np.ones(len(cell), dtype=bool) if cases else ~np.isnan(found.linear)
+                seen = model.evaluator.numbers(model.response.expr, block).data if observed else kept * np.nan
+                fitted = model.method.link.inverse(found.linear)
+                rows = [kept, ~kept, found.linear, fitted, found.inverted, found.estimate, seen, *found.gradient]
+                if not kept.all():
+                    rows[_LINEAR:] = [np.where(kept, row, 0) for row in rows[_LINEAR:]]
+                sums += _by_cell(rows, cell, cells)
+                for flagged, text in found.remarks:
+                    remarks[text] = remarks.get(text, 0) + np.bincount(cell[flagged], minlength=cells)
+        return sums, remarks
+
+    def merge(
+        a: tuple[Floats, dict[str, Floats]], b: tuple[Floats, dict[str, Floats]]
+    ) -> tuple[Floats, dict[str, Floats]]:
+        return a[0] + b[0], a[1] | {text: a[1].get(text, 0) + flags for text, flags in b[1].items()}
+
+    needs = predictor.needs | needs_of(*[model.response.expr] * observed, *(groups.exprs if groups else ()))
+    sums, flags = table.fold(job, merge, needs)
+    with np.errstate(all="ignore"):
+        means = finite(sums / sums[_COUNT])
+    rows = sums[_COUNT] + sums[_SKIPPED]
+    remarks = [(counts == rows, text) for text, counts in flags.items()]
+    remarks += [((counts > 0) & (counts < rows), f"in some rows, {text}") for text, counts in flags.items()]
+    return Averages(sums[_COUNT], sums[_SKIPPED], *means[_LINEAR:_GRADIENT], means[_GRADIENT:], remarks)  # type: ignore[call-arg]
+
+
+def _by_cell(rows: list[np.ndarray], cell: Integers, cells: int) -> Floats:
+    sums = np.zeros((len(rows), cells))
+    if cell.min() == cell.max():
+        sums[:, cell[0]] = [row.sum() for row in rows]
+    else:
+        sums[:] = [np.bincount(cell, row, cells) for row in rows]
+    return sums

@@ -1,0 +1,50 @@
+"""What a user must know about the response before reading a prediction of it."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from residql.engine.moments import Extent
+from residql.errors import ResidqlError
+from residql.formula.resolve import needs_of
+from residql.formula.response import peel
+from residql.formula.transforms import Step
+from residql.model.model import Model
+from residql.syntax.expressions import Expr, Formula, Name
+from residql.syntax.printer import text_of
+
+
+def refuse_hidden_transform(model: Model) -> None:
+    """The mean of a derived `log(y)` is not what someone who asks for smearing wants."""
+    response, derived = model.response.expr, model.table.derived
+    if not (isinstance(response, Name) and response.name in derived):
+        return
+
+    def opened(expr: Expr) -> Expr:
+        if isinstance(expr, Name):
+            return opened(derived[expr.name].expr) if expr.name in derived else expr
+        return expr.with_children(tuple([opened(child) for child in expr.children]))
+
+    inner = peel(opened(response), model.evaluator, defaultdict(lambda: Extent(2, 3.0, 1.0, 2.0)))
+    if any(map(_compresses, inner.transform.steps)):
+        formula = model.spec.formula
+        statement = replace(model.spec, formula=Formula(opened(formula.left), formula.right)).statement(model.table)
+        message = f"`{response.name}` is derived as `{text_of(opened(response))}`, which hides the transform to undo"
+        raise ResidqlError(message, f"for the mean of {inner.name}, first run `{statement}`")
+
+
+def _compresses(step: Step) -> bool:
+    if step.kind in ("power", "signed_power"):
+        return 0 < step.parameters[0] < 1
+    return step.kind in ("log", "boxcox", "asinh", "logit")
+
+
+def response_notes(model: Model) -> list[str]:
+    notes, where, stored = [], model.spec.where, model.table.stored
+    if where and stored(needs_of(where)).columns & stored(needs_of(model.response.expr)).columns:
+        notes.append(
+            f"The model was fitted where {text_of(where)}, a filter on the response, so this describes "
+            f"{model.response.name} only among such rows."
+        )
+    if model.lam is not None:
+        notes.append("The intervals treat the estimated lambda as known.")
+    return notes

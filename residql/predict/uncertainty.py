@@ -1,0 +1,98 @@
+"""One pass for the residuals' distribution, and for the joint covariance of everything that a smeared mean rests on.
+
+Those things are, in order: the coefficients; the shift that they cause in the mean residual; the log variance's
+coefficients; the moments of z; and what the moments leave unexplained. Each row's influence on them is a loading, which
+depends on its predictors, times a function of its residual. A sandwich sums those products as it would any scores.
+Without one the errors are alike in every row, so the loadings and the functions are summed apart, which is far steadier
+in small samples and small groups.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.engine.covariance import Covariance, sandwich_root
+from residql.engine.fold import add
+from residql.model.dependence import sandwich_of
+from residql.model.fitted import Fitted
+from residql.model.model import Model
+from residql.predict.residuals import EXACT_UP_TO, Residuals, binned
+from residql.predict.smeared import MOMENTS, powers
+from residql.predict.spread import Spread
+
+
+class _Sums(NamedTuple):
+    residuals: Any  # each of them, or their bins
+    columns: Floats  # of x / spread
+    gram: Floats  # of the spread's columns, the first of which is 1
+    functions: Floats
+    unclipped: int  # rows whose score is their residual
+
+
+def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Covariance]:
+    """`centred` is false for a method that does not use the residuals' own mean."""
+    sandwich, n = sandwich_of(model), model.n
+
+    def job(fitted: Fitted) -> tuple[tuple[Any, ...], Any]:
+        place = spread.place(model, fitted.block, fitted.linear)
+        v = spread.columns(place)
+        learned = spread.learned(v)
+        sd = place.own * learned
+        z, score = fitted.residual / sd, model.method.score(fitted.whitened_residual)
+        functions = np.concatenate([[score / learned], powers(z), v[:1]])
+        basis = fitted.influence.basis.T
+        unclipped = int(np.count_nonzero(score == fitted.whitened_residual))
+        sums = _Sums([z] if n <= EXACT_UP_TO else binned(z), 1 / sd @ fitted.x, v @ v.T, functions.sum(1), unclipped)
+        if sandwich is None:
+            loadings = np.concatenate([basis * learned, v])
+            return sums, (loadings @ loadings.T, functions @ functions.T)
+        scores = np.concatenate([basis * score, v * (functions[2] - 1), functions[1:]])
+        scores *= sandwich.inflation(fitted)
+        return sums, sandwich.summarise(fitted, scores.T)
+
+    def merge(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+        return add(a[0], b[0]), (sandwich.merge if sandwich else add)(a[1], b[1])
+
+    totals, products = job(model.sample.fitted) if model.sample.note is None else model.fold(job, merge)
+    sums = _Sums(*totals)
+    residuals = (
+        Residuals.of(np.concatenate(sums.residuals)) if n <= EXACT_UP_TO else Residuals.from_bins(sums.residuals)
+    )
+    if sandwich is None:
+        meat, df = _if_alike(model, sums, *products), model.covariance.df
+    else:
+        found = sandwich.finish(products, n, model.df_residual)
+        meat, df = found.matrix, min(found.df, model.covariance.df)
+    return residuals, _covariance(model, sums, meat, df, centred)
+
+
+def _if_alike(model: Model, sums: _Sums, loadings: Floats, products: Floats) -> Floats:
+    p, k = len(model.coefficients), len(sums.gram)
+    between = (products - np.outer(sums.functions, sums.functions) / model.n) / model.df_residual
+    loading = np.concatenate([np.arange(p + k), np.full(MOMENTS + 1, p)])
+    function = np.concatenate([np.zeros(p, np.intp), np.full(k, 2), np.arange(1, MOMENTS + 2)])
+    return loadings[np.ix_(loading, loading)] * between[np.ix_(function, function)]
+
+
+def _covariance(model: Model, sums: _Sums, meat: Floats, df: float, centred: bool) -> Covariance:
+    solved, n, p, k = model.estimate.solved, model.n, len(model.coefficients), len(sums.gram)
+    inverse_root = solved.solution.inverse_root
+    if solved.penalised:  # as in the model's own covariance, the penalty's bias counts as uncertainty
+        shrinkage = model.sigma * solved.penalty_rows @ inverse_root
+        meat[:p, :p] += shrinkage.T @ shrinkage
+    bread = np.zeros((p + 1 + k + MOMENTS, len(meat)))
+    bread[:p, :p] = inverse_root * n / sums.unclipped
+    bread[p] = -centred * sums.columns / n @ bread[:p]
+    # z is rescaled by whatever the log variance gains on average, so only departures from that average count.
+    gamma = bread[p + 1 : p + 1 + k, p : p + k]
+    gamma[:] = np.linalg.pinv(sums.gram, 1e-10, hermitian=True)
+    gamma[0] -= sums.gram[0] / n @ gamma
+    bread[-MOMENTS:, -MOMENTS - 1 :] = np.column_stack([np.eye(MOMENTS), -sums.functions[1:-1] / n]) / n
+    sizes = np.sqrt(meat.diagonal().clip(0))
+    sizes[sizes == 0] = 1
+    root = np.zeros((len(bread) + 1, len(meat) + 1))
+    root[:-1, :-1] = sandwich_root(bread * sizes, meat / np.outer(sizes, sizes))
+    root[-1, -1] = model.df_residual**-0.5
+    unknown = model.covariance.unknown
+    return Covariance(root, df, unknown and (np.pad(unknown[0], ((0, len(root) - p), (0, 0))), unknown[1]))
