@@ -8,11 +8,13 @@ from typing import NamedTuple
 class Entry(NamedTuple):
     """A test is run by the function of its own name in `module`."""
 
+    title: str
     usage: str
     about: str
     example: str
     module: str
     concern: str  # the one under which `check` judges the same thing
+    any_estimator: bool = False  # whether it reads the residuals alone, and none of the least-squares algebra
 
     @property
     def takes_lags(self) -> bool:
@@ -29,6 +31,7 @@ _DAYS = "fit revenue ~ temperature on lemonade; "
 TESTS: Mapping[str, Entry] = MappingProxyType(
     {
         "breusch_pagan": Entry(
+            "Breusch-Pagan test, studentized",
             "test breusch_pagan [vs COLUMN, ...]",
             "Whether the spread rises or falls with the model's columns, or with those named (Koenker's form).",
             _CARS + "test breusch_pagan",
@@ -36,6 +39,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "variance",
         ),
         "white": Entry(
+            "White's test",
             "test white [vs COLUMN, ...]",
             "Whether the spread follows the model's columns, or those named, with their squares and products.",
             _CARS + "test white",
@@ -43,6 +47,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "variance",
         ),
         "goldfeld_quandt": Entry(
+            "Goldfeld-Quandt test",
             "test goldfeld_quandt [vs COLUMN]",
             "Whether the spread differs between the two halves of the rows, in row order or sorted by a column.",
             _CARS + "test goldfeld_quandt vs speed",
@@ -50,6 +55,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "variance",
         ),
         "reset": Entry(
+            "Ramsey's RESET",
             "test reset [vs COLUMN, ...]",
             "Whether squares and cubes of the fitted values, or of the columns named, would improve the fit.",
             _CARS + "test reset",
@@ -57,6 +63,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "linearity",
         ),
         "lack_of_fit": Entry(
+            "Lack-of-fit F test",
             "test lack_of_fit",
             "Whether the model misses the means of rows that share their predictor values.",
             _CARS + "test lack_of_fit",
@@ -64,6 +71,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "linearity",
         ),
         "box_cox": Entry(
+            "Box-Cox likelihood ratio test",
             "test box_cox",
             "Whether a power of the response fits better than the response itself (likelihood ratio).",
             _CARS + "test box_cox",
@@ -71,27 +79,34 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "normality",
         ),
         "shapiro_wilk": Entry(
+            "Shapiro-Wilk test",
             "test shapiro_wilk",
             "Whether the residuals are normal, by how straight their QQ plot is. For 3 to 5,000 rows.",
             _CARS + "test shapiro_wilk",
             "shape",
             "normality",
+            any_estimator=True,
         ),
         "anderson_darling": Entry(
+            "Anderson-Darling test",
             "test anderson_darling",
             "Whether the residuals are normal, with most weight on their tails.",
             _CARS + "test anderson_darling",
             "shape",
             "normality",
+            any_estimator=True,
         ),
         "jarque_bera": Entry(
+            "Jarque-Bera test",
             "test jarque_bera",
             "Whether the residuals have the skewness and kurtosis of a normal distribution.",
             _CARS + "test jarque_bera",
             "shape",
             "normality",
+            any_estimator=True,
         ),
         "outlier": Entry(
+            "Bonferroni outlier test",
             "test outlier",
             "Whether the largest studentized residual is too large for this many rows (Bonferroni).",
             "fit buchanan ~ bush on florida; test outlier",
@@ -99,6 +114,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "outliers",
         ),
         "durbin_watson": Entry(
+            "Durbin-Watson test",
             "test durbin_watson [vs COLUMN]",
             "Whether each residual resembles the one before, in row order or sorted by a column.",
             _DAYS + "test durbin_watson",
@@ -106,6 +122,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "independence",
         ),
         "breusch_godfrey": Entry(
+            "Breusch-Godfrey test",
             "test breusch_godfrey(k) [vs COLUMN]",
             "Whether the k residuals before (1 if left out) predict each one. Valid with a lagged response.",
             _DAYS + "test breusch_godfrey(7)",
@@ -113,13 +130,16 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "independence",
         ),
         "ljung_box": Entry(
+            "Ljung-Box test",
             "test ljung_box(k) [vs COLUMN]",
             "Whether the residuals' first k autocorrelations (1 if left out) are all zero.",
             _DAYS + "test ljung_box(7)",
             "serial",
             "independence",
+            any_estimator=True,
         ),
         "runs": Entry(
+            "Runs test",
             "test runs [vs COLUMN]",
             "Whether the residuals change sign as often as chance would have them, in row order or sorted by a column.",
             _DAYS + "test runs",

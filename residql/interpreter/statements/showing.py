@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import polars as pl
 
 from residql.display.views.tables import rows_view
-from residql.errors import ResidqlError
 from residql.interpreter.result import Result
 from residql.interpreter.statements.fitting import fit_result
 from residql.interpreter.statements.tables import rows_of
 from residql.interpreter.workspace import Context
+from residql.model.model import Model
 from residql.model.summary import summarise
 from residql.syntax.statements import NameStatement
 from residql.tables.bundled import BUNDLED, bundled_table
@@ -31,12 +31,26 @@ def show(context: Context, statement: NameStatement) -> Result:
         listed = _models(context) if typed.name == "models" else _tables(context)
         return rows_result(typed.name.capitalize(), Rows.of(listed), most=100)
     if typed.name in SUBJECTS:
-        raise ResidqlError(f"`show {typed.name}` is not built yet")
+        return _about_model(context.model(), typed.name)
     if typed.name in space.models:
         return fit_result(context.model(typed), context.options.level)
     if typed.name in {*space.tables, *context.lent, *BUNDLED}:
         return rows_result(typed.name, rows_of(context.table(typed)))
     raise unknown("subject", typed.name, [*SUBJECTS, *space.models, *space.tables], typed.span, " to show")
+
+
+def _about_model(model: Model, subject: str) -> Result:
+    from residql.diagnose.anova import anova
+    from residql.diagnose.deletion import dfbetas_rows, residual_rows
+    from residql.diagnose.vif import vif
+
+    if subject in ("residuals", "dfbetas"):
+        rows, notes = (residual_rows if subject == "residuals" else dfbetas_rows)(model)
+        return rows_result(f"{model.name}: {subject}", rows, notes)
+    terms, notes = anova(model) if subject == "anova" else vif(model)
+    title = "type II tests" if subject == "anova" else "variance inflation factors"
+    frame = pl.DataFrame([term._asdict() for term in terms]).fill_nan(None)
+    return rows_result(f"{model.name}: {title}", Rows.of(frame), notes, most=100)
 
 
 def _models(context: Context) -> pl.DataFrame:

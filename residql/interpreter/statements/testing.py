@@ -1,14 +1,39 @@
 """`test` and `impact`."""
 
+from residql import limits
+from residql.diagnose.classical import run
+from residql.diagnose.classical.registry import TESTS
+from residql.display.views.testing import impact_view, tested_view
 from residql.errors import ResidqlError
+from residql.formula.function import whole_number
+from residql.formula.selection import RowList
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
-from residql.syntax.statements import Statement, spoken
+from residql.syntax.expressions import Call, Name
+from residql.syntax.printer import text_of
+from residql.syntax.statements import Impact, SubjectStatement
+from residql.words import unknown
 
 
-def run_test(context: Context, statement: Statement) -> Result:
-    raise ResidqlError(f"`{spoken(statement.verb)}` is not built yet")
+def run_test(context: Context, statement: SubjectStatement) -> Result:
+    typed = statement.subject
+    assert typed is not None
+    word = typed.function if isinstance(typed, Call) else typed.name if isinstance(typed, Name) else text_of(typed)
+    name, arguments = word.lower(), typed.arguments if isinstance(typed, Call) else ()
+    if name not in TESTS:
+        raise unknown("test", word, TESTS, typed.span)
+    if len(arguments) > TESTS[name].takes_lags:
+        message = f"`{name}` takes {'one number of lags' if TESTS[name].takes_lags else 'nothing'} in brackets"
+        raise ResidqlError(message, f"write `{TESTS[name].usage}`", typed.span)
+    model = context.model()
+    lags = whole_number(model.evaluator, arguments[0], "the number of lags", 1, limits.LAG) if arguments else 1
+    found = run.run_test(model, name, statement.clauses.vs, lags)
+    return Result("test", found, lambda: tested_view(found), found.notes)
 
 
-def impact(context: Context, statement: Statement) -> Result:
-    raise ResidqlError(f"`{spoken(statement.verb)}` is not built yet")
+def impact(context: Context, statement: Impact) -> Result:
+    from residql.diagnose import deletion_impact
+
+    model = context.model()
+    found = deletion_impact.impact(model, RowList.typed(statement.rows, model.table) if statement.rows else None)
+    return Result("impact", found, lambda: impact_view(found), found.notes, "coefficients")

@@ -1,0 +1,132 @@
+"""The fit with and without some rows."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.diagnose.check import check
+from residql.diagnose.hypotheses import clean_product, idle_directions
+from residql.engine.arrays import Mask
+from residql.engine.fold import add
+from residql.engine.influence import largest
+from residql.errors import ResidqlError
+from residql.formula.coding import INTERCEPT
+from residql.formula.selection import RowList
+from residql.model.fit import fit_problem
+from residql.model.model import Model
+from residql.model.summary import Coefficient, FitSummary, summarise
+from residql.tables.block import Needs
+from residql.tables.table import RowFilter
+from residql.words import counted, listing, number, p_value, rows_named
+
+_ALPHA = 0.05
+
+
+class Change(NamedTuple):
+    term: str
+    estimate: float
+    without: float
+    shift: float  # `without` less `estimate`, in the full fit's standard errors
+    p_value: float
+    p_value_without: float
+
+
+@dataclass(frozen=True)
+class Impact:
+    model: str
+    rows: tuple[int, ...]
+    coefficients: tuple[Change, ...]
+    sigma: float
+    sigma_without: float
+    r_squared: float
+    r_squared_without: float
+    changed: bool
+    reading: str
+    notes: tuple[str, ...]
+    named: str = field(repr=False)
+
+
+def impact(model: Model, listed: RowList | None = None) -> Impact:
+    """The recipe stays frozen, so that each coefficient means the same in both fits."""
+    notes: list[str] = []
+    chosen = listed or _suspects(model, notes)
+    rows = model.rows.fold(lambda block: block.rows[chosen.holds(block.rows)].tolist(), add, Needs())
+    if not rows:
+        raise ResidqlError(f"none of those rows is in {model.name}", "`show model` says which rows were left out")
+    if len(rows) == model.n:
+        raise ResidqlError("without those rows, nothing is left to fit")
+    earlier_ends = np.append(0, chosen.ends[:-1])
+    if absent := int((chosen.ends - np.maximum(chosen.starts - 1, earlier_ends)).sum()) - len(rows):
+        notes.append(f"{counted(absent, 'row')} of those listed had already been left out of the fit.")
+    others = RowFilter(lambda block: ~chosen.holds(block.rows))
+    problem = replace(model.problem, filters=(*model.problem.filters, others), n=model.n - len(rows))
+    reduced = fit_problem(problem, model.lam)
+    before, after = summarise(model), summarise(reduced)
+    pairs = zip(before.coefficients, after.coefficients, _still_estimable(model, reduced), strict=True)
+    changes = tuple(_change(*pair) for pair in pairs)
+    if model.evaluator.learned:
+        notes.append("Knots, centres and the like stay as all the rows set them, so that the terms line up.")
+    if model.exact or reduced.exact:
+        notes.append(f"The fit {'with' if model.exact else 'without'} them is exact, so it has no standard errors.")
+    changed, reading = _conclusions(changes, before, after)
+    named = rows_named(rows, model.table.labels(rows[:10]))
+    figures = (before.sigma, after.sigma, before.r_squared, after.r_squared)
+    return Impact(model.name, tuple(rows), changes, *figures, changed, reading, tuple(notes), named)
+
+
+def _suspects(model: Model, notes: list[str]) -> RowList:
+    findings = check(model, ("outliers", "influence"), fixes=False).findings
+    rows = np.array([row for finding in findings for row in finding.rows], dtype=np.int64)
+    if not len(rows):
+        fitted = model.sample.fitted
+        rows = fitted.rows[largest(fitted.influence.cooks_distance, 1)]
+        notes.append("`check` names no rows, so this is the one with the largest Cook's distance.")
+    if not len(rows):
+        raise ResidqlError(
+            f"no row of {model.name} stands out, since the fit is exact", "name some: `impact rows 1, 2`"
+        )
+    return RowList(np.unique(rows), np.unique(rows))
+
+
+def _still_estimable(model: Model, reduced: Model) -> Mask:
+    """Losing a base level leaves numbers under the same names, but they no longer mean the same."""
+    solved = model.estimate.solved
+    idle = idle_directions(reduced)[solved.solution.kept][:, ~np.isin(reduced.estimate.solved.dropped, solved.dropped)]
+    return np.asarray(~np.isnan(model.to_terms[:, 0]) & ~clean_product(model.to_terms, idle).any(axis=1))
+
+
+def _change(full: Coefficient, reduced: Coefficient, estimable: bool) -> Change:
+    without, p_without = (reduced.estimate, reduced.p_value) if estimable else (np.nan, np.nan)
+    shift = (without - full.estimate) / full.std_error if full.std_error > 0 else np.nan
+    return Change(full.term, full.estimate, without, shift, full.p_value, p_without)
+
+
+def _conclusions(changes: tuple[Change, ...], before: FitSummary, after: FitSummary) -> tuple[bool, str]:
+    terms = [change for change in changes if change.term != INTERCEPT] or list(changes)
+    found = [said for change in terms if (said := _difference(change))]
+    spread = ""
+    if before.sigma > 0 and abs(after.sigma / before.sigma - 1) >= 0.1:
+        size = f"{abs(after.sigma / before.sigma - 1):.0%} {'narrower' if after.sigma < before.sigma else 'wider'}"
+        spread = f" Without them, prediction intervals are about {size}."
+    if found:
+        return True, f"Conclusions change: {listing(found, most=4)}.{spread}"
+    shifts = [abs(change.shift) for change in terms if not np.isnan(change.shift)]
+    if not shifts:
+        return False, "There are no standard errors by which to judge the change."
+    held = f"no term moves by more than {number(max(shifts), 2)} standard errors"
+    return False, f"Conclusions hold: {held}, and none gains or loses significance at 5%.{spread}"
+
+
+def _difference(change: Change) -> str | None:
+    term, p_values = change.term, f"(p {p_value(change.p_value)} to {p_value(change.p_value_without)})"
+    if np.isnan(change.without):
+        return None if np.isnan(change.estimate) else f"{term} can no longer be estimated"
+    if change.p_value < _ALPHA <= change.p_value_without:
+        return f"{term} is no longer significant at 5% {p_values}"
+    if change.p_value_without < _ALPHA <= change.p_value:
+        return f"{term} becomes significant at 5% {p_values}"
+    moved = f"from {number(change.estimate)} to {number(change.without)}"
+    if change.estimate * change.without < 0 and change.p_value < _ALPHA:
+        return f"{term} changes sign, {moved}"
+    return f"{term} moves {number(abs(change.shift), 2)} standard errors, {moved}" if abs(change.shift) >= 1 else None
