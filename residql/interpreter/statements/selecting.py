@@ -1,14 +1,74 @@
 """`compare` and `validate`."""
 
+from dataclasses import replace
+
+from residql.display.views.selecting import comparison_view, validation_view
 from residql.errors import ResidqlError
 from residql.interpreter.result import Result
+from residql.interpreter.statements.expecting import VALIDATION_FIGURES
 from residql.interpreter.workspace import Context
-from residql.syntax.statements import Statement, spoken
+from residql.model.model import Model
+from residql.select import validate as validating
+from residql.select.splits import DEFAULT_FOLDS, MOST_FOLDS
+from residql.syntax.expressions import Name
+from residql.syntax.printer import text_of
+from residql.syntax.statements import NamesStatement, Statement
+from residql.words import listing, unknown
 
 
-def compare(context: Context, statement: Statement) -> Result:
-    raise ResidqlError(f"`{spoken(statement.verb)}` is not built yet")
+def compare(context: Context, statement: NamesStatement) -> Result:
+    from residql.select import compare as comparing
+
+    folds, seed = context.options.whole("folds", DEFAULT_FOLDS, 2, MOST_FOLDS), context.options.seed
+    current, chosen = context.model(), {name.name: context.model(name) for name in statement.names}
+    if not chosen:
+        obstacles = {name: comparing.obstacle(model, current) for name, model in context.workspace.models.items()}
+        chosen = {name: context.workspace.models[name] for name, error in obstacles.items() if not error}
+        if apart := {name: error for name, error in obstacles.items() if error}:
+            if len(chosen) == 1:
+                raise list(apart.values())[-1]
+            context.notes.append(f"Left out {listing(apart)}, whose table or response is not that of {current.name}.")
+    if len(chosen) == 1:
+        chosen.setdefault(current.name, current)
+    if len(chosen) == 1:
+        raise ResidqlError("`compare` needs two models or more", "`refit` makes another; `validate` scores this one")
+    found = comparing.compare(list(chosen.values()), folds, seed)
+    return Result("compare", found, lambda: comparison_view(found), found.notes, "rows")
 
 
 def validate(context: Context, statement: Statement) -> Result:
-    raise ResidqlError(f"`{spoken(statement.verb)}` is not built yet")
+    model = context.model()
+    found = _validation(context, model)
+    figures = {name: float(getattr(found, name)) for name in VALIDATION_FIGURES}
+    space = context.workspace
+    context.workspace = replace(space, validations={**space.validations, model.name: figures})
+    return Result("validate", found, lambda: validation_view(found), found.notes)
+
+
+def _validation(context: Context, model: Model) -> validating.Validation:
+    clauses, options = context.statement.clauses, context.options
+    ways = [f"`{word}`" for word in ("on", "using", "by", "vs") if getattr(clauses, word)]
+    if len(ways) > 1:
+        raise ResidqlError(f"{listing(ways)} are different ways to validate", "keep one of them")
+    for method in clauses.using:
+        if not (isinstance(method, Name) and method.name.lower() == "loo"):
+            raise unknown("method", text_of(method), ["loo"], method.span, " of validation")
+    if clauses.by_percent:
+        raise ResidqlError("`by` names a column of groups here", "`with folds = 5` holds out 20% at a time")
+    given = options.given.get("folds")
+    if given and (clauses.on or clauses.using):
+        raise ResidqlError(f"`folds` has no meaning with {ways[0]}", "leave out one or the other", given.span)
+    folds, seed, level = (
+        options.whole("folds", DEFAULT_FOLDS, 1 if clauses.vs else 2, MOST_FOLDS),
+        options.seed,
+        options.level,
+    )
+    if clauses.on:
+        return validating.on_table(model, context.table(), level)
+    if clauses.using:
+        return validating.without_each_row(model, level)
+    if clauses.by:
+        return validating.by_group(model, clauses.by, folds if given else None, seed, level)
+    if clauses.vs:
+        return validating.forward(model, clauses.vs, folds, level)
+    return validating.in_folds(model, folds, seed, level)

@@ -1,0 +1,157 @@
+"""Models side by side: on their common rows, and in the response's own units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.diagnose.check import check
+from residql.engine.fold import add
+from residql.engine.seeds import DEFAULT_SEED
+from residql.errors import ResidqlError
+from residql.model.fit import fit
+from residql.model.model import Model
+from residql.model.summary import summarise
+from residql.select.contest import Contest, contest
+from residql.select.nesting import NestedTest, nested_test
+from residql.select.splits import DEFAULT_FOLDS, at_random
+from residql.select.validate import on_dependence
+from residql.tables.block import Needs
+from residql.tables.source import MemorySource
+from residql.tables.table import Table
+from residql.words import counted, listing, number
+
+_CLEAR_AIC_GAP = 4
+
+
+class Compared(NamedTuple):
+    model: str
+    formula: str
+    clauses: str  # its weights and `using`
+    parameters: float
+    aic: float
+    bic: float
+    rmse: float  # held out
+    problems: tuple[str, ...]
+    statistic: float  # F, against the row above
+    df: tuple[float, ...]
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    n: int
+    response: str
+    method: str
+    rows: tuple[Compared, ...]
+    best: str | None  # by held-out error
+    clear: bool  # whether its lead over every other is beyond noise
+    reading: str
+    notes: tuple[str, ...]
+
+
+def obstacle(first: Model, other: Model) -> ResidqlError | None:
+    """Why two models cannot be compared."""
+    if not _same_rows(first.table, other.table):
+        tables = listing(dict.fromkeys([first.table.name, other.table.name]))
+        message = f"{first.name} and {other.name} were fitted on different tables ({tables})"
+        return ResidqlError(message, "fit both on one table, or score each with `validate on TABLE`")
+    if first.response.expr != other.response.expr:
+        said = [f"{model.name} has `{model.response.name}`" for model in (first, other)]
+        hint = "write any transform in the formula, as in `log(y) ~ x`, so that it can be undone"
+        return ResidqlError(f"models of different responses cannot be compared: {listing(said)}", hint)
+    return None
+
+
+def _same_rows(a: Table, b: Table) -> bool:
+    if any(a.derived[name].expr != b.derived[name].expr for name in a.derived.keys() & b.derived.keys()):
+        return False
+    if isinstance(a.source, MemorySource) and isinstance(b.source, MemorySource) and a.source is not b.source:
+        return a.source.frame.equals(b.source.frame)
+    return a.source is b.source
+
+
+def compare(models: Sequence[Model], folds: int = DEFAULT_FOLDS, seed: int = DEFAULT_SEED) -> Comparison:
+    for other in models[1:]:
+        if error := obstacle(models[0], other):
+            raise error
+    models, notes = _on_common_rows(models)
+    first = models[0]
+    split = at_random(first.rows, first.n, folds, seed)
+    held_out = contest(models, split)
+    tests = [NestedTest(), *(nested_test(*pair) for pair in pairwise(models))]
+    rows = tuple(map(_row, models, held_out.rmse.tolist(), tests))
+    notes += [*held_out.notes, *(test.note for test in tests if test.note), *on_dependence(*models)]
+    if lacking := [row.model for row in rows if math.isnan(row.aic)]:
+        notes.append(f"There is no likelihood, and so no AIC or BIC, for {listing(lacking)}.")
+    verdict = _verdict(rows, held_out)
+    return Comparison(first.n, first.response.name, split.description, rows, *verdict, tuple(notes))
+
+
+def _on_common_rows(models: Sequence[Model]) -> tuple[list[Model], list[str]]:
+    derived = {name: column for model in models for name, column in model.table.derived.items()}
+    table = replace(models[0].table, derived=derived)
+    common = table.restricted(*(row_filter for model in models for row_filter in model.problem.filters))
+    n = common.fold(len, add, Needs())
+    if not n:
+        message = f"{listing(model.name for model in models)} have no fitted row in common"
+        raise ResidqlError(message, "`validate on TABLE` scores each on the same rows")
+
+    def on_common(model: Model) -> Model:
+        if model.n == n:
+            return model if model.table.derived.keys() == derived.keys() else model.on_wider(table)
+        try:
+            return fit(model.spec, common, model.functions, model.name)
+        except ResidqlError as error:
+            message = f"on the {counted(n, 'row')} in common, {model.name} cannot be fitted: {error.message}"
+            raise ResidqlError(message, error.hint) from error
+
+    larger = [f"{model.name} (from {model.n:,})" for model in models if model.n > n]
+    notes = [f"Refitted on the {counted(n, 'row')} in common: {listing(larger)}."] if larger else []
+    return list(map(on_common, models)), notes
+
+
+def _row(model: Model, rmse: float, test: NestedTest) -> Compared:
+    summary, texts = summarise(model), model.spec.clause_texts()
+    clauses = " ".join(f"{word} {texts[word]}" for word in ("weights", "using") if texts[word])
+    figures = (model.parameters, summary.aic, summary.bic, rmse)
+    return Compared(model.name, model.formula, clauses, *figures, check(model, fixes=False).problems, *test[:3])
+
+
+def _verdict(rows: Sequence[Compared], held_out: Contest) -> tuple[str | None, bool, str]:
+    ranked = sorted((at for at, row in enumerate(rows) if not math.isnan(row.rmse)), key=lambda at: rows[at].rmse)
+    if len(ranked) < 2:
+        return None, False, f"Held-out error cannot rank these models. {_by_aic(rows)}".strip()
+    best, rest = rows[ranked[0]], ranked[1:]
+    close = [rows[at] for at in rest if not held_out.beyond_noise(ranked[0], at)]
+    second = rows[rest[0]]
+    gap = f"held-out error {number(best.rmse)} against {number(second.rmse)} for {second.model}"
+    if not close:
+        said = [f"{best.model} predicts best, and the gap is beyond noise: {gap}."]
+    elif all(np.isclose(row.rmse, best.rmse, rtol=1e-9, atol=0) for row in close):
+        said = [f"{listing(row.model for row in (best, *close))} predict equally well."]
+    else:
+        others = listing(row.model for row in close)
+        said = [f"{best.model} predicts best ({gap}), but its lead over {others} is within noise."]
+    said.append(_by_aic(rows))
+    sound = [row.model for row in (best, *close) if not row.problems]
+    if best.problems:
+        instead = f"; it finds none in {listing(sound)}" if sound else ""
+        said.append(f"`check` still finds a problem in {best.model} ({listing(best.problems)}){instead}.")
+    return best.model, not close, " ".join(filter(None, said))
+
+
+def _by_aic(rows: Sequence[Compared]) -> str:
+    ranked = sorted((row for row in rows if not math.isnan(row.aic)), key=lambda row: row.aic)
+    if len(ranked) < 2:
+        return ""
+    lowest = ranked[0]
+    near = [row for row in ranked if row.aic - lowest.aic < _CLEAR_AIC_GAP]
+    if len(near) == 1:
+        return f"AIC favours {lowest.model}, by {ranked[1].aic - lowest.aic:.1f}."
+    simplest, next_simplest = sorted(near, key=lambda row: row.parameters)[:2]
+    simpler = f", and {simplest.model} is simpler" if simplest.parameters < next_simplest.parameters - 0.5 else ""
+    return f"AIC hardly separates {listing(row.model for row in near)}{simpler}."

@@ -1,0 +1,148 @@
+"""Leave-one-out error of least squares, without refits.
+
+Leaving out row i moves row j's residual by `q_j . q_i d_i`, where q is a row of the orthonormal basis and d is the
+deleted residual `e / (1 - h)`. That gives each fit's own residuals, and so its own smearing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.distributions import t_multiplier
+from residql.engine.fold import add
+from residql.errors import ResidqlError
+from residql.formula.transforms import Chain
+from residql.model.fitted import Fitted
+from residql.model.model import Model
+from residql.predict.predictor import Predictor
+from residql.select.scores import Scores, observed_in
+from residql.syntax.expressions import Call, walk
+
+MOST_PAIRS = 100_000_000
+_PAIRS_AT_ONCE = 1_000_000
+_SERIES_ERROR = 1e-7
+_PINNED = "the model cannot predict a row at leverage 1 without that row"
+
+
+def has_shortcut(predictor: Predictor) -> bool:
+    model = predictor.model
+    smearing = not model.scale.bends or (predictor.method == "duan" and not model.spec.weights)
+    return model.ordinary and smearing and model.df_residual > 1 and _columns_are_fixed(model)
+
+
+def _columns_are_fixed(model: Model) -> bool:
+    """Whether fewer rows would give columns with the same span. Beside an intercept, centring changes nothing."""
+    learned, terms = model.evaluator.learned, model.recipe.terms
+    harmless = {
+        term.exprs[0]
+        for term in terms
+        if model.recipe.intercept
+        and len(term.exprs) == 1
+        and isinstance(term.exprs[0], Call)
+        and term.exprs[0].function in ("center", "scale")
+    }
+    exprs = [model.spec.formula.left, *filter(None, [model.spec.weights])]
+    for term in terms:
+        exprs += term.exprs[0].children if len(term.exprs) == 1 and term.exprs[0] in harmless else term.exprs
+    return not any(node in learned for expr in exprs for node in walk(expr))
+
+
+class Left(NamedTuple):
+    """Rows, each as the fit without it sees it."""
+
+    rows: Integers
+    observed: Floats
+    linear: Floats
+    pull: Floats  # q d
+    bounded: Mask
+    covered: Mask
+
+    def take(self, keep: Mask) -> "Left":
+        return Left(*(field[keep] for field in self))  # type: ignore[arg-type]
+
+    def scores(self, estimates: Floats) -> Scores:
+        why = [_PINNED] if np.isnan(self.linear).any() else []
+        return Scores.of(self.observed, estimates, self.bounded, self.covered, why)
+
+
+def _left(model: Model, fitted: Fitted, level: float) -> Left:
+    influence = fitted.influence
+    deleted = fitted.residual / influence.slack
+    pull = influence.basis * deleted[:, None] if model.scale.bends else np.empty((len(fitted), 0))
+    sizes = np.abs(influence.studentized)
+    covered = sizes <= t_multiplier(level, model.df_residual - 1)
+    observed = observed_in(model, fitted.block)
+    return Left(fitted.rows, observed, fitted.observed - deleted, pull, ~np.isnan(sizes), covered)
+
+
+def leave_one_out(model: Model, level: float) -> Scores:
+    def plain(fitted: Fitted) -> Scores:
+        left = _left(model, fitted, level)
+        return left.scores(model.scale.inverse(left.linear))
+
+    if not model.scale.bends:
+        return model.fold(plain, Scores.merge)
+    rate = _log_rate(model.scale)
+    if rate is None:
+        _refuse_many(model, model.n)
+        scores, rest = Scores(), model.fold(lambda fitted: [_left(model, fitted, level)], add)
+    else:
+        scores, rest = _by_series(model, rate, level)
+    left = Left(*map(np.concatenate, zip(*rest, strict=True)))  # type: ignore[arg-type]
+    return scores.merge(left.scores(_smeared(model, left))) if len(left.rows) else scores
+
+
+def _refuse_many(model: Model, count: int) -> None:
+    if count * model.n > MOST_PAIRS:
+        message = f"{model.n:,} rows are too many to smear this model afresh without each one"
+        raise ResidqlError(message, "plain `validate` uses 10 folds, and on this many rows gives nearly the same")
+
+
+def _smeared(model: Model, left: Left) -> Floats:
+    """Duan's mean over every other row's residual."""
+
+    def sums(fitted: Fitted) -> Floats:
+        totals, step = np.zeros(len(left.rows)), max(_PAIRS_AT_ONCE // max(len(fitted), 1), 1)
+        for start in range(0, len(totals), step):
+            own = slice(start, start + step)
+            values = left.pull[own] @ fitted.influence.basis.T + fitted.residual + left.linear[own, None]
+            totals[own] = model.scale.inverse(values).sum(axis=1, where=left.rows[own, None] != fitted.rows)
+        return totals
+
+    return model.fold(sums, add) / (model.n - 1)
+
+
+def _log_rate(scale: Chain) -> float | None:
+    """c, if the inverse is `a exp(c z) + b`."""
+    if [step.kind for step in scale.bends] != ["log"]:
+        return None
+    after = scale.steps[scale.steps.index(scale.bends[0]) + 1 :]
+    return 1 / math.prod(step.parameters[0] for step in after)
+
+
+def _by_series(model: Model, rate: float, level: float) -> tuple[Scores, list[Left]]:
+    """After a log, a second-order series gives most rows' factors. The rest are handed back, to be summed in full."""
+
+    def moments(fitted: Fitted) -> tuple[float, Floats, Floats, float]:
+        sizes, basis = np.exp(rate * fitted.residual), fitted.influence.basis
+        return sizes.sum(), sizes @ basis, basis.T * sizes @ basis, sizes @ fitted.influence.leverage**1.5
+
+    total, first, second, third = model.fold(moments, add)
+
+    def job(fitted: Fitted) -> tuple[Scores, list[Left]]:
+        left = _left(model, fitted, level)
+        pull = rate * left.pull
+        others = total + pull @ first + np.einsum("ij,ij->i", pull @ second, pull) / 2
+        others -= np.exp(rate * (fitted.observed - left.linear))
+        length = np.linalg.norm(pull, axis=1)
+        rough = length**3 * np.exp(length) * third / 6 + 1e-15 * total > _SERIES_ERROR * others
+        estimates = model.scale.inverse(left.linear + np.log(others / (model.n - 1)) / rate)
+        return left.take(~rough).scores(estimates[~rough]), [left.take(rough)]
+
+    def merge(a: tuple[Scores, list[Left]], b: tuple[Scores, list[Left]]) -> tuple[Scores, list[Left]]:
+        _refuse_many(model, sum(len(left.rows) for left in a[1] + b[1]))
+        return a[0].merge(b[0]), a[1] + b[1]
+
+    return model.fold(job, merge)

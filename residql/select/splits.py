@@ -1,0 +1,121 @@
+"""Ways to divide a model's rows into parts that are held out in turn."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from residql import limits
+from residql.engine.arrays import Floats, Integers
+from residql.engine.fold import add
+from residql.engine.quantiles import quantiles
+from residql.engine.seeds import uniform_by_number
+from residql.errors import ResidqlError
+from residql.formula.learn import column_fold
+from residql.model.variables import Variables
+from residql.tables.block import Block, Needs
+from residql.tables.table import RowFilter, Table
+from residql.words import counted
+
+DEFAULT_FOLDS = 10
+MOST_FOLDS = 2_000
+_RENUMBERED_UP_TO = 10_000
+_EACH_GROUP_UP_TO = 100
+_MOST_GROUPS = 10_000_000
+
+
+class Split(NamedTuple):
+    """`part_of` numbers each row's part from 0. NaN is a row that is never used; -1 one that is only ever fitted."""
+
+    parts: int
+    part_of: Callable[[Block], Floats]
+    description: str
+    needs: Needs = Needs()
+    forward: bool = False  # whether a part is predicted from the earlier ones alone
+
+    def held_out(self, part: int) -> RowFilter:
+        return RowFilter(lambda block: self.part_of(block) == part, self.needs)
+
+    def training(self, part: int) -> RowFilter:
+        if self.forward:
+            return RowFilter(lambda block: self.part_of(block) < part, self.needs)
+        return RowFilter(lambda block: np.abs(self.part_of(block) - part) > 0, self.needs)
+
+
+def dealt(positions: Integers, folds: int, seed: int) -> Integers:
+    """Each run of `folds` positions, counted from 0, goes to the folds in an order of its own. So folds are even."""
+    runs, run = np.unique(positions // folds, return_inverse=True)
+    orders = uniform_by_number(runs[:, None] * folds + np.arange(folds), seed).argsort(axis=1)
+    return orders[run, positions % folds]
+
+
+def at_random(rows: Table, n: int, folds: int, seed: int) -> Split:
+    """A few rows are counted afresh, since the gaps that filters leave would make their folds uneven."""
+    folds = min(folds, n)
+    description = "leave-one-out" if folds == n else f"{folds}-fold cross-validation"
+    if n > _RENUMBERED_UP_TO:
+        return Split(folds, lambda block: dealt(block.rows - 1, folds, seed).astype(float), description)
+    numbers = np.concatenate(rows.fold(lambda block: [block.rows], add, Needs()))
+    parts = dealt(np.arange(n), folds, seed)
+    return Split(folds, lambda block: _looked_up(numbers, parts, block.rows), description)
+
+
+def _looked_up(keys: Integers, parts: Integers, wanted: Integers) -> Floats:
+    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[at] == wanted, parts[at], np.nan)
+
+
+def by_group(group: Variables, folds: int | None, seed: int) -> Split:
+    """Each group in turn if they are few, and otherwise whole groups dealt into folds."""
+    (expr, *others), evaluator = group.exprs, group.evaluator
+    if others:
+        raise ResidqlError("`by` takes one column here", "`derive` can join several into one", others[0].span)
+
+    def keys_of(block: Block) -> tuple[Integers, Integers]:
+        values = evaluator(expr, block)
+        if values.data.ndim > 1:
+            values = evaluator.numbers(expr, block)
+        known = np.flatnonzero(~values.absent)
+        return known, values.take(known).group_keys()
+
+    def merge(a: list[Integers], b: list[Integers]) -> list[Integers]:
+        limits.enforce(len(a[0]), _MOST_GROUPS, "there are at least {} groups", "plain `validate` holds out rows")
+        return [np.unique(np.concatenate(a + b))] if sum(map(len, a + b)) > 2 * len(a[0]) else a + b
+
+    found = group.model.rows.fold(lambda block: [np.unique(keys_of(block)[1])], merge, group.needs)
+    keys = np.unique(np.concatenate(found))
+    if len(keys) < 2:
+        raise ResidqlError(f"`{group.name}` needs two groups or more in the fitted rows", span=expr.span)
+    count = min(folds or (len(keys) if len(keys) <= _EACH_GROUP_UP_TO else DEFAULT_FOLDS), len(keys))
+    parts = uniform_by_number(keys, seed).argsort().argsort() % count
+
+    def part_of(block: Block) -> Floats:
+        known, own = keys_of(block)
+        part = np.full(len(block), np.nan)
+        part[known] = _looked_up(keys, parts, own)
+        return part
+
+    how = "one at a time" if count == len(keys) else f"in {count} folds"
+    return Split(count, part_of, f"holding out the {len(keys):,} groups of {group.name} {how}", group.needs)
+
+
+def forward_in_time(time: Variables, folds: int) -> Split:
+    """The later half of the rows, in steps. Rows at the same time always stay together."""
+    time.require_order()
+    times = column_fold(time.exprs[0], time.evaluator, time.model.rows)
+    size, latest = times(lambda t: (len(t), t.max(initial=-np.inf)), lambda a, b: (a[0] + b[0], max(a[1], b[1])))
+    ends = np.empty(0)
+    if size:
+        ends = np.unique(quantiles(times, size, (0.5 + np.arange(folds) / (2 * folds)).tolist()))
+        # Moved down to times that occur, so that no step is empty.
+        ends = times(lambda t: np.append(-np.inf, np.sort(t))[np.searchsorted(np.sort(t), ends, "right")], np.maximum)
+        ends = np.unique(ends[ends < latest])
+    if not len(ends):
+        message = f"`{time.name}` has no later values to predict: half the rows or more share its last"
+        raise ResidqlError(message, f"`validate by {time.name}` holds out each value in turn", time.exprs[0].span)
+
+    def part_of(block: Block) -> Floats:
+        values = time.numbers(block)
+        return np.where(np.isnan(values), np.nan, np.searchsorted(ends, values) - 1)
+
+    return Split(len(ends), part_of, f"going forward in {time.name} in {counted(len(ends), 'step')}", time.needs, True)

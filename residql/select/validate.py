@@ -1,0 +1,130 @@
+"""A model's error on rows that it was not fitted to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from residql import limits
+from residql.engine.clock import checkpoint
+from residql.engine.fold import add
+from residql.engine.seeds import DEFAULT_SEED
+from residql.errors import ResidqlError
+from residql.model.model import Model
+from residql.model.variables import Variables
+from residql.select import splits
+from residql.select.leave_one_out import has_shortcut, leave_one_out
+from residql.select.scores import Scores, means_of, refitted, score, scoring_needs
+from residql.select.splits import DEFAULT_FOLDS, MOST_FOLDS, Split
+from residql.syntax.expressions import Expr, Name
+from residql.tables.block import Needs
+from residql.tables.table import Table
+from residql.words import counted, listing
+
+
+@dataclass(frozen=True)
+class Validation:
+    model: str
+    response: str
+    method: str
+    n: int
+    unscored: int
+    rmse: float
+    mae: float
+    bias: float  # predicted less observed
+    coverage: float  # of prediction intervals at `level`
+    level: float
+    sd: float  # of the response in the scored rows: about the error of a guess that uses no predictor
+    notes: tuple[str, ...]
+
+
+def in_folds(model: Model, folds: int = DEFAULT_FOLDS, seed: int = DEFAULT_SEED, level: float = 0.95) -> Validation:
+    if folds >= model.n:
+        return without_each_row(model, level)
+    return _over(model, splits.at_random(model.rows, model.n, folds, seed), level, on_dependence(model))
+
+
+def without_each_row(model: Model, level: float = 0.95) -> Validation:
+    notes, predictor = on_dependence(model), means_of(model)
+    if not has_shortcut(predictor):
+        hint = "plain `validate` uses 10 folds, and on this many rows gives nearly the same"
+        limits.enforce(model.n, MOST_FOLDS, "leaving out each row of this model takes {} fits", hint)
+        return _over(model, splits.at_random(model.rows, model.n, model.n, DEFAULT_SEED), level, notes)
+    if model.sandwich:
+        notes.append("Coverage is that of classical prediction intervals.")
+    return _validation(model, "leave-one-out", leave_one_out(model, level), model.n, level, notes)
+
+
+def by_group(
+    model: Model, group: Sequence[Expr], folds: int | None = None, seed: int = DEFAULT_SEED, level: float = 0.95
+) -> Validation:
+    variables = Variables.beside(model, group)
+    return _over(variables.model, splits.by_group(variables, folds, seed), level, _on_gaps(variables))
+
+
+def forward(model: Model, time: Sequence[Expr], folds: int = DEFAULT_FOLDS, level: float = 0.95) -> Validation:
+    variables = Variables.beside(model, time)
+    split = splits.forward_in_time(variables, folds)
+    first = variables.model.rows.restricted(split.training(0)).fold(len, add, Needs())
+    notes = [f"The earliest {counted(first, 'row')} only start the fit, and count as unscored.", *_on_gaps(variables)]
+    return _over(variables.model, split, level, notes)
+
+
+def on_table(model: Model, table: Table, level: float = 0.95) -> Validation:
+    predictor = means_of(model)
+    lacking = {name: derived for name, derived in model.table.derived.items() if name not in table.columns}
+    table = replace(table, derived={**lacking, **table.derived})
+    for name in table.stored(scoring_needs(predictor)).columns:
+        table.find(Name(name))
+    notes = []
+    if table.source is model.table.source:
+        notes.append(f"{model.name} was fitted on this table, so its own rows flatter it; plain `validate` does not.")
+    scores = score(predictor, table, level)
+    return _validation(model, f"the rows of {table.name}", scores, table.fold(len, add, Needs()), level, notes)
+
+
+def _over(model: Model, split: Split, level: float, notes: list[str]) -> Validation:
+    means_of(model)  # where the model has no mean, that is the thing to say
+    scores, failures = Scores(), []
+    for part in range(split.parts):
+        try:
+            predictor = means_of(refitted(model, split.training(part)))
+        except ResidqlError as error:
+            checkpoint()  # a time limit is no fault of this part's
+            failures.append(error.message)
+            continue
+        scores = scores.merge(score(predictor, model.rows.restricted(split.held_out(part)), level))
+    if failures:
+        reason = f"the fit failed without {len(failures):,} of the {split.parts:,} parts ({failures[0]})"
+        scores = Scores(reasons=(reason,)).merge(scores)
+    return _validation(model, split.description, scores, model.n, level, notes)
+
+
+def _validation(model: Model, method: str, scores: Scores, total: int, level: float, notes: list[str]) -> Validation:
+    n, why = scores.n, listing(scores.reasons, "or")
+    if not n:
+        hint = "each held-out row needs a response, and levels that the fitted rows also have"
+        raise ResidqlError(f"no row could be scored{f': {why}' if why else ''}", hint)
+    if scores.reasons:
+        notes = [*notes, f"Rows went unscored where {why}."]
+    if model.spec.weights:
+        notes = [*notes, "Weights shape each fit, but every row's error counts the same."]
+    errors = math.sqrt(scores.squares / n), scores.sizes / n, scores.errors / n
+    coverage = scores.covered / scores.bounded if scores.bounded else math.nan
+    figures = (n, total - n, *errors, coverage, level, scores.observed.sd)
+    return Validation(model.name, model.response.name, method, *figures, tuple(notes))
+
+
+def _on_gaps(variables: Variables) -> list[str]:
+    gaps = variables.gaps(variables.exprs[0])
+    return [f"{variables.name} is missing in {gaps.named(variables.model.table)}: left unused."] if gaps.total else []
+
+
+def on_dependence(*models: Model) -> list[str]:
+    for model in models:
+        answered = (*model.method.answers, *(model.sandwich.answers if model.sandwich else ()))
+        if "independence" in answered or model.table.stored(model.recipe.needs).lookback:
+            return [
+                f"{model.name} treats rows as related, and rows held out at random have their neighbours in the fit. "
+                "`validate by GROUP` or `validate vs TIME` is the harder test."
+            ]
+    return []
