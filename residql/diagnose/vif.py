@@ -28,7 +28,7 @@ def vif(model: Model) -> tuple[list[Inflation], list[str]]:
     if constant.any():
         ones = shifted @ constant
         shifted = shifted - np.outer(ones, ones @ shifted) / (ones @ ones)
-    raw = np.linalg.solve(shifts.back.T, shifted.T).T
+    raw: Floats = np.linalg.solve(shifts.back.T, shifted.T).T.astype(float)
     rows, repeated = [], []
     for term in terms:
         own = np.arange(term.start, term.stop)

@@ -90,7 +90,7 @@ def leave_one_out(model: Model, level: float) -> Scores:
         scores, rest = Scores(), model.fold(lambda fitted: [_left(model, fitted, level)], add)
     else:
         scores, rest = _by_series(model, rate, level)
-    left = Left(*map(np.concatenate, zip(*rest, strict=True)))  # type: ignore[arg-type]
+    left = Left(*map(np.concatenate, zip(*rest, strict=True)))
     return scores.merge(left.scores(_smeared(model, left))) if len(left.rows) else scores
 
 
@@ -125,7 +125,7 @@ def _log_rate(scale: Chain) -> float | None:
 def _by_series(model: Model, rate: float, level: float) -> tuple[Scores, list[Left]]:
     """After a log, a second-order series gives most rows' factors. The rest are handed back, to be summed in full."""
 
-    def moments(fitted: Fitted) -> tuple[float, Floats, Floats, float]:
+    def moments(fitted: Fitted) -> tuple[Floats, ...]:
         sizes, basis = np.exp(rate * fitted.residual), fitted.influence.basis
         return sizes.sum(), sizes @ basis, basis.T * sizes @ basis, sizes @ fitted.influence.leverage**1.5
 
