@@ -23,14 +23,19 @@ _MOST_NOTED = 10
 
 
 def fit(spec: ModelSpec, table: Table, functions: Mapping[str, Function] = FUNCTIONS, name: str = "") -> Model:
-    problem, lam = with_estimated_lambda(prepare(spec, table, functions))
+    return fit_problem(*with_estimated_lambda(prepare(spec, table, functions)), name)
+
+
+def fit_problem(problem: Problem, lam: float | None = None, name: str = "") -> Model:
+    """Fits rows whose recipe is already frozen."""
     errors = problem.spec.errors
     sandwich = sandwich_for(errors, problem.evaluator) if errors else None
     estimate = estimators.estimate(problem)
     found = review(problem, estimate, None if estimate.exact else sandwich)
-    covariance, on_errors = estimate.covariance, ()
+    covariance = estimate.covariance
+    on_errors: tuple[str, ...] = ()
     if sandwich and not estimate.exact:
-        covariance, on_errors = robust_covariance(found, estimate, sandwich, problem.n)  # type: ignore[assignment]
+        covariance, on_errors = robust_covariance(found, estimate, sandwich, problem.n)
     notes = [*problem.notes, *_on_redundancy(problem, estimate), *_on_awkward_fit(problem, estimate, found, sandwich)]
     if lam is not None:
         notes.append(f"lambda is estimated as {number(lam)}; standard errors treat it as known.")
