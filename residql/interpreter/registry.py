@@ -36,6 +36,7 @@ STATEMENTS = MappingProxyType(
                 "sheet": "an Excel sheet's name or number",
                 "header": "the number of the line that names the columns, or false if none does",
                 "dates": 'how dates are written, such as "%d/%m/%Y"',
+                "text": 'columns to keep as written, such as "rooms" or ["zip", "rooms"]',
             },
             changes=True,
         ),

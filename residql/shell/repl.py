@@ -112,7 +112,7 @@ class _Repl:
         except ResidqlError as error:
             self.console.refuse(error)
         except KeyboardInterrupt:
-            print("\rStopped. Tables and models are as they were before this statement.", file=self.terminal)
+            print("\rStopped. Your tables and models are kept.", file=self.terminal)
 
     def _offer(self) -> None:
         self.next_input.offer(self.prompt.default_buffer)
