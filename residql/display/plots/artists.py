@@ -1,0 +1,149 @@
+"""Each mark, drawn on matplotlib axes."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+
+from residql.display.plots.lettering import INK, QUIET, lettered
+from residql.display.plots.marks import Band, Bars, Density, Intervals, Labels, Line, Mark, Panel, Points, Rule, Stems
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+GROUP_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#999999")
+GROUP_SHAPES = "o^sDvPX*"
+BLUE, _RED, _GREY = GROUP_COLOURS[0], GROUP_COLOURS[5], "#7d8794"
+SHADES = LinearSegmentedColormap.from_list("density", ["#c6dff0", "#4f9fd0", "#0a3a60"])
+_LINES: dict[str, tuple[str, float, Any]] = {
+    "smoother": (_RED, 1.7, "-"),
+    "fit": (INK, 1.6, "-"),
+    "mean": (_RED, 1.6, (0, (4, 1.5))),
+    "reference": (_GREY, 1.0, "-"),
+    "contour": (_GREY, 1.0, (0, (4, 3))),
+}
+_BANDS = {"smoother": (_RED, 0.15), "confidence": (INK, 0.2), "prediction": (_GREY, 0.13), "envelope": (_GREY, 0.2)}
+_RASTER_FROM = 1500
+
+
+def line_style(mark: Line | Rule | Intervals) -> dict[str, Any]:
+    colour, width, dashes = _LINES[mark.role]
+    group = None if isinstance(mark, Rule) else mark.group
+    return {"color": colour if group is None else GROUP_COLOURS[group], "linewidth": width, "linestyle": dashes}
+
+
+def band_style(mark: Band) -> dict[str, Any]:
+    colour, alpha = _BANDS[mark.role]
+    own = mark.group is not None
+    return {
+        "facecolor": colour if mark.group is None else GROUP_COLOURS[mark.group],
+        "alpha": alpha * (0.8 if own else 1),
+        "linewidth": 0,
+    }
+
+
+def paint(axes: Axes, panel: Panel, small: bool) -> None:
+    dense = any(isinstance(mark, Density) for mark in panel.marks)
+    rows = 2000 if dense else sum(len(mark.x) for mark in panel.marks if isinstance(mark, Points))
+    size = float(np.clip(130 / max(rows, 1) ** 0.42, 6, 30)) * (0.45 if small else 1)
+    alpha = 0.9 if dense else float(np.clip(2.4 / max(rows, 1) ** 0.24, 0.4, 0.85))
+    placed: list[tuple[float, float, float, float]] = []
+    for mark in panel.marks:
+        match mark:
+            case Points():
+                _points(axes, mark, size, alpha)
+            case Labels():
+                _labels(axes, mark, panel, placed)
+            case _:
+                _paint(axes, mark, panel, dense)
+
+
+def _paint(axes: Axes, mark: Mark, panel: Panel, dense: bool) -> None:
+    match mark:
+        case Rule():
+            (axes.axhline if mark.axis == "y" else axes.axvline)(
+                mark.at, zorder=2.5 if dense else 1.5, **line_style(mark)
+            )
+        case Line():
+            axes.plot(mark.x, mark.y, marker="", zorder=1.5 if mark.role == "reference" else 4, **line_style(mark))
+        case Band():
+            reach = panel.y.high - panel.y.low
+            low, high = (np.clip(edge, panel.y.low - reach, panel.y.high + reach) for edge in (mark.low, mark.high))
+            axes.fill_between(mark.x, low, high, zorder=2.5 if dense else 1, **band_style(mark))
+        case Intervals():
+            colour, many = line_style(mark)["color"], len(mark.x) > 20
+            axes.vlines(mark.x, mark.low, mark.high, colors=colour, linewidth=1 if many else 2, zorder=4)
+            axes.scatter(
+                mark.x, mark.y, 14 if many else 42, colour, marker="D", edgecolors="white", linewidths=0.7, zorder=5
+            )
+        case Density():
+            extent = (mark.x_edges[0], mark.x_edges[-1], mark.y_edges[0], mark.y_edges[-1])
+            norm, counts = PowerNorm(0.6, 1, max(int(mark.counts.max()), 2)), np.ma.masked_equal(mark.counts, 0)
+            axes.imshow(
+                counts, SHADES, norm, aspect="auto", interpolation="nearest", origin="lower", extent=extent, zorder=2
+            )
+        case Stems():
+            colours = BLUE if mark.groups is None else [GROUP_COLOURS[group] for group in mark.groups]
+            axes.vlines(mark.x, 0, mark.y, colors=colours, linewidth=1.6 if len(mark.x) <= 100 else 0.7, zorder=3)
+            if len(mark.x) <= 100:
+                _points(axes, Points(mark.x, mark.y, groups=mark.groups), 14, 1)
+        case Bars():
+            stacked, floors = len(mark.counts) > 1, mark.counts.cumsum(axis=0) - mark.counts
+            middles, widths = (
+                (mark.edges[:-1] + mark.edges[1:]) / 2,
+                np.diff(mark.edges) * (0.8 if panel.x.levels else 1),
+            )
+            for counts, floor, colour in zip(mark.counts, floors, GROUP_COLOURS, strict=False):
+                held = counts > 0
+                style: dict[str, Any] = {
+                    "color": colour if stacked else "#6fb0d8",
+                    "edgecolor": "white",
+                    "linewidth": 0.5,
+                }
+                axes.bar(middles[held], counts[held], widths[held], floor[held], zorder=2, **style)
+
+
+def _points(axes: Axes, mark: Points, size: float, alpha: float) -> None:
+    groups = np.zeros(len(mark.x), dtype=np.int64) if mark.groups is None else mark.groups
+    for group in np.unique(groups).tolist():
+        own, many = groups == group, len(groups) > _RASTER_FROM
+        style: dict[str, Any] = {"marker": GROUP_SHAPES[group], "alpha": alpha, "linewidths": 0, "rasterized": many}
+        axes.scatter(mark.x[own], mark.y[own], size, GROUP_COLOURS[group], zorder=3, clip_on=False, **style)
+
+
+def _labels(axes: Axes, mark: Labels, panel: Panel, placed: list[tuple[float, float, float, float]]) -> None:
+    """Each goes on the first side of its point that is inside the panel and clear of other labels and their points."""
+    across = (mark.x - panel.x.low) / (panel.x.high - panel.x.low)
+    up = (mark.y - panel.y.low) / (panel.y.high - panel.y.low)
+    figure, share = axes.get_figure(root=True), axes.get_position()
+    assert figure is not None
+    # In points, and a little short, since the layout is not settled yet.
+    width, height = figure.get_size_inches() * 72 * (share.width, share.height) * 0.95
+    spots = list(zip((across * width).tolist(), (up * height).tolist(), strict=True))
+    placed += [(x - 2, y - 2, x + 2, y + 2) for x, y in spots]
+    for x, y, text, (left, bottom) in zip(mark.x, mark.y, mark.texts, spots, strict=True):
+        size = 5.4 * len(text)
+        sides = [(dx, dy) for dy in (0, 9, -9, 18, -18, 27, -27) for dx in (5, -5 - size)]
+        boxes = [(left + dx, bottom + dy - 4.4, left + dx + size, bottom + dy + 4.4) for dx, dy in sides]
+        clear = (
+            at
+            for at, (x0, y0, x1, y1) in enumerate(boxes)
+            if x0 >= 0
+            and x1 <= width
+            and y0 >= -2
+            and y1 <= height + 2
+            and not any(x0 < b[2] and b[0] < x1 and y0 < b[3] and b[1] < y1 for b in placed)
+        )
+        side = next(clear, int(left > width / 2))
+        placed.append(boxes[side])
+        dx, dy = sides[side]
+        note = axes.annotate(
+            xy=(x, y),
+            xytext=(5 if dx > 0 else -5, dy),
+            textcoords="offset points",
+            ha="left" if dx > 0 else "right",
+            va="center",
+            zorder=6,
+            bbox={"boxstyle": "round,pad=0.08", "facecolor": "white", "linewidth": 0, "alpha": 0.6},
+            **lettered(text, 8, QUIET if mark.rows is None else INK),
+        )
+        note.set_in_layout(False)

@@ -1,0 +1,116 @@
+"""`plot data`: a histogram, a scatter, or columns in pairs. Bars and density count every row."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from residql.display.plots.axes import holding, panel
+from residql.display.plots.bins import bin_counts, bin_edges
+from residql.display.plots.cloud import POINTS_UP_TO, Cells, taken
+from residql.display.plots.columns import Columns, Reader, read_columns
+from residql.display.plots.marks import Axis, Bars, Mark, Panel, Plot, Points
+from residql.display.plots.variables import Variable, trends
+from residql.engine.arrays import Integers
+from residql.engine.fold import add
+from residql.formula.evaluate import Evaluator
+from residql.formula.function import Function
+from residql.formula.learn import learn
+from residql.formula.terms import label
+from residql.syntax.expressions import Expr
+from residql.tables.block import Block
+from residql.tables.table import Table
+from residql.tables.values import spelled
+from residql.words import counted, listing, number
+
+_MOST_PAIRED = 6
+Pair = tuple[Expr, Expr]  # across, then up
+
+
+def data_plot(table: Table, exprs: Sequence[Expr], by: Expr | None, functions: Mapping[str, Function]) -> Plot:
+    """One expression makes a histogram; two a scatter, the first upward; more, every pair."""
+    shown = exprs[:_MOST_PAIRED]
+    evaluator = learn([*shown, *filter(None, [by])], Evaluator(functions), table)
+    columns = read_columns(table, shown, by, evaluator)
+    notes = [
+        f"Left out {counted(columns.n - seen.extent.size, 'row')} where {label(expr)} has no value."
+        for expr, seen in columns.seen.items()
+        if seen.extent.size < columns.n
+    ]
+    if left := exprs[_MOST_PAIRED:]:
+        notes.append(f"There is no room for {listing(map(label, left))}; `plot data Y vs X` draws any pair.")
+    if len(shown) == 1:
+        panels = [_histogram(columns, shown[0])]
+    else:
+        # Reversed, so that the first, which is a model's response, is upward along the bottom row.
+        order = [*shown[1:], shown[0]]
+        pairs = [(across, up) for at, up in enumerate(order) for across in order[:at]]
+        panels = _scatters(columns, pairs)
+        if columns.n > POINTS_UP_TO and by:
+            notes.append("The points are a sample of the rows, with every isolated one added.")
+    grouping = columns.reader.grouping
+    return Plot(
+        "data",
+        f"{table.name}: {counted(columns.n, 'row')}",
+        tuple(panels),
+        layout="pairs" if len(panels) > 1 else "grid",
+        legend=grouping.legend if grouping else None,
+        notes=tuple(notes),
+    )
+
+
+def _histogram(columns: Columns, expr: Expr) -> Panel:
+    reader, seen = columns.reader, columns.seen[expr]
+    axis, sample = reader.variable(expr, columns.sample)
+    extent, stacks = seen.extent, len(reader.grouping.legend.levels) if reader.grouping else 1
+    if axis.levels:
+        edges, said = np.arange(len(axis.levels) + 1) - 0.5, f"{counted(len(axis.levels), 'level')}."
+    else:
+        edges = bin_edges(sample[np.isfinite(sample)], extent.low, extent.high, seen.whole and extent.magnitude < 1e12)
+        low, high = (spelled("date", end) if axis.kind == "date" else number(end) for end in (extent.low, extent.high))
+        said = f"From {low} to {high}" + ("." if axis.kind == "date" else f", with mean {number(extent.mean)}.")
+
+    def count(block: Block) -> Integers:
+        values, groups = reader.variable(expr, block).data, reader.groups(block)
+        known = np.isfinite(values)
+        return bin_counts(values[known], edges, None if groups is None else groups[known], stacks)
+
+    counts = columns.table.fold(count, add, reader.needs)
+    marks: list[Mark] = [Bars(edges, counts)]
+    totals = counts.sum(axis=0)
+    if (faint := (totals > 0) & (totals < totals.max() / 200)).any():  # such a bar is too low to see
+        marks.append(Points((edges[:-1] + edges[1:])[faint] / 2, totals[faint].astype(np.float64)))
+    return panel(f"Distribution of {axis.label}", axis, Axis("rows", "whole", low=0.0), marks, said)
+
+
+def _points(reader: Reader, block: Block, pairs: Sequence[Pair], spread: bool = True) -> list[Points]:
+    variables: dict[Expr, Variable] = {expr: reader.variable(expr, block) for expr in reader.axes}
+    places = {
+        expr: variable.spread(block.rows, 3 + at) if spread else variable.data
+        for at, (expr, variable) in enumerate(variables.items())
+    }
+    groups, known = reader.groups(block), {expr: np.isfinite(own) for expr, own in places.items()}
+    every = [(Points(places[x], places[y], block.rows, groups), known[x] & known[y]) for x, y in pairs]
+    return [points if both.all() else taken(points, both) for points, both in every]
+
+
+def _scatters(columns: Columns, pairs: Sequence[Pair]) -> list[Panel]:
+    reader = columns.reader
+    samples = _points(reader, columns.sample, pairs)
+    clouds: list[list[Mark]] = [[points] for points in samples]
+    if len(columns.sample) > POINTS_UP_TO:
+        spans = [(columns.span(x), columns.span(y)) for x, y in pairs]
+        grids = columns.table.fold(
+            lambda block: [
+                Cells.of(own, *span) for own, span in zip(_points(reader, block, pairs), spans, strict=True)
+            ],
+            lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)],
+            reader.needs,
+        )
+        clouds = [cells.marks(sample) for cells, sample in zip(grids, samples, strict=True)]
+    axes = {expr: holding(axis, np.array(columns.span(expr))) for expr, axis in reader.axes.items()}
+    panels = []
+    for (x, y), marks, points in zip(pairs, clouds, _points(reader, columns.sample, pairs, spread=False), strict=True):
+        if not axes[y].levels:
+            marks += [mark for mark in trends(axes[x], points) if len(pairs) == 1 or mark.mark != "band"]
+        panels.append(panel(f"{axes[y].label} against {axes[x].label}", axes[x], axes[y], marks))
+    return panels

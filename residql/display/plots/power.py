@@ -1,0 +1,64 @@
+"""The Box-Cox profile."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from residql.display.plots.axes import panel
+from residql.display.plots.marks import Axis, Line, Mark, Plot, Rule
+from residql.display.plots.scene import Scene
+from residql.errors import ResidqlError
+from residql.model.boxcox import REACH, Profile
+from residql.syntax.printer import operand_text
+from residql.tables.table import among
+from residql.words import listing, number
+
+_DROP = 1.920729  # half of chi-squared's 95th percentile, on one degree of freedom
+_FAMILIAR = {1.0: "no transform", 0.5: "sqrt({})", 1 / 3: "cbrt({})", 0.0: "log({})", -1.0: "1/{}", 2.0: "{}^2"}
+
+
+def boxcox(scene: Scene) -> Plot:
+    model, response = scene.model, scene.model.response
+    title, problem = f"Box-Cox power of {response.name}", model.problem
+    if response.extent.low <= 0:
+        message = f"Box-Cox powers need a positive response, and `{response.name}` goes down to "
+        hint = "`using poisson, hc3` accepts zeros" if response.extent.low == 0 else "`asinh` accepts any number"
+        raise ResidqlError(message + number(response.extent.low), hint)
+    if model.exact:
+        return scene.plot("boxcox", scene.blank(title), extremes=False)
+    if scene.sampled:
+        rows = scene.fitted.rows[scene.sample.drawn]
+        problem = replace(problem, table=scene.sample.table, filters=(among(rows),), n=len(rows))
+        scene.notes.append(f"From a sample of {len(rows):,} of the {model.n:,} rows; all would narrow the interval.")
+    if not model.ordinary:
+        scene.notes.append("This is the likelihood of least squares with normal errors, on the model's terms.")
+    profile = Profile(problem, response.expr)
+    best = profile.best()
+    first, last = max(min(-2.0, best - 1), -REACH), min(max(2.0, best + 1), REACH)
+    close = np.geomspace(1e-3, 2 * REACH, 25)
+    grid = np.unique(
+        np.concatenate([np.linspace(first, last, 33), best - close, [best], best + close]).clip(-REACH, REACH)
+    )
+    heights = profile(grid)
+    heights -= heights.max()
+    # The signed root of the likelihood ratio is nearly straight in lambda, so it interpolates well.
+    root = np.maximum.accumulate(np.sign(grid - best) * np.sqrt(-heights))
+    low, high = np.interp([-(_DROP**0.5), _DROP**0.5], root, grid).tolist()
+    shown = (grid >= min(first, low - 0.5)) & (grid <= max(last, high + 0.5)) & np.isfinite(heights)
+    marks: list[Mark] = [Rule("x", end, "contour", "95% interval") for end in (low, high) if abs(end) < REACH]
+    marks += [Rule("x", best), Line("fit", grid[shown], heights[shown])]
+    said = _reading(best, low, high, operand_text(response.expr))
+    drawn = panel(title, Axis("lambda"), Axis("log likelihood, less its peak"), marks, said)
+    low, high = (end if abs(end) < REACH else np.nan for end in (low, high))
+    return scene.plot("boxcox", drawn, facts={"lambda": best, "conf_low": low, "conf_high": high}, extremes=False)
+
+
+def _reading(best: float, low: float, high: float, response: str) -> str:
+    if abs(best) >= REACH:
+        return f"The likelihood has no peak between -{REACH:g} and {REACH:g}, so these rows choose no power."
+    digits = 2 if high - low > 0.05 else 3
+    start = f"{low:.{digits}f}" if low > -REACH else f"under -{REACH:g}"
+    end = f"{high:.{digits}f}" if high < REACH else f"over {REACH:g}"
+    within = [form.format(response) for power, form in _FAMILIAR.items() if low <= power <= high]
+    allowed = f", which allows {listing(within, 'or')}" if within else ""
+    return f"The best power is {best:.{digits}f} (95% interval {start} to {end}){allowed}."

@@ -1,0 +1,48 @@
+"""Residuals, and their size, along the fitted values or a column."""
+
+from math import gamma, pi
+
+import numpy as np
+
+from residql.display.plots.axes import panel
+from residql.display.plots.marks import Axis, Panel, Plot, Rule
+from residql.display.plots.scene import ROW, Caption, Scene
+from residql.formula.resolve import columns_in
+
+ZERO = Rule("y", 0.0)
+_MEAN_ROOT = 2**0.25 * gamma(0.75) / pi**0.5  # of sqrt|z|, for a standard normal z
+
+
+def residuals(scene: Scene) -> Plot:
+    return scene.plot("residuals", residual_panel(scene, _caption(scene)))
+
+
+def _caption(scene: Scene) -> Caption:
+    if scene.vs is None:
+        return scene.caption("linearity", "variance", "outliers")
+    if scene.vs == ROW:
+        return scene.caption("independence")
+    if scene.along.axis.kind == "date":
+        return scene.caption("independence", against=[scene.vs])
+    used = set(columns_in(scene.vs)) <= set(scene.model.recipe.predictors)
+    return scene.caption("linearity" if used else "omitted", "variance", against=[scene.vs])
+
+
+def residual_panel(scene: Scene, caption: Caption) -> Panel:
+    x, y = scene.along, scene.residual
+    title = f"Residuals against {x.axis.label if scene.vs else 'fitted values'}"
+    return panel(title, x.axis, y.axis, [ZERO, *scene.scatter(x, y.data, np.abs(y.data))], *caption)
+
+
+def scale(scene: Scene) -> Plot:
+    return scene.plot("scale", scale_panel(scene))
+
+
+def scale_panel(scene: Scene) -> Panel:
+    title = "Spread of the residuals"
+    if scene.model.exact:
+        return scene.blank(title)
+    x, size = scene.along, np.sqrt(np.abs(scene.standardized))
+    marks = [Rule("y", _MEAN_ROOT), *scene.scatter(x, size, size)]
+    caption = Caption() if scene.vs == ROW else scene.caption("variance", against=[scene.vs] if scene.vs else [])
+    return panel(title, x.axis, Axis("sqrt |standardized residual|", low=0.0), marks, *caption)

@@ -1,0 +1,69 @@
+"""The local mean of y along x, with a pointwise 95% band."""
+
+import numpy as np
+
+from residql.display.plots.marks import Band, Intervals, Line, Mark
+from residql.engine.arrays import Floats
+from residql.engine.distributions import t_multiplier
+
+_PLACES, _BINS = 60, 400
+_FEWEST_ROWS, _FEW_VALUES = 8, 4
+
+
+def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | None = None) -> list[Mark]:
+    """Local linear regression with tricube weights (Cleveland 1979), or means where x has very few values."""
+    if len(x) < _FEWEST_ROWS:
+        return []
+    low, width = x.min(), np.ptp(x)
+    unit = np.round((x - low) / width, 9) if width > 1e-12 * abs(low) else np.zeros(len(x))
+    distinct, where = np.unique(unit, return_inverse=True)
+    if len(distinct) <= _FEW_VALUES:
+        return means(low + distinct[where] * width, y, weights, group)
+    weights = np.ones(len(x)) if weights is None else weights
+    if len(distinct) > 2 * _BINS:  # near neighbours are pooled, so that the work does not grow with the rows
+        finest = where * _BINS // len(distinct) + (unit * _BINS).astype(np.int64)
+        where = np.unique(finest, return_inverse=True)[1]
+    count, mass = np.bincount(where), np.bincount(where, weights)
+    centre, level = np.bincount(where, weights * unit) / mass, np.bincount(where, weights * y) / mass
+    places = np.unique(np.append(np.linspace(0, 1, _PLACES), np.quantile(unit, np.linspace(0, 1, _PLACES // 2))))
+    offsets = centre - places[:, None]
+    kernel = _tricube(np.abs(offsets), count)
+    near = kernel * mass
+    near /= near.sum(axis=1, keepdims=True)
+    middle = (near * offsets).sum(axis=1, keepdims=True)
+    spread = (near * (offsets - middle) ** 2).sum(axis=1, keepdims=True)
+    shares = near * (1 - middle * (offsets - middle) / spread)
+    curve = shares @ level
+    # The variance is local too, so that the band widens with a fan.
+    squares = np.bincount(where, weights * (y - np.interp(unit, places, curve)) ** 2)
+    rows = (kernel @ count) ** 2 / (kernel**2 @ count)
+    df = np.maximum(rows - 2, 1)
+    variance = kernel @ squares / (kernel @ count) * rows / df
+    reach = t_multiplier(0.95, df) * np.sqrt(variance * (shares**2 @ (1 / mass)))
+    along = low + places * width
+    band = Band("smoother", along, curve - reach, curve + reach, "95% band", group)
+    return [band, Line("smoother", along, curve, "smoother", group)]
+
+
+def _tricube(distances: Floats, count: np.ndarray) -> Floats:
+    """Each place reaches a share of the rows, which falls as they grow many, and never fewer than four values."""
+    n = count.sum()
+    share = 1.0 if n < 30 else float(np.clip(0.75 * (n / 100) ** -0.2, 0.2, 0.75))
+    order = np.argsort(distances, axis=1)
+    last = np.maximum((count[order].cumsum(axis=1) < share * n).sum(axis=1), _FEW_VALUES - 1)
+    radius = np.take_along_axis(distances, np.take_along_axis(order, last[:, None], axis=1), axis=1) * 1.1
+    return np.clip(1 - (distances / radius) ** 3, 0, None) ** 3
+
+
+def means(x: Floats, y: Floats, weights: Floats | None = None, group: int | None = None) -> list[Mark]:
+    """The mean of y at each value of x that has several rows, with its 95% interval."""
+    places, where = np.unique(x, return_inverse=True)
+    weights = np.ones(len(x)) if weights is None else weights
+    count, mass = np.bincount(where), np.bincount(where, weights)
+    level = np.bincount(where, weights * y) / mass
+    squares, several = np.bincount(where, weights * (y - level[where]) ** 2), count > 2
+    if not several.any():
+        return []
+    df, level = count[several] - 1, level[several]
+    reach = t_multiplier(0.95, df) * np.sqrt(squares[several] / df / mass[several])
+    return [Intervals("smoother", places[several], level, level - reach, level + reach, "mean, 95% interval", group)]

@@ -1,0 +1,126 @@
+"""One panel for each predictor: partial residuals, and added variables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from residql.display.plots.axes import panel
+from residql.display.plots.marks import Axis, Intervals, Line, Mark, Panel, Plot
+from residql.display.plots.scene import ROW, Caption, Scene
+from residql.display.plots.variables import Variable
+from residql.engine.arrays import Floats
+from residql.errors import ResidqlError
+from residql.formula.coding import CodedTerm
+from residql.formula.resolve import columns_in
+from residql.formula.terms import label
+from residql.model.fit import fit
+from residql.model.summary import Coefficient, coefficients
+from residql.syntax.expressions import Expr
+from residql.words import listing, number
+
+_MOST_PANELS = 12
+Item = TypeVar("Item")
+
+
+def first_few(scene: Scene, items: Sequence[Item], most: int = _MOST_PANELS) -> Sequence[Item]:
+    if len(items) > most:
+        scene.notes.append(f"These are the first {most} of {len(items):,} panels; `vs COLUMN` chooses one.")
+    return items[:most]
+
+
+def _subject(term: CodedTerm) -> Expr:
+    """What a term of one variable is a function of: x, for `x^2` and for `spline(x, 4)`."""
+    (variable,) = term.variables
+    return variable.base.children[0] if variable.labels else variable.base
+
+
+def _chosen(scene: Scene, *exprs: Expr) -> bool:
+    return scene.vs is None or scene.vs in exprs or label(scene.vs) in columns_in(*exprs)
+
+
+def partial(scene: Scene) -> Plot:
+    parts: dict[Expr, list[CodedTerm]] = {}
+    for term in scene.model.recipe.terms:
+        if len(term.variables) == 1:
+            parts.setdefault(_subject(term), []).append(term)
+    chosen = [subject for subject in parts if _chosen(scene, subject)]
+    if not chosen and scene.vs:
+        hint = f"choose from {listing((f'`{label(subject)}`' for subject in parts), 'or')}" if parts else None
+        name = "row" if scene.vs == ROW else label(scene.vs)
+        raise ResidqlError(f"`{name}` has no term of its own in {scene.model.name}", hint, scene.vs.span)
+    if not chosen:
+        raise ResidqlError(f"no predictor has a term of its own in {scene.model.name}", "try `plot residuals`")
+    if any(len(term.variables) > 1 for term in scene.model.recipe.terms):
+        scene.notes.append("Interactions are held fixed, so each line holds for one value of the other predictors.")
+    return scene.plot("partial", *(_partial(scene, own, parts[own]) for own in first_few(scene, chosen)))
+
+
+def _partial(scene: Scene, subject: Expr, terms: list[CodedTerm]) -> Panel:
+    model, fitted, x = scene.model, scene.fitted, scene.variable(subject)
+    columns = np.concatenate([np.arange(term.start, term.stop) for term in terms])
+    part = fitted.design.x[:, columns] @ model.estimate.solved.coefficients[columns]
+    part -= part[scene.sample.drawn].mean()
+    weights = None if fitted.root_weights is None else fitted.root_weights**2
+    residual, is_category = np.zeros(len(part)) if model.exact else fitted.working_residual, x.axis.kind == "category"
+    *marks, labels = scene.scatter(x, part + residual, np.abs(scene.standardized), not is_category, weights)
+    marks += [_model_line(x, part), labels]
+    return panel(
+        f"Partial residuals for {x.axis.label}",
+        x.axis,
+        Axis("part of the fit + residual"),
+        marks,
+        *_bend(scene, subject),
+    )
+
+
+def _bend(scene: Scene, subject: Expr) -> Caption:
+    """The finding on linearity, on the panel of the predictor that it names."""
+    finding = scene.finding("linearity")
+    named = finding and (not finding.variables or {label(subject), *columns_in(subject)} & set(finding.variables))
+    return scene.caption("linearity") if named and scene.values(subject).kind in ("number", "date") else Caption()
+
+
+def _model_line(x: Variable, part: Floats) -> Mark:
+    places, first = np.unique(x.data, return_index=True)
+    if x.axis.kind == "category":
+        return Intervals("fit", places, part[first], part[first], part[first], "model")
+    even = np.searchsorted(places, np.linspace(places[0], places[-1], 300)).clip(max=len(places) - 1)
+    some = np.unique(np.append(even, np.linspace(0, len(places) - 1, 100).astype(np.int64)))
+    return Line("fit", places[some], part[first][some], "model")
+
+
+def added(scene: Scene) -> Plot:
+    model, vs = scene.model, scene.vs
+    if vs == ROW:
+        raise ResidqlError("the row number is not a term", "try `plot residuals vs row`")
+    terms = [term for term in model.recipe.terms if term.variables and _chosen(scene, *term.exprs)]
+    if vs and not terms:
+        spec = replace(model.spec, formula=model.spec.formula.plus(vs))
+        scene = Scene(fit(spec, model.table, model.functions, f"{model.name} with {label(vs)}"), vs, scene.by)
+        terms = [term for term in scene.model.recipe.terms if vs in term.exprs]
+    estimates = coefficients(scene.model)
+    plain = [term for term in terms if not any(variable.labels for variable in term.variables)]
+    columns = [at for term in plain for at in range(term.start, term.stop) if np.isfinite(estimates[at].estimate)]
+    if not columns:
+        hint = "`plot partial` draws splines and seasons" if len(plain) < len(terms) else "try `plot residuals`"
+        raise ResidqlError("no term here has a slope of its own to draw", hint)
+    if len(plain) < len(terms):
+        scene.notes.append("Splines and seasons have no one slope; `plot partial` draws them.")
+    return scene.plot("added", *(_added(scene, at, estimates[at]) for at in first_few(scene, columns)))
+
+
+def _added(scene: Scene, column: int, found: Coefficient) -> Panel:
+    """What the other columns leave of this one is `X (X'X)^-1 c / c'(X'X)^-1 c`, so nothing is refitted."""
+    model, influence = scene.model, scene.fitted.influence
+    direction = model.to_terms[column] @ influence.inverse_root
+    x = Variable(Axis(f"{found.term}, given the rest"), influence.basis @ direction / (direction @ direction))
+    residual, ends = scene.residual.data, np.array([x.data.min(), x.data.max()])
+    *marks, labels = scene.scatter(x, found.estimate * x.data + residual, np.abs(x.data * residual), trend=False)
+    marks += [Line("fit", ends, found.estimate * ends, "slope"), labels]
+    interval = f" (95% interval {number(found.conf_low)} to {number(found.conf_high)})"
+    said = f"Slope {number(found.estimate)}{interval if np.isfinite(found.conf_low) else ''}."
+    left = label(model.spec.formula.left)
+    y = Axis(f"{f'log mean {left}' if model.method.link.steps else left}, given the rest")
+    return panel(f"What {found.term} adds", x.axis, y, marks, said)
