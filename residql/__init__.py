@@ -29,3 +29,10 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'residql' has no attribute {name!r}")
     return getattr(import_module(f"residql.{_HOMES[name]}"), name)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext residql` calls."""
+    from residql.shell.magic import Notebook
+
+    shell.register_magic_function(Notebook(shell).rq, "line_cell", "rq")

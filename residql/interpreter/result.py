@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,9 @@ from residql.display.document import Document, Note
 from residql.display.text import Style, render
 from residql.interpreter.guard import guarded
 from residql.tables.rows import Rows
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Result:
@@ -64,6 +67,11 @@ class Result:
         with guarded(None):
             return self.rows.frame.clone()
 
+    @property
+    def figure(self) -> "Figure | None":
+        """A plot's matplotlib Figure, which pyplot knows nothing of. None for any other result."""
+        return None
+
     def save(self, path: Path) -> None:
         """Carries out a `to` clause, whose path has been checked."""
         from residql.tables.writing import write_rows
@@ -80,6 +88,12 @@ class Result:
 
     def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        from residql.display.html import fragment
+
+        with guarded(None):
+            return fragment(self.document())
 
 
 def _fields(value: Any) -> Mapping[str, Any]:

@@ -41,15 +41,10 @@ def line_ink(mark: Line | Band | Intervals) -> str:
     return _ROLE_INKS.get(mark.role, QUIET) if mark.group is None else GROUP_INKS[mark.group]
 
 
-def is_drawn(mark: Mark) -> bool:
-    """Several groups' bands would be a tangle of dots."""
-    return not (isinstance(mark, Band) and mark.group is not None)
-
-
 def painted(panel: Panel, width: int, height: int, glyphs: Glyphs) -> Canvas:
     canvas = Canvas(width, height, panel.x, panel.y)
     rows = sum(len(mark.x) for mark in panel.marks if isinstance(mark, Points))
-    crowded = rows > width * height / 5 or any(isinstance(mark, Density | Bars) for mark in panel.marks)
+    crowded = rows > width * height / 5 or any(isinstance(mark, Density) for mark in panel.marks)
 
     def depth(mark: Mark) -> int:
         """A few points stand in front of the lines. A crowd of them would hide the lines, so it stands behind."""
@@ -59,7 +54,7 @@ def painted(panel: Panel, width: int, height: int, glyphs: Glyphs) -> Canvas:
             return 3 if crowded else 1
         return 0 if isinstance(mark, Rule | Band | Line) else 2
 
-    for mark in sorted(filter(is_drawn, panel.marks), key=depth):
+    for mark in sorted(panel.marks, key=depth):
         _paint(canvas, mark, glyphs, crowded)
     return canvas
 
@@ -76,7 +71,7 @@ def _paint(canvas: Canvas, mark: Mark, glyphs: Glyphs, crowded: bool) -> None:
                 ink = line_ink(mark) if mark.role == "confidence" else QUIET
                 canvas.curve(mark.x, edge, ink, glyphs.lines.get("band"), dotted=True)
         case Line():
-            solid = glyphs.estimate if crowded and mark.role == "smoother" else None
+            solid = glyphs.estimate if crowded and mark.role in ("smoother", "fit") else None
             canvas.curve(mark.x, mark.y, line_ink(mark), glyphs.lines.get(mark.role, solid), mark.role == "contour")
         case Intervals():
             _intervals(canvas, mark, glyphs)

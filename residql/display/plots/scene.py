@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,7 @@ ROW = Call("row", ())  # stands for the row number in `vs`
 _GRAVITY = ("problem", "unclear", "note", "ok", "skipped")
 _LABELLED, _LONGEST_LABEL = 3, 22
 _SENTENCE_END = re.compile(r"(?<=[^A-Z]\.) (?=[A-Z])(?![^(]*\))")
+Item = TypeVar("Item")
 
 
 class Caption(NamedTuple):
@@ -175,6 +176,11 @@ class Scene:
             return Caption("The fit is exact, so every residual is zero.")
         finding = self.finding(*concerns, against=against)
         return Caption(_SENTENCE_END.split(finding.message, maxsplit=1)[0], finding.verdict) if finding else Caption()
+
+    def first_few(self, items: Sequence[Item], most: int) -> Sequence[Item]:
+        if len(items) > most:
+            self.notes.append(f"These are the first {most} of {len(items):,} panels; `vs COLUMN` chooses one.")
+        return items[:most]
 
     def blank(self, title: str) -> Panel:
         return panel(title, Axis(""), Axis(""), [], "The fit is exact, so there is nothing to draw.")

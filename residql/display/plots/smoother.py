@@ -3,7 +3,7 @@
 import numpy as np
 
 from residql.display.plots.marks import Band, Intervals, Line, Mark
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, Integers
 from residql.engine.distributions import t_multiplier
 
 _PLACES, _BINS = 60, 400
@@ -27,7 +27,7 @@ def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | N
     centre, level = np.bincount(where, weights * unit) / mass, np.bincount(where, weights * y) / mass
     places = np.unique(np.append(np.linspace(0, 1, _PLACES), np.quantile(unit, np.linspace(0, 1, _PLACES // 2))))
     offsets = centre - places[:, None]
-    kernel = _tricube(np.abs(offsets), count)
+    kernel = _tricube(places, np.abs(offsets), count)
     near = kernel * mass
     near /= near.sum(axis=1, keepdims=True)
     middle = (near * offsets).sum(axis=1, keepdims=True)
@@ -45,13 +45,17 @@ def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | N
     return [band, Line("smoother", along, curve, "smoother", group)]
 
 
-def _tricube(distances: Floats, count: np.ndarray) -> Floats:
+def _tricube(places: Floats, distances: Floats, count: Integers) -> Floats:
     """Each place reaches a share of the rows, which falls as they grow many, and never fewer than four values."""
     n = count.sum()
     share = 1.0 if n < 30 else float(np.clip(0.75 * (n / 100) ** -0.2, 0.2, 0.75))
     order = np.argsort(distances, axis=1)
-    last = np.maximum((count[order].cumsum(axis=1) < share * n).sum(axis=1), _FEW_VALUES - 1)
-    radius = np.take_along_axis(distances, np.take_along_axis(order, last[:, None], axis=1), axis=1) * 1.1
+    ordered = np.take_along_axis(distances, order, axis=1)
+    radius = ordered[np.arange(len(places)), (count[order].cumsum(axis=1) < share * n).sum(axis=1)]
+    # Left as it is, the radius turns corners, and the curve would show them as if they were in the data.
+    radius = np.maximum(radius, ordered[:, _FEW_VALUES - 1])[:, None]
+    blur = np.exp(-0.5 * ((places - places[:, None]) / (0.4 * radius)) ** 2) * np.gradient(places)
+    radius = 1.1 * np.maximum(blur @ radius / blur.sum(axis=1, keepdims=True), ordered[:, _FEW_VALUES - 1, None])
     return np.clip(1 - (distances / radius) ** 3, 0, None) ** 3
 
 

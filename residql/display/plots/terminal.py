@@ -1,12 +1,25 @@
 """Draws a plot as lines of text, with no need of a display."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from residql.display.plots.axes import ticks
 from residql.display.plots.canvas import Canvas, inked
-from residql.display.plots.glyphs import ASCII, GROUP_INKS, QUIET, UNICODE, Glyphs, is_drawn, line_ink, painted
-from residql.display.plots.marks import Band, Bars, Density, Intervals, Line, Panel, Plot, Rule, pair_place
+from residql.display.plots.glyphs import ASCII, GROUP_INKS, QUIET, UNICODE, Glyphs, line_ink, painted
+from residql.display.plots.marks import (
+    Band,
+    Bars,
+    Density,
+    Intervals,
+    Line,
+    Mark,
+    Panel,
+    Plot,
+    Points,
+    Rule,
+    pair_place,
+)
 from residql.display.text import Style, visible, width_of, wrap
 
 _NARROWEST, _GUTTER = 36, 3
@@ -16,12 +29,26 @@ Piece = tuple[str, int]  # a line, which may be painted, and its width in cells
 
 def draw(plot: Plot, style: Style) -> Iterator[str]:
     glyphs = UNICODE if style.unicode else ASCII
+    plot = replace(plot, panels=tuple(_simplified(panel, plot) for panel in plot.panels))
     if plot.layout == "grid":
         lines = _grid(plot.panels, style, glyphs)
     else:
         lines = _lineup(plot.panels, style, glyphs) if plot.layout == "lineup" else _pairs(plot.panels, style, glyphs)
     yield from (line.rstrip() for line in lines)
     yield from _key(plot, style, glyphs)
+
+
+def _simplified(panel: Panel, plot: Plot) -> Panel:
+    """Less what would be a tangle in so few cells: groups' bands, and the smoother's trimmings in a small panel."""
+
+    def kept(mark: Mark) -> bool:
+        if plot.layout == "pairs":
+            return isinstance(mark, Points | Density)
+        if isinstance(mark, Band):
+            return mark.group is None and (mark.role != "smoother" or len(plot.panels) == 1)
+        return True
+
+    return replace(panel, marks=tuple(filter(kept, panel.marks)))
 
 
 def _fitted(text: str, width: int) -> str:
@@ -129,7 +156,7 @@ def _pairs(panels: Sequence[Panel], style: Style, glyphs: Glyphs) -> Iterator[st
 
 
 def _key(plot: Plot, style: Style, glyphs: Glyphs) -> Iterator[str]:
-    marks = [mark for panel in plot.panels for mark in panel.marks if is_drawn(mark)]
+    marks = [mark for panel in plot.panels for mark in panel.marks]
     entries: dict[str, tuple[str, str]] = {}
     dotted, solid = ("..", "") if glyphs is ASCII else ("⠂⠂", "⠒⠒")
     for mark in marks:

@@ -1,8 +1,6 @@
 """One panel for each predictor: partial residuals, and added variables."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,13 +19,6 @@ from residql.syntax.expressions import Expr
 from residql.words import listing, number
 
 _MOST_PANELS = 12
-Item = TypeVar("Item")
-
-
-def first_few(scene: Scene, items: Sequence[Item], most: int = _MOST_PANELS) -> Sequence[Item]:
-    if len(items) > most:
-        scene.notes.append(f"These are the first {most} of {len(items):,} panels; `vs COLUMN` chooses one.")
-    return items[:most]
 
 
 def _subject(term: CodedTerm) -> Expr:
@@ -54,7 +45,7 @@ def partial(scene: Scene) -> Plot:
         raise ResidqlError(f"no predictor has a term of its own in {scene.model.name}", "try `plot residuals`")
     if any(len(term.variables) > 1 for term in scene.model.recipe.terms):
         scene.notes.append("Interactions are held fixed, so each line holds for one value of the other predictors.")
-    return scene.plot("partial", *(_partial(scene, own, parts[own]) for own in first_few(scene, chosen)))
+    return scene.plot("partial", *(_partial(scene, own, parts[own]) for own in scene.first_few(chosen, _MOST_PANELS)))
 
 
 def _partial(scene: Scene, subject: Expr, terms: list[CodedTerm]) -> Panel:
@@ -103,12 +94,14 @@ def added(scene: Scene) -> Plot:
     estimates = coefficients(scene.model)
     plain = [term for term in terms if not any(variable.labels for variable in term.variables)]
     columns = [at for term in plain for at in range(term.start, term.stop) if np.isfinite(estimates[at].estimate)]
+    if not columns and vs and plain:
+        raise ResidqlError(f"`{label(vs)}` only repeats the other terms, so it adds nothing", span=vs.span)
     if not columns:
         hint = "`plot partial` draws splines and seasons" if len(plain) < len(terms) else "try `plot residuals`"
         raise ResidqlError("no term here has a slope of its own to draw", hint)
     if len(plain) < len(terms):
         scene.notes.append("Splines and seasons have no one slope; `plot partial` draws them.")
-    return scene.plot("added", *(_added(scene, at, estimates[at]) for at in first_few(scene, columns)))
+    return scene.plot("added", *(_added(scene, at, estimates[at]) for at in scene.first_few(columns, _MOST_PANELS)))
 
 
 def _added(scene: Scene, column: int, found: Coefficient) -> Panel:

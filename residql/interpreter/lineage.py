@@ -1,0 +1,77 @@
+"""The statements that make a table or a model again, in a new session."""
+
+import re
+from dataclasses import replace
+
+from residql.interpreter.workspace import Context
+from residql.model.model import Model
+from residql.syntax.expressions import Name
+from residql.syntax.printer import quoted_name, quoted_text, text_of
+from residql.syntax.statements import MakeTable, NamesStatement, NameStatement, Statement, SubjectStatement
+from residql.tables.bundled import BUNDLED, bundled_table
+from residql.tables.table import Table
+
+_MOST_STATEMENTS = 200  # so that a host which remakes one table for ever does not keep every step
+_ABOUT_MODELS = ("model", "models", "residuals", "dfbetas", "anova", "vif")
+
+
+def table_script(table: Table) -> list[str]:
+    source = _named(table)
+    derived = [f"derive {quoted_name(name)} = {text_of(own.expr)} on {source}" for name, own in table.derived.items()]
+    bundled = table.name in BUNDLED and table.source is bundled_table(table.name).source
+    if table.script or table.path or bundled:
+        return [*table.script, *derived]
+    return [f"# The table {source} must be supplied, as it was when this model was fitted.", *derived]
+
+
+def _named(table: Table) -> str:
+    return quoted_text(table.path) if table.path else quoted_name(table.name)
+
+
+def model_script(model: Model) -> list[str]:
+    return [*table_script(model.table), f"{model.statement} as {quoted_name(model.name)}"]
+
+
+def with_script(table: Table, context: Context) -> Table:
+    """A table that `table` or `as` has just made, and not yet kept, with the statements that led to it."""
+    statement = context.statement
+    script = [*_sources(context, statement), _typed(statement) + _implied(context, statement)]
+    return replace(table, script=tuple(script)) if len(script) <= _MOST_STATEMENTS else table
+
+
+def _sources(context: Context, statement: Statement) -> list[str]:
+    space = context.workspace
+    shown = statement.name if isinstance(statement, NameStatement) and statement.verb == "show" else None
+    if isinstance(statement, MakeTable):
+        return []
+    if isinstance(statement, SubjectStatement) and statement.verb == "describe":
+        return table_script(context.table(statement.subject))
+    if shown and shown.name not in _ABOUT_MODELS:
+        return [] if shown.name == "tables" else table_script(context.table(shown))
+    if statement.verb == "compare" or shown == Name("models"):
+        named = [name.name for name in statement.names] if isinstance(statement, NamesStatement) else []
+        models = [space.models[name] for name in (named if len(named) > 1 else space.models)]
+    else:
+        models = [context.model()]
+    steps: list[str] = []
+    for model in models:
+        *made, fitted = model_script(model)
+        steps += [fitted] if set(made) <= set(steps) else [*made, fitted]
+    if statement.clauses.on and (table := context.table()) is not models[-1].table:
+        steps += table_script(table)
+    return steps
+
+
+def _implied(context: Context, statement: Statement) -> str:
+    """Names the current table, which in a new session could be another."""
+    if isinstance(statement, SubjectStatement) and not (statement.subject or statement.clauses.on):
+        return f" on {_named(context.table())}"
+    return ""
+
+
+def _typed(statement: Statement) -> str:
+    """Less any `to`, since running it again should write no file."""
+    start, end, source = statement.span
+    if (to := statement.clauses.to) and to.span:
+        return re.sub(r"\s*to\s*$", "", source[start : to.span.start]) + source[to.span.end : end]
+    return source[start:end]
