@@ -2,14 +2,17 @@
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from residql.interpreter.workspace import Context
 from residql.model.model import Model
 from residql.syntax.expressions import Name
 from residql.syntax.printer import quoted_name, quoted_text, text_of
 from residql.syntax.statements import MakeTable, NamesStatement, NameStatement, Statement, SubjectStatement
 from residql.tables.bundled import BUNDLED, bundled_table
 from residql.tables.table import Table
+
+if TYPE_CHECKING:
+    from residql.interpreter.workspace import Context
 
 _MOST_STATEMENTS = 200  # so that a host which remakes one table for ever does not keep every step
 _ABOUT_MODELS = ("model", "models", "residuals", "dfbetas", "anova", "vif")
@@ -32,14 +35,14 @@ def model_script(model: Model) -> list[str]:
     return [*table_script(model.table), f"{model.statement} as {quoted_name(model.name)}"]
 
 
-def with_script(table: Table, context: Context) -> Table:
+def with_script(table: Table, context: "Context") -> Table:
     """A table that `table` or `as` has just made, and not yet kept, with the statements that led to it."""
     statement = context.statement
     script = [*_sources(context, statement), _typed(statement) + _implied(context, statement)]
     return replace(table, script=tuple(script)) if len(script) <= _MOST_STATEMENTS else table
 
 
-def _sources(context: Context, statement: Statement) -> list[str]:
+def _sources(context: "Context", statement: Statement) -> list[str]:
     space = context.workspace
     shown = statement.name if isinstance(statement, NameStatement) and statement.verb == "show" else None
     if isinstance(statement, MakeTable):
@@ -62,7 +65,7 @@ def _sources(context: Context, statement: Statement) -> list[str]:
     return steps
 
 
-def _implied(context: Context, statement: Statement) -> str:
+def _implied(context: "Context", statement: Statement) -> str:
     """Names the current table, which in a new session could be another."""
     if isinstance(statement, SubjectStatement) and not (statement.subject or statement.clauses.on):
         return f" on {_named(context.table())}"
