@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from residql.diagnose.check import check
 from residql.engine.fold import add
 from residql.engine.seeds import DEFAULT_SEED
@@ -131,7 +129,7 @@ def _verdict(rows: Sequence[Compared], held_out: Contest) -> tuple[str | None, b
     gap = f"held-out error {number(best.rmse)} against {number(second.rmse)} for {second.model}"
     if not close:
         said = [f"{best.model} predicts best, and the gap is beyond noise: {gap}."]
-    elif all(np.isclose(row.rmse, best.rmse, rtol=1e-9, atol=0) for row in close):
+    elif all(row.rmse - best.rmse <= 1e-13 * held_out.unit + 1e-9 * best.rmse for row in close):
         said = [f"{listing(row.model for row in (best, *close))} predict equally well."]
     else:
         others = listing(row.model for row in close)

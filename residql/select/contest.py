@@ -1,7 +1,7 @@
 """Held-out error of several models on the same folds, with the noise in each difference."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from residql.select.splits import Split
 from residql.tables.block import Block, Needs
 from residql.words import counted
 
-Sums = tuple[int, Floats, Floats]
+Sums = tuple[int, Floats, Floats, Floats]  # the first three of a Contest, and each model's rows with no mean
 
 
 class Contest(NamedTuple):
@@ -45,42 +45,49 @@ class Contest(NamedTuple):
 
 def contest(models: Sequence[Model], split: Split) -> Contest:
     """The models have the same rows. Each is scored only on rows that all of them can predict."""
-    count, unit, rows = len(models), models[0].response.extent.magnitude or 1.0, models[0].rows
+    count, unit = len(models), models[0].response.extent.magnitude or 1.0
     failures: dict[int, str] = {}
-    sums: Sums = (0, np.zeros(count), np.zeros((count, count)))
-    part = 0
-    while part < split.parts and len(failures) < count:
-        predictors, failed = {}, len(failures)
-        for at in sorted(set(range(count)) - failures.keys()):
+    # A model that drops out may have cost the others some rows, so they start again.
+    while (sums := _over_parts(models, split, unit, failures)) is None:
+        if len(failures) == count:
+            sums = (0, np.zeros(count), np.zeros((count, count)), np.zeros(count))
+            break
+    n, squares, gaps, _ = sums
+    squares[list(failures)] = np.nan
+    notes = [f"{models[at].name} has no held-out error: {why}." for at, why in sorted(failures.items())]
+    if len(failures) < count and n < models[0].n:
+        lost = counted(models[0].n - n, "row")
+        notes.append(f"Held-out error omits {lost} that some model cannot predict, as with a level seen only there.")
+    return Contest(n, squares, gaps, unit, tuple(notes))
+
+
+def _over_parts(models: Sequence[Model], split: Split, unit: float, failures: dict[int, str]) -> Sums | None:
+    """None as soon as another model has been added to `failures`."""
+    found = []
+    for part in range(split.parts):
+        predictors = {}
+        for at in sorted(set(range(len(models))) - failures.keys()):
             try:
                 predictors[at] = means_of(refitted(models[at], split.training(part)))
             except ResidqlError as error:
                 checkpoint()  # a time limit is no fault of this model's
-                failures[at] = f"{models[at].name} has no held-out error: in one fold, {error.message}."
-        if len(failures) > failed and part:  # it may have cost the others some rows
-            part, sums = 0, (0, np.zeros(count), np.zeros((count, count)))
-            continue
-        needs = Needs()
-        for predictor in predictors.values():
-            needs |= scoring_needs(predictor)
-        if predictors:
-            job = partial(_sums, predictors, count, unit)
-            sums = add(sums, rows.restricted(split.held_out(part)).fold(job, add, needs))
-        part += 1
-    n, squares, gaps = sums
-    squares[list(failures)] = np.nan
-    notes = list(failures.values())
-    if len(failures) < count and n < models[0].n:
-        lost = counted(models[0].n - n, "row")
-        notes.append(
-            f"Held-out error leaves out {lost} that some model cannot predict, as with a level seen only there."
-        )
-    return Contest(n, squares, gaps, unit, tuple(notes))
+                failures[at] = f"in one fold, {error.message}"
+                return None
+        needs = reduce(Needs.__or__, map(scoring_needs, predictors.values()))
+        job = partial(_sums, predictors, len(models), unit)
+        found.append(models[0].rows.restricted(split.held_out(part)).fold(job, add, needs))
+        if meanless := np.flatnonzero(found[-1][3]).tolist():
+            failures.update(dict.fromkeys(meanless, "its transform leaves some rows with no finite mean"))
+            return None
+    return reduce(add, found)
 
 
 def _sums(predictors: dict[int, Predictor], count: int, unit: float, block: Block) -> Sums:
-    squares = np.zeros((count, len(block)))
+    squares, meanless = np.zeros((count, len(block))), np.zeros(count)
     for at, predictor in predictors.items() if len(block) else ():
         squares[at] = ((predictor.estimates(block) - observed_in(predictor.model, block)) / unit) ** 2
+        if (lost := np.isnan(squares[at])).any():
+            meanless[at] = np.isfinite(predictor.model.new_rows(block.where(lost)).x).all(axis=1).sum()
     squares = squares[:, ~np.isnan(squares).any(axis=0)]
-    return squares.shape[1], squares.sum(axis=1), np.array([((squares - own) ** 2).sum(axis=1) for own in squares])
+    gaps = np.array([((squares - own) ** 2).sum(axis=1) for own in squares])
+    return squares.shape[1], squares.sum(axis=1), gaps, meanless

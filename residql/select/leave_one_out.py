@@ -13,23 +13,30 @@ from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.distributions import t_multiplier
 from residql.engine.fold import add
 from residql.errors import ResidqlError
-from residql.formula.transforms import Chain
+from residql.formula.transforms import Chain, Step
 from residql.model.fitted import Fitted
 from residql.model.model import Model
-from residql.predict.predictor import Predictor
-from residql.select.scores import Scores, observed_in
+from residql.select.scores import Scores, means_of, observed_in
 from residql.syntax.expressions import Call, walk
 
 MOST_PAIRS = 100_000_000
 _PAIRS_AT_ONCE = 1_000_000
 _SERIES_ERROR = 1e-7
+_UNBOUNDED = ("log", "asinh", "logit")
 _PINNED = "the model cannot predict a row at leverage 1 without that row"
 
 
-def has_shortcut(predictor: Predictor) -> bool:
-    model = predictor.model
-    smearing = not model.scale.bends or (predictor.method == "duan" and not model.spec.weights)
-    return model.ordinary and smearing and model.df_residual > 1 and _columns_are_fixed(model)
+def has_shortcut(model: Model) -> bool:
+    if not (model.ordinary and model.df_residual > 1 and _columns_are_fixed(model)):
+        return False
+    if not model.scale.bends:
+        return True
+    return not model.spec.weights and all(map(_has_no_pole, model.scale.bends)) and means_of(model).method == "duan"
+
+
+def _has_no_pole(step: Step) -> bool:
+    """Near a pole there is no mean, which only the predictor itself can judge."""
+    return step.parameters[0] > 0 if step.kind in ("power", "signed_power", "boxcox") else step.kind in _UNBOUNDED
 
 
 def _columns_are_fixed(model: Model) -> bool:

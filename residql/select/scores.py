@@ -11,7 +11,6 @@ from residql.formula.resolve import needs_of
 from residql.model.fit import fit
 from residql.model.model import Model
 from residql.predict.predictor import Predictor, predictor_of
-from residql.syntax.expressions import Name
 from residql.tables.block import Block, Needs
 from residql.tables.table import RowFilter, Table
 
@@ -53,9 +52,7 @@ class Scores(NamedTuple):
 
 def means_of(model: Model) -> Predictor:
     """A derived response is scored in its own units, so whatever transform it hides needs no smearing."""
-    response = model.response
-    derived = isinstance(response.expr, Name) and response.expr.name in model.table.derived
-    return predictor_of(model, mean=bool(response.transform.bends) or not derived)
+    return predictor_of(model, mean=True, as_typed=True)
 
 
 def refitted(model: Model, rows: RowFilter) -> Model:
@@ -79,7 +76,7 @@ def score(predictor: Predictor, rows: Table, level: float) -> Scores:
             return Scores()
         observed, found = observed_in(model, block), predictor(block, level)
         lost = ~np.isfinite(found.estimate)
-        why = [text for rows, text in found.remarks if (rows & lost).any() and "extrapolation" not in text]
+        why = [text for rows, text in found.remarks if rows.any() and lost[rows].all() and "extrapolation" not in text]
         why += [f"{model.response.name} is missing"] * bool(np.isnan(observed).any())
         covered = (found.pred_low <= observed) & (observed <= found.pred_high)
         return Scores.of(observed, found.estimate, found.pred_low <= found.pred_high, covered, why)

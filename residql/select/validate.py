@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from residql import limits
 from residql.engine.clock import checkpoint
 from residql.engine.fold import add
 from residql.engine.seeds import DEFAULT_SEED
 from residql.errors import ResidqlError
+from residql.model.dependence import sandwich_of
 from residql.model.model import Model
 from residql.model.variables import Variables
+from residql.predict.new_table import ready
 from residql.select import splits
 from residql.select.leave_one_out import has_shortcut, leave_one_out
-from residql.select.scores import Scores, means_of, refitted, score, scoring_needs
+from residql.select.scores import Scores, means_of, refitted, score
 from residql.select.splits import DEFAULT_FOLDS, MOST_FOLDS, Split
-from residql.syntax.expressions import Expr, Name
+from residql.syntax.expressions import Expr
 from residql.tables.block import Needs
 from residql.tables.table import Table
-from residql.words import counted, listing
+from residql.words import counted
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,13 @@ def in_folds(model: Model, folds: int = DEFAULT_FOLDS, seed: int = DEFAULT_SEED,
 
 
 def without_each_row(model: Model, level: float = 0.95) -> Validation:
-    notes, predictor = on_dependence(model), means_of(model)
-    if not has_shortcut(predictor):
+    notes = on_dependence(model)
+    if not has_shortcut(model):
         hint = "plain `validate` uses 10 folds, and on this many rows gives nearly the same"
         limits.enforce(model.n, MOST_FOLDS, "leaving out each row of this model takes {} fits", hint)
         return _over(model, splits.at_random(model.rows, model.n, model.n, DEFAULT_SEED), level, notes)
+    if model.scale.bends:
+        notes.append("Duan's smearing suits this model; its factor is learned afresh without each row.")
     if model.sandwich:
         notes.append("Coverage is that of classical prediction intervals.")
     return _validation(model, "leave-one-out", leave_one_out(model, level), model.n, level, notes)
@@ -70,20 +74,15 @@ def forward(model: Model, time: Sequence[Expr], folds: int = DEFAULT_FOLDS, leve
 
 
 def on_table(model: Model, table: Table, level: float = 0.95) -> Validation:
-    predictor = means_of(model)
-    lacking = {name: derived for name, derived in model.table.derived.items() if name not in table.columns}
-    table = replace(table, derived={**lacking, **table.derived})
-    for name in table.stored(scoring_needs(predictor)).columns:
-        table.find(Name(name))
+    table = ready(model, table, response=True)
     notes = []
     if table.source is model.table.source:
         notes.append(f"{model.name} was fitted on this table, so its own rows flatter it; plain `validate` does not.")
-    scores = score(predictor, table, level)
+    scores = score(means_of(model), table, level)
     return _validation(model, f"the rows of {table.name}", scores, table.fold(len, add, Needs()), level, notes)
 
 
 def _over(model: Model, split: Split, level: float, notes: list[str]) -> Validation:
-    means_of(model)  # where the model has no mean, that is the thing to say
     scores, failures = Scores(), []
     for part in range(split.parts):
         try:
@@ -100,12 +99,12 @@ def _over(model: Model, split: Split, level: float, notes: list[str]) -> Validat
 
 
 def _validation(model: Model, method: str, scores: Scores, total: int, level: float, notes: list[str]) -> Validation:
-    n, why = scores.n, listing(scores.reasons, "or")
+    n, why = scores.n, "; ".join(scores.reasons)
     if not n:
         hint = "each held-out row needs a response, and levels that the fitted rows also have"
         raise ResidqlError(f"no row could be scored{f': {why}' if why else ''}", hint)
     if scores.reasons:
-        notes = [*notes, f"Rows went unscored where {why}."]
+        notes = [*notes, f"Why rows went unscored: {why}."]
     if model.spec.weights:
         notes = [*notes, "Weights shape each fit, but every row's error counts the same."]
     errors = math.sqrt(scores.squares / n), scores.sizes / n, scores.errors / n
@@ -121,8 +120,8 @@ def _on_gaps(variables: Variables) -> list[str]:
 
 def on_dependence(*models: Model) -> list[str]:
     for model in models:
-        answered = (*model.method.answers, *(model.sandwich.answers if model.sandwich else ()))
-        if "independence" in answered or model.table.stored(model.recipe.needs).lookback:
+        sandwich = sandwich_of(model)
+        if (sandwich and "independence" in sandwich.answers) or model.table.stored(model.recipe.needs).lookback:
             return [
                 f"{model.name} treats rows as related, and rows held out at random have their neighbours in the fit. "
                 "`validate by GROUP` or `validate vs TIME` is the harder test."

@@ -121,6 +121,7 @@ def ljung_box(question: Question) -> Outcome:
 
 def runs(question: Question) -> Outcome:
     """Wald and Wolfowitz's (1940) test of the signs: two-sided, by the normal approximation. Zeros are passed over."""
+    question.require_spare_rows(2)
     dust = 1e-10 * question.model.sigma
     residuals = in_order(question, lambda fitted: fitted.whitened_residual)
     above, below = residuals(lambda e: (int((e > dust).sum()), int((e < -dust).sum())), add)

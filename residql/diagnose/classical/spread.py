@@ -30,6 +30,7 @@ def white(question: Question) -> Outcome:
 
 def _on_squares(question: Question, products: bool) -> Outcome:
     model, against = question.model, question.against
+    question.require_spare_rows(2)
     recipe, also = (recipe_of(against), against.needs) if against else (model.recipe, None)
     first, sigma = int(recipe.intercept), model.sigma
     # Two columns of one categorical term are never both 1, and each is its own square.
