@@ -26,7 +26,7 @@ def _before_and_after(before: Figures, after: Figures, response: str) -> Grid:
     pair = (before, after)
     rows = [["parameters", *(number(each.parameters, 3) for each in pair)]]
     if not math.isnan(before.rmse + after.rmse):
-        rows.append(["held-out RMSE", *(number(each.rmse) for each in pair)])
+        rows.append(["RMSE (5-fold)", *(number(each.rmse) for each in pair)])
     if not math.isnan(before.bic + after.bic):
         rows.append(["BIC", *(f"{each.bic:.1f}" for each in pair)])
     rows.append(["problems", *(", ".join(each.problems) or "none" for each in pair)])

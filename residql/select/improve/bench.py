@@ -54,7 +54,7 @@ class Bench:
         self.block = sample.fitted.block.where(chosen)
         self.n = len(self.block)
         self.weights = model.problem.weights(self.block)
-        self._table = replace(sample.table, filters=(among(self.block.rows),))
+        self.table = replace(sample.table, filters=(among(self.block.rows),))
         self._evaluator = _Remembering(model.evaluator, self.block)
         self._sightings = dict(recipe.sightings)
         self._columns: dict[Term, Floats] = {}
@@ -108,7 +108,7 @@ class Bench:
     def _meet(self, base: Expr) -> None:
         """Learns a new number or spline. The search makes no new categories."""
         if base not in self._sightings:
-            self._evaluator.learned = learn([base], self._evaluator, self._table).learned
+            self._evaluator.learned = learn([base], self._evaluator, self.table).learned
             data = self.values(base).data
             width, extent = (data.shape[1], Extent()) if data.ndim > 1 else (None, Extent.of(data))
             self._sightings[base] = Sighting("number", width, extent, {})

@@ -29,7 +29,7 @@ def whitener_for(bench: Bench, residual: Floats) -> Whitener | None:
     if len(follows) < 20 or not residual.std() > 0:
         return None
     rho = min(float(residual[follows] @ residual[follows - 1] / len(follows) / np.mean(residual**2)), _MOST_SERIAL)
-    if rho < max(_LEAST_SERIAL, 2.8 / np.sqrt(len(follows))):
+    if rho < max(_LEAST_SERIAL, 2.5 / np.sqrt(len(follows))):
         return None
 
     def whiten(columns: Floats) -> Floats:

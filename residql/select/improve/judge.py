@@ -6,6 +6,7 @@ import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.engine.clock import checkpoint
+from residql.engine.least_squares import regress
 from residql.errors import ResidqlError
 from residql.formula.recipe import Recipe
 from residql.model.model import Model
@@ -15,7 +16,7 @@ from residql.select.improve.space import COLUMN_PRICE, Draft, Space
 
 # Rows beyond this many add no weight, so that a change must be large enough to matter, and not only be real.
 _CONVINCING_ROWS = 3000
-_SKEW_PRICE = 12.0
+_SKEW_PRICE, _SPREAD_OF_MEAN_PRICE = 12.0, 10.0
 _ROWS_A_COEFFICIENT = 3.5
 
 
@@ -35,6 +36,7 @@ class Judge:
         self.whiten = whiten
         self._guide = guide
         self._trials: dict[Draft, Trial | None] = {}
+        self._standings: dict[Draft, float] = {}
         self._targets: dict[int, Target] = {}
         self._response = self.bench.numbers(guide.response.expr)
         self.two_valued = len(np.unique(self._response)) < 3
@@ -106,6 +108,32 @@ class Judge:
         return zeros - 2 * float(np.log(np.abs(transform.slope(y[y > 0]))).sum())
 
     def standing(self, trial: Trial) -> float:
-        """A score that compares across scales. Skew alone is no reason to bend a mean that is straight."""
-        skew = max(self.weight * gain_from_skew(trial.found) - _SKEW_PRICE, 0) if len(self.space.scales) > 1 else 0
-        return trial.score + self.weight * self.in_own_units(trial) - skew
+        """A score that compares across scales.
+
+        Neither skew alone, nor a spread that follows the mean, is a reason to bend a mean that is straight. So each is
+        allowed for, at a price, though no formula says it.
+        """
+        if trial.draft not in self._standings:
+            rivals = [trial, *self._with_spread_of_mean(trial)] if len(self.space.scales) > 1 else []
+            scores = [
+                each.score + self.weight * self.in_own_units(each) - max(self.weight * skew - _SKEW_PRICE, 0)
+                for each, skew in [(rival, gain_from_skew(rival.found)) for rival in rivals] or [(trial, 0.0)]
+            ]
+            self._standings[trial.draft] = min(scores)
+        return self._standings[trial.draft]
+
+    def _with_spread_of_mean(self, trial: Trial) -> list[Trial]:
+        space, target, before = self.space, self.target(trial.draft.scale), trial.found
+        if not any(trial.draft.spreads) or space.scales[trial.draft.scale].transform.bends:
+            return []
+        fitted = (
+            trial.x[:, before.kept]
+            @ regress(trial.x[:, before.kept], target.values, np.sqrt(before.trust) / before.miss_sd).coefficients[:, 0]
+        )
+        level = np.log(fitted) if fitted.min() > 0 else fitted
+        spread = np.column_stack([self.bench.columns(space.own_spread).T, (level - level.mean()) / (level.std() or 1)])
+        found = assess(trial.x, spread, target, before)
+        price = _SPREAD_OF_MEAN_PRICE * found.excess_spread - space.spread_price(trial.draft) * before.excess_spread
+        return [
+            trial._replace(found=found, score=trial.score + self.weight * (found.deviance - before.deviance) + price)
+        ]

@@ -14,11 +14,11 @@ from residql.formula.resolve import columns_in
 from residql.formula.response import layers
 from residql.model.solving import is_smooth
 from residql.select.improve.bench import Bench
-from residql.syntax.expressions import Binary, Call, Expr, Name, Number, number_node, walk
+from residql.syntax.expressions import Binary, Call, Expr, Name, Number, Unary, number_node, walk
 
 _SPLINE_SIZES = (2, 3, 4, 5, 6, 8, 10, 13)
 _RESHAPING = frozenset(("spline", "smooth", "if", "abs"))
-_ROWS_A_SPLINE_COLUMN = 8
+_ROWS_A_SPLINE_COLUMN, _ROWS_TO_TUNE = 8, 60
 _FEWEST_IN_A_LEVEL, _MOST_LEVELS = 8, 12
 
 
@@ -28,6 +28,7 @@ class Form(NamedTuple):
     kind: str
     variables: tuple[Expr, ...]
     price: float = 0.0  # in deviance, apart from what its columns cost: the odder the form, the more it must earn
+    tuned: bool = False  # whether it is one of many that differ in a constant
 
 
 class Predictor(NamedTuple):
@@ -101,21 +102,39 @@ def _forms(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[
             yield Form("log", (Call("log1p", (core,)),), 6.5)
     yield Form("square", _powers(plain, 2), 4.5)
     if distinct > 4:
-        yield Form("cube", _powers(plain, 3), 6)
+        yield Form("cube", _powers(plain, 3), 8)
     # A spline's knots sit at quantiles, but its pieces are cubics in x: a long tail is better followed in logs.
     long_tailed = positive and extent.high > 8 * extent.low
     if long_tailed and distinct > 4:
-        yield Form("square", _powers(logged, 2), 8)
+        yield Form("square", _powers(logged, 2), 9.5)
     for size in _SPLINE_SIZES:
         if size <= min(distinct - 2, len(values) // _ROWS_A_SPLINE_COLUMN):
             yield Form("spline", (Call("spline", (core, Number(float(size)))),), 7)
             if long_tailed and size <= 6:
                 yield Form("spline", (Call("spline", (logged, Number(float(size)))),), 9)
-    if distinct > 6 and len(values) >= 40 and not dated:
-        for knot in _round_knots(values):
-            beyond = Binary("-", core, Number(knot)) if knot > 0 else Binary("+", core, Number(-knot))
-            parts = (Binary(">", core, number_node(knot)), beyond if knot else core, Number(0.0))
-            yield Form("hinge", (plain, Call("if", parts)), 12)
+    if distinct > 6 and len(values) >= _ROWS_TO_TUNE and not dated:
+        yield from _tuned_forms(core, values, extent)
+
+
+def _tuned_forms(core: Expr, values: Floats, extent: Extent) -> Iterator[Form]:
+    for knot in _round_knots(values):
+        beyond = Binary("-", core, Number(knot)) if knot > 0 else Binary("+", core, Number(-knot))
+        parts = (Binary(">", core, number_node(knot)), beyond if knot else core, Number(0.0))
+        yield Form("hinge", (_as_variable(core), Call("if", parts)), 12, tuned=True)
+    if not 0 <= extent.low < extent.high / 4:
+        return
+    middle, high = np.quantile(values, [0.5, 0.95]).tolist()
+    for size in map(Number, _round_sizes(max(middle / 6, high / 100), high)):
+        yield Form("plateau", (Call("I", (Binary("/", core, Binary("+", core, size)),)),), 10.5, tuned=True)
+        yield Form("plateau", (Call("exp", (Binary("/", Unary("-", core), size),)),), 11, tuned=True)
+        if extent.high < 8 * size.value:
+            yield Form("growth", (Call("exp", (Binary("/", core, size),)),), 13, tuned=True)
+
+
+def _round_sizes(low: float, high: float) -> list[float]:
+    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high))) if low > 0 else ()
+    sizes = (float(f"{first}e{decade}") for decade in decades for first in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
+    return [size for size in sizes if low <= size <= high]
 
 
 def _round_knots(values: Floats) -> list[float]:
@@ -135,14 +154,16 @@ def _suits(form: Form, own: Form, bench: Bench) -> bool:
     if form.variables == own.variables:
         return False
     # Without an intercept the fit is meant to pass through zero, and these forms do not.
-    if bench.model.estimate.constant is None and form.kind not in ("line", "root", "square", "cube"):
-        return False
-    if bench.model.estimate.constant is None and form.price > 6:
-        return False
+    if bench.model.estimate.constant is None:
+        return form.kind in ("line", "root", "square", "cube") and not _has_log(form)
     try:
-        return bool(np.isfinite(bench.columns([(variable,) for variable in form.variables]).sum()))
+        return form.kind != "spline" or bool(np.isfinite(bench.term_columns(form.variables).sum()))
     except ResidqlError:  # too many ties for its knots
         return False
+
+
+def _has_log(form: Form) -> bool:
+    return any(isinstance(node, Call) and node.function == "log" for node in walk(form.variables[0]))
 
 
 def _spreads(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[Form]:

@@ -9,6 +9,7 @@ from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.model.fit import fit
 from residql.model.model import Model
+from residql.select.improve.means import Errors, held_out, log_link_rival
 from residql.select.improve.outcome import Candidate, Figures, Improvement, Step
 from residql.select.improve.shortlist import Entry, on_sample, shortlist
 from residql.select.improve.steps import steps_to
@@ -19,6 +20,7 @@ from residql.words import counted, listing
 _CURABLE = frozenset(("linearity", "interaction", "variance", "normality"))
 _PROBLEM_PRICE = 3.0
 _FEWEST_SPARE_ROWS = 5
+_UNMEASURED = (math.nan, math.nan)
 _OPTIMISTIC = (
     "These rows chose this model, so its p-values, intervals and error are optimistic. Confirm it on new rows, with "
     "`validate on TABLE`."
@@ -42,18 +44,21 @@ def improve(model: Model, name: str) -> Improvement:
     if reason := _why_not(model):
         return _outcome(model, model, before, f"{model.name} is unchanged: {reason}.", (), (), [])
     doubts = {finding.concern for finding in before.findings if finding.verdict in ("problem", "unclear")}
-    judge, entries = shortlist(model, sound=not doubts & _CURABLE)
+    entries = shortlist(model, sound=not doubts & _CURABLE)
+    judge = entries[0].judge
+    if doubts & _CURABLE:
+        entries += log_link_rival(model, entries[0])
     finalists = sorted((_rechecked(model, before, entry) for entry in entries), key=lambda each: each.rank)
-    best, winner = _first_that_fits(model, finalists, name)
+    best, winner, errors = _first_that_holds(model, finalists, name)
     rows = tuple(_candidate(model, each, each is winner, each.rank < winner.rank) for each in finalists)
     notes = [judge.space.untried] if judge.space.untried and (doubts & _CURABLE) else []
     if judge.bench.n < model.n:
         notes.append(f"The search used {judge.bench.n:,} of the {model.n:,} rows; the model is fitted on them all.")
     if best is model:
         return _outcome(model, model, before, _unchanged(model, before, doubts), (), rows, notes)
-    steps = steps_to(judge, winner.entry.trial, winner.entry.written, model.spec)
+    steps = steps_to(winner.entry.judge, winner.entry.trial, winner.entry.written, model.spec)
     verdict = f"{best.name} revises {model.name} in {counted(len(steps), 'step')}, and is now the current model."
-    return _outcome(model, best, before, verdict, steps, rows, [_OPTIMISTIC, *notes])
+    return _outcome(model, best, before, verdict, steps, rows, [_OPTIMISTIC, *notes], errors)
 
 
 def _why_not(model: Model) -> str | None:
@@ -75,18 +80,23 @@ def _rechecked(model: Model, before: Diagnosis, entry: Entry) -> _Finalist:
     return _Finalist(entry, revised, check(revised, fixes=False).problems, entry.objection)
 
 
-def _first_that_fits(model: Model, finalists: list[_Finalist], name: str) -> tuple[Model, _Finalist]:
+def _first_that_holds(model: Model, finalists: list[_Finalist], name: str) -> tuple[Model, _Finalist, Errors]:
+    """Any finalist that is passed over is given its objection."""
     for at, each in enumerate(finalists):
         if each.model is model:
-            return model, each
+            return model, each, _UNMEASURED
         if each.model is None or each.objection:
             continue
         try:
-            whole = each.model.table is model.table
-            return each.model.named(name) if whole else fit(each.entry.spec, model.table, model.functions, name), each
+            errors, objection = held_out(model, each.model, each.entry)
+            if not objection:
+                whole = each.model.table is model.table
+                best = each.model.named(name) if whole else fit(each.entry.spec, model.table, model.functions, name)
+                return best, each, errors
         except ResidqlError as error:
             checkpoint()
-            finalists[at] = each._replace(objection=f"it cannot be fitted on every row: {error.message}")
+            objection = error.message
+        finalists[at] = each._replace(objection=objection)
     raise AssertionError("the original is always a finalist")
 
 
@@ -107,10 +117,10 @@ def _unchanged(model: Model, found: Diagnosis, doubts: set[str]) -> str:
     return f"{model.name} is unchanged: {said}, and no revision does clearly better."
 
 
-def _figures(model: Model, found: Diagnosis) -> Figures:
+def _figures(model: Model, found: Diagnosis, rmse: float) -> Figures:
     deviance, size = -2 * model.log_likelihood, model.parameters
     aic, bic = deviance + 2 * size, deviance + math.log(model.n) * size
-    return Figures(model.name, model.formula, model.statement, size, aic, bic, math.nan, found.problems)
+    return Figures(model.name, model.formula, model.statement, size, aic, bic, rmse, found.problems)
 
 
 def _outcome(
@@ -121,6 +131,7 @@ def _outcome(
     steps: tuple[Step, ...],
     rows: tuple[Candidate, ...],
     notes: list[str],
+    errors: Errors = _UNMEASURED,
 ) -> Improvement:
     after = check(best)
     return Improvement(
@@ -131,8 +142,8 @@ def _outcome(
         response=model.response.name,
         verdict=verdict,
         steps=steps,
-        before=_figures(model, before),
-        after=_figures(best, after),
+        before=_figures(model, before, errors[0]),
+        after=_figures(best, after, errors[1]),
         rows=rows,
         remaining=tuple(finding for finding in after.findings if finding.verdict in ("problem", "unclear")),
         suggestions=tuple(each for each in after.findings if each.concern == "omitted" and each.verdict == "note"),

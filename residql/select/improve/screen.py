@@ -14,6 +14,7 @@ from residql.select.improve.space import COLUMN_PRICE, Cross, Draft, Space
 
 _MOST_CROSSED, _WIDEST_CROSS, _MOST_RESHAPED = 16, 24, 40
 _LEFT_OUT_COST = 2.0
+_HINT_OF_A_BEND = -2.0
 
 
 class Move(NamedTuple):
@@ -52,6 +53,7 @@ class Screen:
         self._basis = solution.inverse_root.T @ self._x[solution.kept]
         self._projection = solution.projections[:, 0]
         self._residual = y - self._projection @ self._basis
+        self._price = self._space.mean_price(trial.draft)
         self._sse = max(float(solution.sse[0]), 1e-300)
 
     def moves(self) -> list[Move]:
@@ -72,7 +74,7 @@ class Screen:
 
     def _gain(self, draft: Draft, sse: float, columns: int) -> float:
         fit = self._bench.n * np.log(self._sse / max(sse, 1e-12 * self._sse)) - _LEFT_OUT_COST * columns
-        price = self._space.mean_price(draft) - self._space.mean_price(self._draft) + COLUMN_PRICE * columns
+        price = self._space.mean_price(draft) - self._price + COLUMN_PRICE * columns
         return float(self._judge.weight * fit - price)
 
     def _removal(self, terms: Sequence[Term]) -> tuple[Floats, int]:
@@ -111,10 +113,17 @@ class Screen:
             yield sse - float(pull[own] @ np.linalg.solve(gram[own][:, own], pull[own])), len(own) - width
 
     def _forms(self, predictor: int) -> list[Move]:
+        """Forms with a constant to tune are many, and are looked at only where the others find a bend."""
+        forms, now = self._space.predictors[predictor].forms, self._draft.forms[predictor]
+        choices = [at for at in self._space.forms_open(predictor) if at != now]
+        moves = self._reforms(predictor, [at for at in choices if not forms[at].tuned])
+        if now or any(move.gain > _HINT_OF_A_BEND for move in moves):
+            moves += self._reforms(predictor, [at for at in choices if forms[at].tuned])
+        return moves
+
+    def _reforms(self, predictor: int, choices: list[int]) -> list[Move]:
         space, draft = self._space, self._draft
-        choices = [at for at in space.forms_open(predictor) if at != draft.forms[predictor]]
-        drafts = [space.reformed(draft, predictor, at) for at in choices]
-        if not drafts:
+        if not (drafts := [space.reformed(draft, predictor, at) for at in choices]):
             return []
         found = self._exchanges(space.terms_with(draft, predictor), [space.terms_with(d, predictor) for d in drafts])
         return [

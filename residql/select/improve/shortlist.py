@@ -20,6 +20,7 @@ _RELINEARISATIONS = 3
 
 
 class Entry(NamedTuple):
+    judge: Judge
     trial: Trial
     written: Draft  # the trial's draft, less any variance terms that are not worth writing
     spec: ModelSpec
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
     objection: str | None
 
 
-def shortlist(model: Model, sound: bool) -> tuple[Judge, list[Entry]]:
+def shortlist(model: Model, sound: bool) -> list[Entry]:
     """The model as it is, and the best revision on each scale. The best score is first."""
     judge, trials = _searched(model)
     space, standing = judge.space, as_it_stands(judge)
@@ -44,12 +45,12 @@ def shortlist(model: Model, sound: bool) -> tuple[Judge, list[Entry]]:
                 objection = "it gains too little to change a sound model"
             elif model.sandwich and not draft.revises_mean:
                 objection = "the robust standard errors already allow for the unequal spread"
-        return Entry(trial, draft, space.spec(draft), score - zero, objection)
+        return Entry(judge, trial, draft, space.spec(draft), score - zero, objection)
 
     entries: dict[ModelSpec, Entry] = {}
     for each in sorted(map(entry, [judge.start, standing, *trials]), key=lambda each: each.score):
         entries.setdefault(each.spec, each)
-    return judge, list(entries.values())
+    return list(entries.values())
 
 
 def on_sample(model: Model, spec: ModelSpec) -> Model:
@@ -74,8 +75,17 @@ def _searched(model: Model) -> tuple[Judge, list[Trial]]:
             break
         judge = Judge(space, guide)
         trials = best_on_each_scale(judge)
-    best = trials[0]
-    if best.draft.revises_mean and (whiten := whitener_for(space.bench, best.found.residual)):
-        judge = Judge(space, guide, whiten)
-        trials = best_on_each_scale(judge)
-    return judge, trials
+    return _allowing_for_dependence(judge, guide, trials) if trials[0].draft.revises_mean else (judge, trials)
+
+
+def _allowing_for_dependence(plain: Judge, guide: Model, trials: list[Trial]) -> tuple[Judge, list[Trial]]:
+    """A needless curve hides some of the dependence and a missing one adds to it, so it is measured twice."""
+    space, bench = plain.space, plain.bench
+    if not (least := whitener_for(bench, trials[0].found.residual)):
+        return plain, trials
+    judge = Judge(space, guide, whitener_for(bench, plain.start.found.residual) or least)
+    wary = best_on_each_scale(judge)
+    if wary[0].draft.revises_mean and (unwhitened := plain.trial(wary[0].draft, None)):
+        judge = Judge(space, guide, whitener_for(bench, unwhitened.found.residual) or least)
+        wary = best_on_each_scale(judge)
+    return judge, wary

@@ -17,6 +17,8 @@ _CURVES = {
     "log": "The effect of {} goes by its ratios, not its differences",
     "root": "The effect of {} tapers as it grows",
     "reciprocal": "The effect of {} levels off",
+    "plateau": "The effect of {} levels off",
+    "growth": "The effect of {} compounds as it grows",
     "square": "The residuals curve with {}",
     "cube": "The residuals curve with {}, one way and then the other",
     "spline": "The residuals bend with {} in a way that no simple power follows",
@@ -34,6 +36,14 @@ def spread_ratio(judge: Judge, trial: Trial) -> float:
 def steps_to(judge: Judge, best: Trial, written: Draft, start: ModelSpec) -> tuple[Step, ...]:
     """`written` is the best's draft, less any variance terms that are too slight to write."""
     steps = []
+    if (base := judge.space.original) != start:
+        reason = (
+            f"{judge.bench.model.response.name} has zeros, so it has no log, but its mean grows by ratios. This models "
+            "the log of the mean itself."
+        )
+        change = f"Fit it `using {base.clause_texts()['using']}`"
+        steps.append(Step("method", change, reason, formula_text(base.formula), base.refit_from(start)))
+        start = base
     for kind, draft, change, reason in _changes(judge, best, written):
         spec = judge.space.spec(draft)
         if spec != start:
