@@ -57,7 +57,7 @@ class Bench:
         self.table = replace(sample.table, filters=(among(self.block.rows),))
         self._evaluator = _Remembering(model.evaluator, self.block)
         self._sightings = dict(recipe.sightings)
-        self._columns: dict[Term, Floats] = {}
+        self._columns: dict[int, tuple[Expr, Floats]] = {}
 
     def values(self, expr: Expr) -> Values:
         return self._evaluator(expr, self.block)
@@ -87,9 +87,10 @@ class Bench:
         if len(term) > 1:
             first, rest = self.term_columns(term[:1]), self.term_columns(term[1:])
             return (first[:, None, :] * rest).reshape(-1, self.n)
-        if term not in self._columns:
-            self._columns[term] = self._variable_columns(term[0])
-        return self._columns[term]
+        # By identity, since hashing a tree is slow and the search asks for the same few trees thousands of times.
+        if (known := self._columns.get(id(term[0]))) is None:
+            known = self._columns[id(term[0])] = term[0], self._variable_columns(term[0])
+        return known[1]
 
     def _variable_columns(self, variable: Expr) -> Floats:
         base, power = split_power(variable)

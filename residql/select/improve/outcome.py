@@ -20,9 +20,8 @@ class Candidate(NamedTuple):
 
     formula: str
     statement: str
-    parameters: float
     score: float  # its deviance on rows left out and the price of its changes, less the original's; lower is better
-    problems: tuple[str, ...]
+    problems: tuple[str, ...] | None  # None where it was too far behind to be rechecked
     chosen: bool
     note: str | None  # why a better score did not win
 

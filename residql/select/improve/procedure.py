@@ -1,7 +1,6 @@
 """Diagnose, search, recheck the finalists, and fit the winner on every row."""
 
 import math
-from typing import NamedTuple
 
 from residql.diagnose.check import check
 from residql.diagnose.finding import Diagnosis
@@ -27,15 +26,35 @@ _OPTIMISTIC = (
 )
 
 
-class _Finalist(NamedTuple):
-    entry: Entry
-    model: Model | None  # on the sample
-    problems: tuple[str, ...]
-    objection: str | None
+class _Finalist:
+    """Fitted and rechecked only if it comes to matter."""
+
+    def __init__(self, original: Model, before: Diagnosis, entry: Entry) -> None:
+        self.entry, self._original = entry, original
+        self.objection = entry.objection
+        self.model = original if entry.spec == original.spec else None  # a revision is fitted on the sample
+        self.diagnosis = before if self.model else None
+
+    def recheck(self) -> None:
+        if self.diagnosis is None and not self.objection:
+            try:
+                self.model = on_sample(self._original, self.entry.spec)
+                self.diagnosis = check(self.model, fixes=False)
+            except ResidqlError as error:
+                checkpoint()
+                self.objection = f"it cannot be fitted: {error.message}"
 
     @property
     def rank(self) -> float:
-        return self.entry.score + _PROBLEM_PRICE * len(_CURABLE.intersection(self.problems))
+        """Until it is rechecked, as though it had every problem."""
+        problems = _CURABLE.intersection(self.diagnosis.problems) if self.diagnosis else _CURABLE
+        return self.entry.score + _PROBLEM_PRICE * len(problems)
+
+    def candidate(self, winner: "_Finalist") -> Candidate:
+        spec, problems = self.entry.spec, self.diagnosis.problems if self.diagnosis else None
+        note = self.objection if self.entry.score < winner.entry.score else None
+        formula, statement = formula_text(spec.formula), spec.statement(self._original.table)
+        return Candidate(formula, statement, self.entry.score, problems, self is winner, note)
 
 
 def improve(model: Model, name: str) -> Improvement:
@@ -48,9 +67,9 @@ def improve(model: Model, name: str) -> Improvement:
     judge = entries[0].judge
     if doubts & _CURABLE:
         entries += log_link_rival(model, entries[0])
-    finalists = sorted((_rechecked(model, before, entry) for entry in entries), key=lambda each: each.rank)
+    finalists = [_Finalist(model, before, entry) for entry in sorted(entries, key=lambda entry: entry.score)]
     best, winner, errors = _first_that_holds(model, finalists, name)
-    rows = tuple(_candidate(model, each, each is winner, each.rank < winner.rank) for each in finalists)
+    rows = tuple(each.candidate(winner) for each in finalists)
     notes = [judge.space.untried] if judge.space.untried and (doubts & _CURABLE) else []
     if judge.bench.n < model.n:
         notes.append(f"The search used {judge.bench.n:,} of the {model.n:,} rows; the model is fitted on them all.")
@@ -69,42 +88,32 @@ def _why_not(model: Model) -> str | None:
     return None
 
 
-def _rechecked(model: Model, before: Diagnosis, entry: Entry) -> _Finalist:
-    if entry.spec == model.spec:
-        return _Finalist(entry, model, before.problems, None)
-    try:
-        revised = on_sample(model, entry.spec)
-    except ResidqlError as error:
-        checkpoint()
-        return _Finalist(entry, None, (), f"it cannot be fitted: {error.message}")
-    return _Finalist(entry, revised, check(revised, fixes=False).problems, entry.objection)
+def _leader(finalists: list[_Finalist]) -> _Finalist:
+    """They come in order of score. The original is among them, and is never objected to."""
+    leader: _Finalist | None = None
+    for each in finalists:
+        if leader is None or each.entry.score < leader.rank:
+            each.recheck()
+            if not each.objection and (leader is None or each.rank < leader.rank):
+                leader = each
+    assert leader is not None
+    return leader
 
 
 def _first_that_holds(model: Model, finalists: list[_Finalist], name: str) -> tuple[Model, _Finalist, Errors]:
-    """Any finalist that is passed over is given its objection."""
-    for at, each in enumerate(finalists):
-        if each.model is model:
-            return model, each, _UNMEASURED
-        if each.model is None or each.objection:
-            continue
+    while (leader := _leader(finalists)).model is not model:
+        assert leader.model is not None
         try:
-            errors, objection = held_out(model, each.model, each.entry)
-            if not objection:
-                whole = each.model.table is model.table
-                best = each.model.named(name) if whole else fit(each.entry.spec, model.table, model.functions, name)
-                return best, each, errors
+            errors, leader.objection = held_out(model, leader.model, leader.entry)
+            if leader.objection:
+                continue
+            if leader.model.table is model.table:
+                return leader.model.named(name), leader, errors
+            return fit(leader.entry.spec, model.table, model.functions, name), leader, errors
         except ResidqlError as error:
             checkpoint()
-            objection = error.message
-        finalists[at] = each._replace(objection=objection)
-    raise AssertionError("the original is always a finalist")
-
-
-def _candidate(model: Model, each: _Finalist, chosen: bool, ahead: bool) -> Candidate:
-    spec, parameters = each.entry.spec, each.model.parameters if each.model else math.nan
-    note = each.objection if ahead or each.model is None else None
-    formula, statement = formula_text(spec.formula), spec.statement(model.table)
-    return Candidate(formula, statement, parameters, each.entry.score, each.problems, chosen, note)
+            leader.objection = error.message
+    return model, leader, _UNMEASURED
 
 
 def _unchanged(model: Model, found: Diagnosis, doubts: set[str]) -> str:

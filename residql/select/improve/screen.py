@@ -1,9 +1,11 @@
 """Guesses what each single change to a draft would gain, from the residuals, so that few need be fitted."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from residql.engine.arrays import Floats
 from residql.engine.clock import checkpoint
@@ -25,6 +27,11 @@ class Move(NamedTuple):
     predictor: int = 0
     choice: int = 0
     cross: Cross | None = None
+
+    @property
+    def group(self) -> tuple[str, int, Cross | None]:
+        """Moves of one group are alternatives."""
+        return self.kind, self.predictor, self.cross
 
     def applied(self, draft: Draft, space: Space) -> Draft | None:
         if self.kind == "form":
@@ -53,6 +60,7 @@ class Screen:
         self._basis = solution.inverse_root.T @ self._x[solution.kept]
         self._projection = solution.projections[:, 0]
         self._residual = y - self._projection @ self._basis
+        self._places = {frozenset(term.exprs): slice(term.start, term.stop) for term in trial.recipe.terms}
         self._price = self._space.mean_price(trial.draft)
         self._sse = max(float(solution.sse[0]), 1e-300)
 
@@ -67,7 +75,7 @@ class Screen:
                 draft.without_cross(cross), self._sse + float(np.sum((lost @ self._projection) ** 2)), -width
             )
             moves.append(Move(gain, "uncross", cross=cross))
-        return sorted([*moves, *self._crosses(), *self.spreads()], key=lambda move: -move.gain)
+        return sorted([*moves, *self.crosses(), *self.spreads()], key=lambda move: -move.gain)
 
     def _white(self, columns: Floats) -> Floats:
         return self._judge.whiten((columns * self._precision).T).T * self._trust
@@ -79,9 +87,9 @@ class Screen:
 
     def _removal(self, terms: Sequence[Term]) -> tuple[Floats, int]:
         """The directions that only these terms give, in terms of the basis, and how many there are."""
-        wanted, own = {frozenset(term) for term in terms}, np.zeros(self._trial.recipe.width, dtype=bool)
-        for term in self._trial.recipe.terms:
-            own[term.start : term.stop] = frozenset(term.exprs) in wanted
+        own = np.zeros(self._trial.recipe.width, dtype=bool)
+        for term in terms:
+            own[self._places.get(frozenset(term), slice(0))] = True
         rows = self._inverse_root[own[self._kept]]
         return (np.linalg.qr(rows.T)[0].T if len(rows) else rows), len(rows)
 
@@ -98,19 +106,21 @@ class Screen:
         """The sum of squares, and the change in width, when each option takes the place of the removed terms."""
         checkpoint()
         lost, width = self._removal(removed)
-        pieces = {term: self._bench.term_columns(term) for term in dict.fromkeys(t for o in options for t in o)}
-        stops = np.cumsum([len(piece) for piece in pieces.values()]).tolist()
-        places = {term: range(stop - len(pieces[term]), stop) for term, stop in zip(pieces, stops, strict=True)}
-        columns = self._white(np.concatenate(list(pieces.values())))
+        keys = [[tuple(map(id, term)) for term in option] for option in options]
+        distinct = dict(zip(chain(*keys), chain(*options), strict=True))
+        pieces = [self._bench.term_columns(term) for term in distinct.values()]
+        stops = accumulate(map(len, pieces))
+        places = {key: range(stop - len(own), stop) for key, own, stop in zip(distinct, pieces, stops, strict=True)}
+        columns = self._white(np.concatenate(pieces))
         inside, freed = columns @ self._basis.T, lost @ self._projection
         through = inside @ lost.T
         gram = columns @ columns.T
         lengths = gram.diagonal().copy()
         gram += through @ through.T - inside @ inside.T + np.diag(1e-10 * lengths + 1e-300)
         pull, sse = columns @ self._residual + through @ freed, self._sse + float(freed @ freed)
-        for option in options:
-            own = [at for term in option for at in places[term]]
-            yield sse - float(pull[own] @ np.linalg.solve(gram[own][:, own], pull[own])), len(own) - width
+        for option in keys:
+            own = [at for key in option for at in places[key]]
+            yield sse - _explained(gram, pull, own), len(own) - width
 
     def _forms(self, predictor: int) -> list[Move]:
         """Forms with a constant to tune are many, and are looked at only where the others find a bend."""
@@ -131,7 +141,7 @@ class Screen:
             for at, revised, outcome in zip(choices, drafts, found, strict=True)
         ]
 
-    def _crosses(self) -> list[Move]:
+    def crosses(self) -> list[Move]:
         space, draft = self._space, self._draft
         among = self._strongest([at for at, each in enumerate(space.predictors) if each.crosses], _MOST_CROSSED)
         terms = {cross: space.cross_term(draft, cross) for cross in space.crosses_open(draft, among)}
@@ -148,21 +158,34 @@ class Screen:
         return len(self._bench.term_columns(term[:1])) * len(self._bench.term_columns(term[1:]))
 
     def spreads(self) -> Iterator[Move]:
-        """By the score test for a spread that is new. One that is there has its alternatives fitted."""
+        """By one step of scoring: a regression of the working log variance, whose own variance is 2."""
         space, draft, found = self._space, self._draft, self._trial.found
         if self._judge.two_valued:
             return
-        excess, inflation = found.trust * (found.residual**2 - 1), found.excess_spread
-        price = space.spread_price(draft)
+        working = np.log(found.variance) + found.trust * (found.residual**2 - 1)
+        price, inflation = space.spread_price(draft), found.excess_spread
+        present = self._spread_basis(draft)
+        now = float(np.sum((present @ working) ** 2))
         for at in self._strongest(list(range(len(space.predictors))), _MOST_RESHAPED):
+            basis = self._spread_basis(draft.with_spread(at, 0)) if draft.spreads[at] else present
+            explained = basis @ working
             for choice, form in enumerate(space.predictors[at].spreads):
-                if draft.spreads[at]:
-                    if choice != draft.spreads[at]:
-                        yield Move(0.0, "spread", at, choice)
-                elif choice:
+                if choice != draft.spreads[at]:
                     columns = self._bench.columns([(variable,) for variable in form.variables])
-                    columns = columns - columns.mean(axis=1, keepdims=True)
-                    pull, gram = columns @ excess, columns @ columns.T + 1e-9 * np.eye(len(columns))
-                    score = float(pull @ np.linalg.solve(gram, pull)) / 2
+                    columns = columns - columns @ basis.T @ basis
+                    gram = columns @ columns.T + 1e-9 * np.eye(len(columns))
+                    fit = explained @ explained + _explained(gram, columns @ working, list(range(len(columns)))) - now
                     added = space.spread_price(draft.with_spread(at, choice)) - price
-                    yield Move(self._judge.weight * score - added * inflation, "spread", at, choice)
+                    yield Move(self._judge.weight * float(fit) / 2 - added * inflation, "spread", at, choice)
+
+    def _spread_basis(self, draft: Draft) -> Floats:
+        """Orthonormal rows that span a draft's variance model."""
+        columns = self._bench.columns([*self._space.own_spread, *self._space.added_spread(draft)])
+        return np.linalg.qr(np.vstack([np.ones(self._bench.n), columns]).T)[0].T
+
+
+def _explained(gram: Floats, pull: Floats, own: list[int]) -> float:
+    """The sum of squares that these columns explain, from their products with each other and with the residuals."""
+    if len(own) == 1:
+        return float(pull[own[0]] ** 2 / gram[own[0], own[0]])
+    return float(pull[own] @ lapack.dgesv(gram[own][:, own], pull[own])[2]) if own else 0.0

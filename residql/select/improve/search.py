@@ -1,41 +1,57 @@
 """Climbs from a model to the best draft on each promising scale, one change at a time."""
 
+import math
 from collections import Counter
 
 from residql.select.improve.judge import Judge, Trial
-from residql.select.improve.screen import Screen
+from residql.select.improve.screen import Move, Screen
 
 _ROUNDS = 30
-_WORTH_FITTING = -3.0  # a guessed gain
+_WORTH_FITTING = -2.0  # a guessed gain
 _LEAST_GAIN = 0.3
-_TRIES_A_PREDICTOR, _MISSES_A_ROUND = 3, 8
-# A scale is searched only if the second of a pair is not far behind the first, since the likelihood has one peak.
+_TRIES_A_CHOICE, _MISSES_A_ROUND = 2, 6
+_HOPE, _CONTENDS, _MASKING = 1.5, 15.0, 0.3
+# A far scale is searched only if the second of its pair is not behind the first, since the likelihood has one peak.
 _BEYOND = {"reciprocal": ("root", "log"), "cube root": ("plain", "root"), "square": ("root", "plain")}
 
 
-def climb(judge: Judge, trial: Trial) -> Trial:
+def climb(judge: Judge, trial: Trial, to_beat: float = math.inf) -> Trial:
+    """Gives up once the changes in view could not bring its standing near `to_beat`."""
     for _ in range(_ROUNDS):
         before = trial
         moves = [move for move in Screen(judge, trial).moves() if move.gain > _WORTH_FITTING]
-        tries: Counter[tuple[object, ...]] = Counter()
-        misses, largest = 0, 0.0
-        for move in moves:
-            # Beside a large fault a small one may be only its shadow, so it waits for the next round.
-            if misses >= _MISSES_A_ROUND + 2 * sum(map(bool, trial.draft.spreads)) or move.gain < largest / 4 - 5:
-                break
-            group = (move.kind, move.predictor, move.cross)
-            tries[group] += 1
-            draft = move.applied(trial.draft, judge.space) if tries[group] <= _TRIES_A_PREDICTOR else None
-            if draft is None or draft == trial.draft:
-                continue
-            tried = judge.trial(draft, trial)
-            if tried and tried.score < trial.score - _LEAST_GAIN:
-                trial, largest = tried, max(largest, move.gain)
-                tries[group] = _TRIES_A_PREDICTOR
-            else:
-                misses += 1
+        if to_beat < math.inf and judge.standing(trial) - _in_view(judge, moves) > to_beat + _CONTENDS:
+            break
+        trial = _after_round(judge, trial, moves)
         if trial is before:
             break
+    return trial
+
+
+def _in_view(judge: Judge, moves: list[Move]) -> float:
+    """A generous guess at what all these moves could gain together. Large faults mask each other without limit."""
+    best = {move.group: move for move in reversed(moves) if move.gain > 0}.values()
+    masking = sum(move.gain for move in best if move.kind != "spread") > _MASKING * judge.weight * judge.bench.n
+    return math.inf if masking else _HOPE * sum(move.gain for move in best)
+
+
+def _after_round(judge: Judge, trial: Trial, moves: list[Move]) -> Trial:
+    tries: Counter[object] = Counter()
+    misses, largest = 0, 0.0
+    for move in moves:
+        # Beside a large fault a small one may be only its shadow, so it waits for the next round.
+        if misses >= _MISSES_A_ROUND or (largest and move.gain < largest / 4 - 5):
+            break
+        tries[move.group] += 1
+        draft = move.applied(trial.draft, judge.space) if tries[move.group] <= _TRIES_A_CHOICE else None
+        if draft is None or draft == trial.draft:
+            continue
+        tried = judge.trial(draft, trial)
+        if tried and tried.score < trial.score - _LEAST_GAIN:
+            trial, largest = tried, max(largest, move.gain)
+            tries[move.group] = _TRIES_A_CHOICE
+        else:
+            misses += 1
     return trial
 
 
@@ -43,24 +59,51 @@ def as_it_stands(judge: Judge) -> Trial:
     """The model's own mean, with whatever variance model suits it: what a new mean has to beat."""
     trial = judge.start
     for _ in range(_ROUNDS):
-        moves = [move for move in Screen(judge, trial).spreads() if move.gain > 0]
-        best = max(moves, key=lambda move: move.gain, default=None)
-        tried = judge.trial(trial.draft.with_spread(best.predictor, best.choice), trial) if best else None
-        if not tried or tried.score > trial.score - _LEAST_GAIN:
+        before, moves = trial, sorted(Screen(judge, trial).spreads(), key=lambda move: -move.gain)
+        trial = _after_round(judge, trial, [move for move in moves if move.gain > _WORTH_FITTING])
+        if trial is before:
             break
-        trial = tried
     return trial
 
 
 def best_on_each_scale(judge: Judge) -> list[Trial]:
     """The best first."""
     space = judge.space
-    found: dict[str, tuple[float, Trial]] = {}
-    for at, scale in enumerate(space.scales):
-        worse, better = _BEYOND.get(scale.kind, ("", ""))
-        if worse in found and better in found and found[better][0] > found[worse][0] + 2:
+    kinds = [scale.kind if scale.transform.bends else "plain" for scale in space.scales]
+    starts = {
+        at: judge.trial(space.start._replace(scale=at), None) for at, kind in enumerate(kinds) if kind not in _BEYOND
+    }
+    near = sorted((at for at in starts if starts[at]), key=lambda at: judge.standing(starts[at] or judge.start))
+    standings: dict[str, float] = {}
+    found = []
+    for at in [*near, *(at for at in range(len(kinds)) if at not in starts)]:
+        worse, better = _BEYOND.get(kinds[at], ("", ""))
+        if standings.get(better, -math.inf) > standings.get(worse, math.inf) + 2:
             continue
         if start := judge.trial(space.start._replace(scale=at), None):
-            best = climb(judge, start)
-            found[scale.kind if scale.transform.bends else "plain"] = judge.standing(best), best
-    return [trial for _, trial in sorted(found.values(), key=lambda pair: pair[0])]
+            found.append(climb(judge, start, min(standings.values(), default=math.inf)))
+            standings[kinds[at]] = judge.standing(found[-1])
+    found.sort(key=judge.standing)
+    return [_or_by_interaction(judge, found[0]), *found[1:]]
+
+
+def _or_by_interaction(judge: Judge, best: Trial) -> Trial:
+    """Curves can stand in for an interaction, and once they are in it looks dear. So it gets one turn to go first."""
+    start = judge.trial(judge.space.start._replace(scale=best.draft.scale), None)
+    if start is None or not any(best.draft.forms):
+        return best
+    move = max(Screen(judge, start).crosses(), key=lambda move: move.gain, default=None)
+    if move is None or move.gain < 0 or move.cross in best.draft.crosses:
+        return best
+    other = climb(judge, _after_round(judge, start, [move]), judge.standing(best))
+    return min(best, other, key=judge.standing)
+
+
+def reconsidered(judge: Judge, trials: list[Trial]) -> list[Trial]:
+    """Another judge's best, climbed again under this one. The model's own scale always has its turn."""
+    chosen = [trial for at, trial in enumerate(trials) if at < 3 or not trial.draft.scale]
+    starts = [judge.trial(trial.draft, trial) for trial in chosen]
+    found: list[Trial] = []
+    for start in sorted(filter(None, starts), key=judge.standing):
+        found.append(climb(judge, start, min(map(judge.standing, found), default=math.inf)))
+    return sorted(found, key=judge.standing) or [judge.start]

@@ -9,7 +9,7 @@ from residql.model.spec import ModelSpec
 from residql.select.improve.bench import Bench
 from residql.select.improve.dependence import whitener_for
 from residql.select.improve.judge import Judge, Trial
-from residql.select.improve.search import as_it_stands, best_on_each_scale
+from residql.select.improve.search import as_it_stands, best_on_each_scale, reconsidered
 from residql.select.improve.space import Draft, Space
 from residql.select.improve.steps import spread_ratio
 
@@ -84,8 +84,8 @@ def _allowing_for_dependence(plain: Judge, guide: Model, trials: list[Trial]) ->
     if not (least := whitener_for(bench, trials[0].found.residual)):
         return plain, trials
     judge = Judge(space, guide, whitener_for(bench, plain.start.found.residual) or least)
-    wary = best_on_each_scale(judge)
+    wary = reconsidered(judge, trials)
     if wary[0].draft.revises_mean and (unwhitened := plain.trial(wary[0].draft, None)):
         judge = Judge(space, guide, whitener_for(bench, unwhitened.found.residual) or least)
-        wary = best_on_each_scale(judge)
+        wary = reconsidered(judge, wary)
     return judge, wary

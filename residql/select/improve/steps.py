@@ -21,7 +21,7 @@ _CURVES = {
     "growth": "The effect of {} compounds as it grows",
     "square": "The residuals curve with {}",
     "cube": "The residuals curve with {}, one way and then the other",
-    "spline": "The residuals bend with {} in a way that no simple power follows",
+    "spline": "The residuals bend with {}, and a spline follows that best",
     "hinge": "The slope of {} changes at one point",
 }
 
