@@ -6,7 +6,7 @@ from typing import Literal
 from residql.model.spec import ModelSpec
 
 Verdict = Literal["problem", "unclear", "note", "ok", "skipped"]
-CONCERNS = ("linearity", "variance", "normality", "outliers")
+VERDICTS: tuple[Verdict, ...] = ("problem", "unclear", "note", "ok", "skipped")  # the gravest first
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Finding:
     rows: tuple[int, ...] = ()
     fix: str | None = None
     revision: ModelSpec | None = field(default=None, repr=False)  # what `fix` would fit, if it is a `refit`
+    cause: str | None = None  # the concern of which this is a side effect
+    applies: bool = field(default=True, repr=False)  # false where it is skipped because the model cannot have it
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,59 @@
 """`check` and `expect no problems`."""
 
+from dataclasses import replace
+
 from residql.diagnose.check import check
-from residql.diagnose.finding import CONCERNS, Diagnosis
+from residql.diagnose.finding import Diagnosis
+from residql.diagnose.registry import CONCERNS
 from residql.display.views.check import diagnosis_view
+from residql.formula.resolve import resolve
 from residql.interpreter.result import Result
 from residql.interpreter.statements.expecting import gate_result
 from residql.interpreter.workspace import Context
+from residql.syntax.printer import quoted_name
 from residql.syntax.statements import NamesStatement
 from residql.words import listing, unknown
 
+_EVERYTHING = "residuals"
 
-def _diagnosis(context: Context, statement: NamesStatement) -> Diagnosis:
-    model = context.model()
+
+def _concerns(statement: NamesStatement) -> list[str]:
+    """Empty where all are meant."""
     for name in statement.names:
-        if name.name not in ("residuals", *CONCERNS):
-            raise unknown("concern", name.name, ["residuals", *CONCERNS], name.span)
-    return check(model, [name.name for name in statement.names if name.name != "residuals"])
+        if name.name not in (_EVERYTHING, *CONCERNS):
+            raise unknown("concern", name.name, [_EVERYTHING, *CONCERNS], name.span)
+    names = [name.name for name in statement.names]
+    return [] if _EVERYTHING in names else names
+
+
+def _diagnosis(context: Context, statement: NamesStatement, fixes: bool) -> Diagnosis:
+    model = context.model()
+    against = [resolve(expr, model.table, context.functions) for expr in statement.clauses.vs]
+    return check(model, _concerns(statement), against, fixes)
 
 
 def check_model(context: Context, statement: NamesStatement) -> Result:
-    found = _diagnosis(context, statement)
-    return Result("check", found, lambda: diagnosis_view(found), found.notes, "findings")
+    found = _diagnosis(context, statement, fixes=True)
+    if found.model != context.workspace.model:
+        suffix = f" of {quoted_name(found.model)}"
+        found = replace(found, findings=tuple(replace(f, fix=f.fix and f.fix + suffix) for f in found.findings))
+    fixes = {finding.concern: finding.fix for finding in found.findings}
+    suggestion = next(filter(None, map(fixes.get, found.problems)), None)
+    return Result("check", found, lambda: diagnosis_view(found), found.notes, "findings", suggestion)
 
 
 def expect_no_problems(context: Context, statement: NamesStatement) -> Result:
-    found = _diagnosis(context, statement)
-    if all(finding.verdict == "skipped" for finding in found.findings):
-        return gate_result(False, "expect no problems: nothing could be checked")
-    return gate_result(not found.problems, f"expect no problems: found {listing(found.problems) or 'none'}")
+    """A concern that this model cannot have fails the gate only where it is asked about by name."""
+    found, named = _diagnosis(context, statement, fixes=False), _concerns(statement)
+    by_concern = {finding.concern: finding for finding in found.findings}
+    reasons: dict[str, list[str]] = {}
+    for finding in found.findings:
+        if finding.verdict == "skipped" and (named or finding.applies):
+            reasons.setdefault(finding.message, []).append(finding.concern)
+    failures = [f"{concern} is a problem. {by_concern[concern].message}" for concern in found.problems]
+    if not failures:
+        failures = [f"{listing(names, most=11)} could not be checked. {reason}" for reason, names in reasons.items()]
+    unclear = [finding.concern for finding in found.findings if finding.verdict == "unclear"]
+    passed = f"none found{f', though {listing(unclear)} could not be settled' if unclear else ''}"
+    asked = "expect no problems" + (" in " + ", ".join(named) if named else "")
+    return gate_result(not failures, f"{asked}: {' '.join(failures) or passed}")

@@ -1,0 +1,41 @@
+"""A predictor bunched at one end, so that a few rows decide its slope."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from residql.diagnose.concerns.influence import pivots
+from residql.diagnose.finding import Finding
+from residql.diagnose.inquiry import Inquiry, inapplicable
+from residql.diagnose.phrases import columns_of, percent
+from residql.diagnose.stages.shape import shape_of
+from residql.syntax.expressions import Expr
+from residql.words import listing
+
+_BUNCHED = 2.0  # skewness
+_METHOD = "skewness of each predictor"
+
+
+def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
+    numbers = [predictor for predictor in inquiry.subject.numbers if predictor.distinct > 2]
+    if not numbers:
+        return inapplicable("balance", "No predictor is a number with three values or more.")
+    keep = inquiry.subject.drawn.copy()
+    keep[pivots(inquiry)] = False  # a stray row is `influence`, not a bunched predictor
+    rows = slice(None) if keep.all() else np.flatnonzero(keep)
+    skews = {predictor: shape_of(predictor.standard[rows]).skewness for predictor in numbers}
+    first, *others = sorted(numbers, key=lambda predictor: -abs(skews[predictor]))
+    skew = skews[first]
+    if abs(skew) < _BUNCHED:
+        return Finding("balance", "ok", "No predictor is bunched at one end.", _METHOD, skew, None, skew)
+    values = np.sort(first.values[rows] * np.sign(skew))
+    squares, cut = (values - values.mean()) ** 2, int(0.9 * len(values))
+    edge = first.spelled_at(int(np.argmax(first.values == values[cut - 1] * np.sign(skew))))
+    message = (
+        f"{first.name} is bunched at its {'low' if skew > 0 else 'high'} end: 90% of rows are at or "
+        f"{'below' if skew > 0 else 'above'} {edge}, "
+        f"and the other 10% carry {percent(squares[cut:].sum() / squares.sum())} of the weight in its slope."
+    )
+    if also := [predictor for predictor in others if abs(skews[predictor]) >= _BUNCHED]:
+        message += f" Likewise {listing((predictor.name for predictor in also), most=3)}."
+    return Finding("balance", "note", message, _METHOD, skew, None, skew, columns_of(first, *also))

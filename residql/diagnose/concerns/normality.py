@@ -1,0 +1,127 @@
+"""A long tail on one side, or heavy tails on both."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.diagnose.concerns.variance import grows_with_the_mean
+from residql.diagnose.finding import VERDICTS, Finding, Verdict
+from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
+from residql.diagnose.phrases import Z95, percent
+from residql.diagnose.revisions import call, rescaled
+from residql.diagnose.stages.shape import heavy_tails_p_value, shape_of, skew_evidence
+from residql.diagnose.thresholds import CLEAR, KURTOSIS, SKEWNESS, grade
+from residql.engine.arrays import Floats
+from residql.engine.distributions import chi_squared_upper
+from residql.model.spec import ModelSpec
+from residql.syntax.expressions import Expr
+from residql.words import number
+
+_FEWEST = 8
+
+
+class Tail(NamedTuple):
+    verdict: Verdict
+    side: int  # 1 for a long upper tail, -1 for a long lower one, 0 for both
+    effect: float  # the skewness, or the excess kurtosis
+    statistic: float
+    p_value: float
+
+
+def tail_of(inquiry: Inquiry) -> Tail:
+    """Judged without the outliers, so that a lone row is not taken for a tail."""
+    evidence = inquiry.evidence
+    values, far = evidence.fit.standardized, evidence.peeled.distances
+    skewness, kurtosis = shape_of(values)
+    side = 1 if skewness >= 0 else -1
+    statistic = skew_evidence(values, side)
+    p_value = chi_squared_upper(statistic, 1)
+    verdict = grade("normality", p_value, abs(skewness) / SKEWNESS)
+    # Rows set aside on the same side are evidence too: they are the tail's own tip.
+    if len(far) and (far * side > 0).all() and p_value < 0.1 and abs(skewness) > 0.6 * SKEWNESS and len(values) < 300:
+        verdict = "problem"
+    skew = Tail(verdict, side, skewness, statistic, p_value)
+    p_value = min(heavy_tails_p_value(kurtosis, len(values)) * 4, 1.0)
+    size = kurtosis / KURTOSIS * (2 if len(far) else 1)
+    heavy = Tail(grade("normality", p_value, size), 0, kurtosis, kurtosis, p_value)
+    if len(values) > 30 and abs(skewness) < np.sqrt(max(kurtosis, 0)) / 2 and heavy.verdict == "problem":
+        return heavy
+    return min(skew, heavy, key=lambda tail: VERDICTS.index(tail.verdict))
+
+
+def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
+    if inquiry.evidence.noiseless:
+        return too_little_left("normality")
+    if inquiry.evidence.fit.df < _FEWEST:
+        return Finding("normality", "skipped", "There are too few rows to show a shape.")
+    tail = tail_of(inquiry)
+    method = "likelihood ratio test of skew" if tail.side else "Anscombe-Glynn test of kurtosis"
+    message = "The residuals are close to normal."
+    finding = Finding("normality", tail.verdict, message, method, tail.statistic, tail.p_value, tail.effect)
+    if inquiry.first_problem("groups"):
+        return side_effect(finding, "The residuals are not normal", "groups")
+    if tail.verdict == "ok":
+        return _apparent(inquiry, finding) or inquiry.nothing(finding)
+    if tail.side > 0 and _skewed_response(inquiry):
+        message = "The residuals also have a long upper tail. With the growing spread, that marks a skewed response."
+        return replace(finding, verdict="note", message=message, cause="variance")
+    values = _with_their_tail(inquiry)
+    have = "may have" if tail.verdict == "unclear" else "have"
+    shape = shape_of(values)
+    if tail.side:
+        long, short = ("above", "below") if tail.side > 0 else ("below", "above")
+        beyond = [percent(float(np.mean(values * side > Z95))) for side in (tail.side, -tail.side)]
+        message = (
+            f"The residuals {have} a long {'upper' if tail.side > 0 else 'lower'} tail (skewness "
+            f"{number(shape.skewness, 2)}): "
+            f"{beyond[0]} of rows fall {long} their 95% prediction limits and {beyond[1]} {short}, not 2.5% each."
+        )
+    else:
+        message = (
+            f"The residuals {have} heavy tails (excess kurtosis {number(shape.kurtosis, 2)}): "
+            f"{percent(float(np.mean(np.abs(values) > 3)))} of rows lie over 3 SDs out, not 0.3%."
+        )
+    if answer := inquiry.model.method.answers.get("normality"):
+        return replace(finding, verdict="note", message=f"{message} {answer}, but prediction intervals are still off.")
+    if len(values) >= 100:
+        message += " With this many rows, the coefficients' intervals still hold."
+    return replace(finding, message=message)
+
+
+def _with_their_tail(inquiry: Inquiry) -> Floats:
+    fit = inquiry.evidence.fit
+    values = fit.adjusted[inquiry.subject.drawn & fit.free]
+    if np.abs(inquiry.evidence.peeled.distances).max(initial=0) > 15:
+        values = fit.standardized
+    return (values - values.mean()) / values.std()
+
+
+def _skewed_response(inquiry: Inquiry) -> bool:
+    positive = inquiry.model.response.extent.low >= 0 and not inquiry.model.scale.steps
+    return positive and bool(inquiry.first_problem("variance")) and grows_with_the_mean(inquiry)
+
+
+def _apparent(inquiry: Inquiry, finding: Finding) -> Finding | None:
+    """A shape that a QQ plot shows, but that another fault accounts for."""
+    evidence = inquiry.evidence
+    if evidence.fit is evidence.raw:
+        return None
+    values = evidence.raw.standardized
+    skewness, kurtosis = shape_of(values)
+    skewed = abs(skewness) > SKEWNESS and chi_squared_upper(len(values) * skewness**2 / 6, 1) < CLEAR["normality"]
+    if not (skewed or (kurtosis > KURTOSIS and heavy_tails_p_value(kurtosis, len(values)) < CLEAR["normality"])):
+        return None
+    cause = inquiry.first_problem("influence", "outliers", "linearity", "interaction", "variance")
+    return (
+        side_effect(finding, f"The residuals look {'skewed' if skewed else 'heavy-tailed'}", cause) if cause else None
+    )
+
+
+def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:
+    spec = inquiry.model.spec
+    if tail_of(inquiry).side > 0:
+        yield from rescaled(inquiry)
+    if spec.estimator is None and inquiry.finding("normality").verdict == "problem":
+        yield spec.using(call("huber"))

@@ -1,0 +1,1 @@
+"""The kinds of neighbour that residuals can resemble."""

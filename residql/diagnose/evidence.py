@@ -1,0 +1,87 @@
+"""The staged search. Each fault is looked for with the others allowed for, so that none is taken for another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.diagnose.stages.mean import Mean, MeanSearch
+from residql.diagnose.stages.peel import Peeled, peel
+from residql.diagnose.stages.serial import Serial, find_serial, row_links, sorted_by_response
+from residql.diagnose.stages.spread import Spread, drivers_of, find_spread
+from residql.diagnose.subject import Subject
+from residql.diagnose.thresholds import CLEAR, SUGGESTIVE
+from residql.diagnose.working import Links, Working
+
+_ROUNDS = 3
+_ALL_BUT = 0.001  # of the residual variance: what a curve leaves below this is the spline's own error
+
+
+class Evidence(NamedTuple):
+    search: MeanSearch
+    raw: Working  # the model as it stands
+    base: Working  # without outliers, and with the spread and serial correlation allowed for
+    mean: Mean  # the same, with the bends and products too
+    peeled: Peeled
+    spread: Spread
+    serial: Serial
+    links: Links | None  # None where the order of the rows means nothing
+    noiseless: bool  # whether next to nothing is left
+
+    @property
+    def fit(self) -> Working:
+        return self.mean.fit
+
+
+def gather(subject: Subject) -> Evidence:
+    drawn, search, drivers = subject.drawn, MeanSearch(subject), drivers_of(subject)
+    links = None if sorted_by_response(subject) else row_links(subject)
+    raw = start = Working(subject.x, subject.residual, drawn)
+    if subject.lacks_constant:
+        start = raw.plus(subject.weighted(np.ones((1, len(drawn)))))
+    peeled = peel(subject, start)
+    spread, serial = Spread((), 1.0), Serial()
+    base = start.keeping(peeled.others(drawn))
+    shaped, even = start, base.keep  # the columns found so far, and the rows that they leave in without a scale
+    found: set[object] = set()
+    spread_rho = None
+    for round_ in range(_ROUNDS):
+        mean = search(base)
+        blocks = [feature.columns for feature in mean.features]
+        reshaped = found != (found := {(feature.predictors, len(feature.columns)) for feature in mean.features})
+        if reshaped:
+            shaped = start.plus(*blocks)
+            peeled = peel(subject, shaped)
+            even = peeled.others(drawn)
+        flat = mean.fit if base.scale is None and not base.rho else shaped
+        noiseless = flat.keeping(even).sse < (_ALL_BUT if blocks else 1e-20) * start.keeping(even).sse
+        noiseless |= flat.keeping(even).sse < 1e-20 * raw.sse
+        if noiseless or round_ == _ROUNDS - 1:
+            break
+        rho = 0.0
+        if links is not None:
+            serial = find_serial(mean.fit.correlated(0.0) if round_ else flat.keeping(even), links)
+            rho = _to_remove(serial, base, bool(blocks), links)
+        scale = base.scale
+        if reshaped or spread_rho is None or abs(rho - spread_rho) > 0.15:
+            spread, spread_rho = find_spread(subject, flat.keeping(even).correlated(rho, links), drivers), rho
+            scale = spread.scale if spread.p_value < SUGGESTIVE and spread.ratio > 1.25 else None
+            if scale is not None:
+                peeled = peel(subject, shaped.scaled(scale))
+            elif base.scale is not None:
+                peeled = peel(subject, shaped)
+        keep = peeled.others(drawn)
+        if scale is base.scale and abs(rho - base.rho) < 0.05 and np.array_equal(keep, base.keep):
+            break
+        base = start.keeping(keep).scaled(scale).correlated(rho, links)
+    if noiseless:
+        spread, serial = Spread((), 1.0), Serial()
+    return Evidence(search, raw, base, mean, peeled, spread, serial, links, noiseless)
+
+
+def _to_remove(serial: Serial, base: Working, bent: bool, links: Links) -> float:
+    """In rows sorted by a predictor a spline soaks up some drift, so its own estimate of the drift is too low."""
+    if serial.p_value > 0.02 or abs(serial.rho) < 0.1:
+        return 0.0
+    if bent and serial.p_value < CLEAR["independence"] and base.size < 300:
+        return max(serial.rho, (serial.rho + find_serial(base.correlated(0.0), links).rho) / 2)
+    return serial.rho

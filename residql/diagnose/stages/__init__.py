@@ -1,0 +1,1 @@
+"""The searches that a diagnosis repeats, each allowing for what the others have found."""

@@ -1,0 +1,166 @@
+"""Searches for what the residuals' spread depends on, and models it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from residql.diagnose.predictors import Predictor, ranks_of
+from residql.diagnose.stages.peel import peel
+from residql.diagnose.stages.shape import shape_of, skew_evidence
+from residql.diagnose.subject import Subject
+from residql.diagnose.thresholds import CLEAR
+from residql.diagnose.working import Working
+from residql.engine.arrays import Floats, Mask
+from residql.engine.distributions import chi_squared_upper, f_upper
+from residql.engine.fold import fold_over
+from residql.engine.log_variance import fit_log_variance
+
+_FEW_ROWS = 300
+_WORTH_MODELLING = 0.2
+_MOST_DRIVERS = 3
+_FOR_A_TREND = 0.85  # of the test's level; the rest is for a spread that rises and falls
+
+
+class Trend(NamedTuple):
+    """A test of the residuals' sizes against one driver."""
+
+    driver: Predictor
+    statistic: float
+    p_value: float  # allowing for the search
+    share: float  # of the variance of the sizes' scores
+    turns: bool = False
+
+
+class Spread(NamedTuple):
+    trends: tuple[Trend, ...]  # the strongest first
+    p_value: float
+    scale: Floats | None = None  # each row's SD, with a mean square of 1
+    ratio: float = 1.0  # of the 90th percentile of those to the 10th
+
+
+def drivers_of(subject: Subject) -> list[Predictor]:
+    drivers, weights = list(subject.predictors), subject.model.spec.weights
+    if len(drivers) != 1 and len(subject.x) > 1 and subject.level.distinct > 1:
+        drivers.append(subject.level)
+    if weights is not None and (own := subject.predictor(weights)).distinct > 1 and own not in drivers:
+        drivers.append(own)
+    return drivers
+
+
+def find_spread(subject: Subject, fit: Working, drivers: Sequence[Predictor]) -> Spread:
+    """`fit` has no scale, and leaves out the rows that look like outliers without one."""
+    if not drivers or fit.df < 6:
+        return Spread((), 1.0)
+    judged = subject.drawn & fit.free
+    first = strongest_trend(fit.adjusted, judged, drivers)
+    small = fit.size <= _FEW_ROWS
+    if first.p_value > _WORTH_MODELLING or first.share < 0.003:
+        return Spread((first,), first.p_value)
+    trends, p_value = [first], first.p_value
+    columns = _columns(first, fit, simple=small)
+    scale = _scale(columns, fit)
+    if small:
+        scale = _scale(columns, fit.scaled(scale))
+        p_value = _sharpened(first, len(drivers), len(columns), fit, fit.scaled(scale))
+    if p_value < CLEAR["variance"]:
+        if small and fit.df >= 60:
+            columns = _columns(first, fit, simple=False)
+        weighted = fit.scaled(scale)
+        while len(trends) < min(_MOST_DRIVERS, len(drivers)):
+            left = [driver for driver in drivers if all(driver is not trend.driver for trend in trends)]
+            further = strongest_trend(fit.adjusted / scale, judged, left)
+            if further.p_value > CLEAR["variance"] or further.share < 0.01:
+                break
+            trends.append(further)
+            columns = np.concatenate([columns, _columns(further, weighted, simple=small)])
+            scale = _scale(columns, weighted)
+        if fit.size < subject.size:  # rows that were set aside may only be the wide end of the fan
+            whole = fit.keeping(subject.drawn).correlated(0.0).scaled(scale)
+            weighted = fit.scaled(scale).keeping(peel(subject, whole).others(subject.drawn))
+        if small or fit.size < subject.size:
+            scale = _scale(columns, weighted)
+    ordered = np.sort(scale[subject.drawn])
+    edge = len(ordered) // (40 if first.driver.levels or first.driver.distinct < 4 else 10)
+    return Spread(tuple(trends), p_value, scale, float(ordered[-1 - edge] / ordered[edge]))
+
+
+def strongest_trend(residuals: Floats, judged: Mask, drivers: Sequence[Predictor]) -> Trend:
+    """Fligner and Killeen's normal scores of the sizes, which neither outliers nor a long tail can sway."""
+    chosen = slice(None) if judged.all() else np.flatnonzero(judged)
+    own = residuals[chosen]
+    middle = np.partition(own, len(own) // 2)[len(own) // 2]
+    scores = special.ndtri(0.5 + ranks_of(np.abs(own - middle).round(10)) / 2)
+    scores -= scores.sum() / len(scores)
+    scores /= np.sqrt(scores @ scores) + 1e-150
+    best = min((_trend(driver, scores, chosen) for driver in drivers), key=lambda t: (t.p_value, -t.share))
+    return best._replace(p_value=min(best.p_value * len(drivers), 1.0))
+
+
+def _trend(driver: Predictor, scores: Floats, chosen: slice | np.ndarray) -> Trend:
+    size = len(scores)
+
+    def tested(share: float, df: int, level: float = 1.0, turns: bool = False) -> Trend:
+        if not 0 < df < size - 2:
+            return Trend(driver, 0.0, 1.0, 0.0)
+        statistic = share / max(1 - share, 1e-16) * (size - df - 1) / df
+        return Trend(driver, statistic, f_upper(statistic, df, size - df - 1) / level, share - df / size, turns)
+
+    if driver.levels:
+        counts = np.bincount(driver.codes[chosen])
+        sums = np.bincount(driver.codes[chosen], scores)
+        if size < 4 * np.count_nonzero(counts):  # the residuals of a pair are each other's mirror
+            return tested(0.0, 0)
+        return tested(float(sums @ (sums / np.maximum(counts, 1))), int(np.count_nonzero(counts)) - 1)
+    line = driver.ranks[chosen]
+    line = line - line.sum() / size
+    line /= np.sqrt(line @ line) + 1e-150
+    rising = float(line @ scores) ** 2
+    if driver.distinct < 3:
+        return tested(rising, 1)
+    bowl = line * line - 1 / size
+    bowl -= (bowl @ line) * line
+    turning = float(bowl @ scores) ** 2 / (bowl @ bowl + 1e-20)
+    both = tested(rising, 1, _FOR_A_TREND), tested(rising + turning, 2, 1 - _FOR_A_TREND, turns=True)
+    return min(both, key=lambda trend: (trend.p_value, -trend.share))
+
+
+def _columns(trend: Trend, fit: Working, simple: bool) -> Floats:
+    driver = trend.driver
+    if driver.levels:
+        # One column, however many levels: each one's variance, drawn toward the pooled one where its rows are few.
+        used, count = fit.keep & fit.free, len(driver.levels)
+        squares = np.bincount(driver.codes[used], fit.standardized**2, count)
+        return np.log((squares + 2) / (np.bincount(driver.codes[used], minlength=count) + 2))[driver.codes][None, :]
+    line = 2 * driver.ranks - 1
+    if simple:
+        return np.array([line, line * line] if trend.turns else [line])
+    columns = [line, line * line, special.ndtri(0.001 + 0.998 * driver.ranks)]
+    return np.array(columns if fit.size < 1000 else [*columns, line * line * line, columns[1] ** 2])
+
+
+def _scale(columns: Floats, fit: Working) -> Floats:
+    used = fit.keep & fit.free
+    squares = (fit.adjusted if fit.scale is None else fit.adjusted * fit.scale)[used] ** 2
+    v = np.concatenate([np.ones((1, len(used))), columns])
+    start = None
+    if fit.scale is not None:
+        start = np.linalg.lstsq(v @ v.T, v @ np.log(fit.scale * fit.sigma) * 2, rcond=1e-10)[0]
+    block = v.compress(used, axis=1).T, squares + 1e-5 * squares.sum() / len(squares)
+    logs = fit_log_variance(fold_over(block), start, tolerance=0.3).coefficients @ v
+    scale = np.exp((np.clip(logs, logs[used].min(), logs[used].max()) - logs[used].max()) / 2)
+    return scale / np.sqrt(scale[used] @ scale[used] / len(squares))
+
+
+def _sharpened(trend: Trend, searched: int, df: int, plain: Working, weighted: Working) -> float:
+    """In few rows, ranks waste evidence that the likelihood has. It is trusted unless skew explains the rows better."""
+    if trend.driver.levels:
+        return trend.p_value
+    ratio = plain.deviance - weighted.deviance
+    side = np.sign(shape_of(plain.standardized).skewness)
+    if skew_evidence(plain.standardized, side) > ratio > 4:
+        return trend.p_value
+    ratio /= max(1.0, 1 + shape_of(weighted.standardized).kurtosis / 2)
+    likelihood = chi_squared_upper(ratio, df) * searched / (1 - _FOR_A_TREND if trend.turns else _FOR_A_TREND)
+    return float(min(likelihood, 1.0) ** 0.6 * trend.p_value**0.4)

@@ -1,0 +1,87 @@
+"""The rows of a model that are judged, as arrays. Matrices have a row for each column of the design."""
+
+from functools import cached_property
+
+import numpy as np
+
+from residql.diagnose.predictors import Predictor, predictors_of
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.influence import largest
+from residql.engine.seeds import uniform_by_number
+from residql.model.model import Model
+from residql.syntax.expressions import Expr
+from residql.tables.values import Values
+
+_WORK = 1e9  # rows times columns squared
+_RUN = 40
+_EXTREMES = 40
+
+
+def some_runs(rows: Integers, wanted: float) -> Mask:
+    """About this many of the rows, in runs of neighbours."""
+    return uniform_by_number(rows // _RUN, seed=2) < wanted / len(rows)
+
+
+class Subject:
+    """Patterns are estimated on the `drawn` rows. The others are here only to be judged as outliers."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        fitted, drawn = model.sample.fitted, model.sample.drawn
+        self.note = model.sample.note
+        width = fitted.x.shape[1]
+        if len(fitted) > 1.5 * (affordable := max(_WORK / width**2, 4 * width)):
+            influence = fitted.influence
+            drawn = drawn & some_runs(fitted.rows, affordable)
+            chosen = drawn.copy()
+            for sizes in (np.abs(influence.standardized), influence.cooks_distance, influence.leverage):
+                chosen[largest(sizes, _EXTREMES)] = True
+            fitted, drawn = model.fitted(fitted.block.where(chosen)), drawn[chosen]
+            self.note = (
+                f"With {width:,} columns, judged on a sample of {len(fitted):,} of the {model.n:,} rows, "
+                "with the most extreme of them all included."
+            )
+        self.fitted, self.drawn, self.rows = fitted, drawn, fitted.rows
+        self.size = int(drawn.sum())
+        self.residual = fitted.whitened_residual / model.sigma
+        self.root_weights = fitted.root_weights
+        self.x = fitted.whitened_x.T
+        self.lacks_constant = model.estimate.constant is None
+
+    @cached_property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return tuple(predictors_of(self.model, self.fitted.block))
+
+    @cached_property
+    def numbers(self) -> tuple[Predictor, ...]:
+        return tuple(predictor for predictor in self.predictors if not predictor.levels)
+
+    @cached_property
+    def level(self) -> Predictor:
+        return Predictor(None, self.fitted.linear)
+
+    @cached_property
+    def response(self) -> Floats:
+        """In its own units."""
+        return self.model.evaluator.numbers(self.model.response.expr, self.fitted.block).data
+
+    def values(self, expr: Expr) -> Values:
+        values = self.model.evaluator(expr, self.fitted.block)
+        return values if values.data.ndim == 1 else self.model.evaluator.numbers(expr, self.fitted.block)
+
+    def predictor(self, expr: Expr) -> Predictor:
+        known = (predictor for predictor in self.predictors if predictor.expr == expr)
+        return next(known, None) or Predictor.of(expr, self.values(expr))
+
+    def weighted(self, columns: Floats) -> Floats:
+        """New columns, on the scale of `x`."""
+        return columns if self.root_weights is None else columns * self.root_weights
+
+    def unweighted(self, residuals: Floats) -> Floats:
+        """From the scale of `residual` to that of the linear predictor."""
+        return self.model.sigma * (residuals if self.root_weights is None else residuals / self.root_weights)
+
+    def lowest(self, expr: Expr) -> float:
+        """Over every fitted row, not only these. NaN where that is not known."""
+        seen = self.model.recipe.sightings.get(expr)
+        return seen.extent.low if seen and seen.kind == "number" and not seen.width else np.nan
