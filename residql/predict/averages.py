@@ -16,7 +16,6 @@ from residql.predict.settings import Grid, set_to, size_of
 from residql.tables.block import Block
 from residql.tables.table import Table
 
-MOST_PREDICTIONS = 1_000_000_000
 _CELLS = 1_000_000
 _COUNT, _SKIPPED, _LINEAR, _FITTED, _INVERTED, _ESTIMATE, _OBSERVED, _GRADIENT = range(8)
 
@@ -74,8 +73,6 @@ def average(
     """
     model, cells = predictor.model, count * (len(groups.positions) if groups else 1)
     limits.enforce(cells, limits.GRID_ROWS, "this makes {} averages", "ask for fewer values or groups")
-    what, hint = "averaging at every value takes {} predictions", "give fewer values, or a value for every predictor"
-    limits.enforce(count * model.n, MOST_PREDICTIONS, what, hint)
     width = _GRADIENT + len(predictor.covariance.root)
 
     def job(whole: Block) -> tuple[Floats, dict[str, Floats]]:

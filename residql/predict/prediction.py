@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from residql import limits
 from residql.engine.fold import add
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in, needs_of
@@ -24,6 +25,8 @@ from residql.tables.rows import Rows
 from residql.tables.table import Table
 from residql.tables.values import Values
 from residql.words import counted, listing, number
+
+MOST_PREDICTIONS = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ def predict_at(predictor: Predictor, grid: Grid, level: float) -> Prediction:
 def predict_averages(predictor: Predictor, table: Table, grid: Grid, groups: Groups | None, level: float) -> Prediction:
     """Over the rows of a table that is ready, within each group, at each point of the grid."""
     points, observed = size_of(grid), not grid and _has_response(predictor, table)
+    what, hint = "averaging at every value takes {} predictions", "give fewer values, or a value for every predictor"
+    limits.enforce(points * predictor.model.n, MOST_PREDICTIONS, what, hint)
     found = average(predictor, table, at_points(predictor, grid) if grid else None, points, groups, observed)
     cells = np.arange(len(found.count))
     columns = {name: values.take(cells // points) for name, values in (groups.columns() if groups else {}).items()}

@@ -25,6 +25,7 @@ _LEAST_IN_LEVEL, _MOST_LEVELS, _MOST_VARIABLES = 4, 60, 40
 class Place(NamedTuple):
     """Rows, with all that their spread may depend on."""
 
+    evaluator: Evaluator
     block: Block
     linear: Floats
     own: Floats  # the SD that the model gives them
@@ -52,9 +53,9 @@ class Spread:
     def place(self, model: Model, block: Block, linear: Floats) -> Place:
         """A row whose weight is unknown is taken to be typical."""
         if not self.follows_model:
-            return Place(block, linear, np.full(len(block), self.typical))
+            return Place(model.evaluator, block, linear, np.full(len(block), self.typical))
         own = model.spread(block)
-        return Place(block, linear, np.where(np.isfinite(own), own, self.typical))
+        return Place(model.evaluator, block, linear, np.where(np.isfinite(own), own, self.typical))
 
     def columns(self, place: Place) -> Floats:
         chosen = [source.columns(place)[list(rows)] for source, rows in self.parts]
@@ -101,15 +102,14 @@ def product_of(first: Part, second: Part) -> Source:
 
 
 def _of_recipe(recipe: Recipe, place: Place) -> Iterator[Source]:
-    evaluator = recipe.evaluator
     variables = {_within(variable): variable for variable in recipe.variables}
     for expr, variable in list(variables.items())[:_MOST_VARIABLES]:
         if variable.levels:
-            yield from _of_levels(variable, evaluator, place)
+            yield from _of_levels(variable, place)
         elif variable.labels and expr == variable.base:
-            yield _clipped(label(expr), lambda at, expr=expr: evaluator(expr, at.block).data.T[:2], place)  # type: ignore[misc]
+            yield _clipped(label(expr), lambda at, expr=expr: at.evaluator(expr, at.block).data.T[:2], place)  # type: ignore[misc]
         else:
-            yield from _of_number(label(expr), lambda at, expr=expr: evaluator.numbers(expr, at.block).data, place)  # type: ignore[misc]
+            yield from _of_number(label(expr), lambda at, expr=expr: at.evaluator.numbers(expr, at.block).data, place)  # type: ignore[misc]
 
 
 def _within(variable: Variable) -> Expr:
@@ -125,11 +125,11 @@ def _clipped(name: str, read: Callable[[Place], Floats], place: Place) -> Source
     return Source(name, lambda at: (np.clip(read(at), low, high) - mean) / size)
 
 
-def _of_levels(variable: Variable, evaluator: Evaluator, place: Place) -> Iterator[Source]:
+def _of_levels(variable: Variable, place: Place) -> Iterator[Source]:
     """A level with too few rows for a spread of its own shares that of the commonest."""
 
     def codes(at: Place) -> Floats:
-        return variable.codes(evaluator(variable.base, at.block))
+        return variable.codes(at.evaluator(variable.base, at.block))
 
     counts = np.bincount(codes(place).astype(np.intp))
     common = np.argsort(-counts, kind="stable")[1:_MOST_LEVELS]
