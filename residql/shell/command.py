@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from residql.errors import InternalError, ResidqlError
+from residql.shell import interrupts
 from residql.shell.console import ERROR, INTERRUPTED, PASSED, PIPE_CLOSED, Console
-from residql.shell.interrupts import defer_during_imports
 from residql.shell.scripts import Script, is_data, loading, read_file, read_stream, typed
 
 if TYPE_CHECKING:
@@ -52,11 +52,10 @@ def _options(arguments: list[str]) -> argparse.Namespace:
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    defer_during_imports()
     console = Console(as_json="--json" in arguments)
     try:
         try:
-            with ExitStack() as closing:
+            with interrupts.handled(), ExitStack() as closing:
                 return _run(_options(arguments), console, closing)
         except ResidqlError as error:
             return console.refuse(error)
@@ -145,4 +144,5 @@ def _session(client: Any, **files: Any) -> "Session":
     finally:
         gc.freeze()
         gc.enable()
+    interrupts.break_waits()
     return Session(files=Files(confined=False, **files), client=client)

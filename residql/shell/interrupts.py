@@ -1,27 +1,42 @@
-"""Makes Ctrl-C safe at any moment."""
+"""Makes Ctrl-C safe, and heard, at any moment."""
 
-import _thread
 import signal
-import threading
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 
-_RETRY = 0.05  # seconds
-_waiting: list[threading.Timer] = []
+
+@contextmanager
+def handled() -> Iterator[None]:
+    """For the life of the command. Afterwards Ctrl-C just ends the process, as nothing is left to catch it."""
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:  # a background job ignores it
+        yield
+        return
+    signal.signal(signal.SIGINT, _on_interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def defer_during_imports() -> None:
-    """A compiled library that is stopped half imported cannot be imported again, so the interrupt waits for it."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
-        signal.signal(signal.SIGINT, _on_interrupt)
+def break_waits() -> None:
+    """Importing polars makes system calls resume after Ctrl-C, so that a wait on a pipe could not be stopped."""
+    if sys.platform != "win32":
+        signal.siginterrupt(signal.SIGINT, True)
 
 
 def _on_interrupt(number: int, frame: FrameType | None) -> None:
-    while _waiting:
-        _waiting.pop().cancel()
-    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+    """A compiled library that is stopped half imported cannot be imported again, so an import may finish first."""
+    importing = None
+    while frame:
+        importing = frame if frame.f_code.co_filename.startswith("<frozen importlib") else importing
         frame = frame.f_back
-    if frame is None:
+    if importing is None:
         raise KeyboardInterrupt
-    retry = threading.Timer(_RETRY, _thread.interrupt_main)
-    _waiting.append(retry)
-    retry.start()
+
+    def watch(current: FrameType, event: str, argument: object) -> None:
+        if current is importing and event == "return":
+            raise KeyboardInterrupt  # which also ends the watch
+
+    sys.setprofile(watch)

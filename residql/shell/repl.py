@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import create_app_session
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.output import ColorDepth, create_output
 from prompt_toolkit.styles import Style as Colours
@@ -34,8 +35,9 @@ _COLOURS = {**COLOURS, "prompt": "bold", "auto-suggestion": "italic ansibrightbl
 
 def converse(start: Callable[[], "Session"], console: Console, scripts: Sequence[Script], folder: Path) -> int:
     """Runs the scripts, then reads statements until the user leaves. `start` does the slow imports, on a thread."""
-    with ThreadPoolExecutor(1, "imports") as importer:
-        repl = _Repl(importer, start, console)
+    terminal = sys.stdout if sys.stdout.isatty() else sys.stderr
+    with ThreadPoolExecutor(1, "imports") as importer, create_app_session(output=create_output(terminal)):
+        repl = _Repl(importer.submit(start), console, terminal)
         repl.greet(bool(scripts), folder)
         repl.run(scripts)
         while repl.read_and_run():
@@ -44,10 +46,9 @@ def converse(start: Callable[[], "Session"], console: Console, scripts: Sequence
 
 
 class _Repl:
-    def __init__(self, importer: ThreadPoolExecutor, start: Callable[[], "Session"], console: Console) -> None:
-        self.console, self.next_input = console, NextInput()
-        self.terminal = sys.stdout if sys.stdout.isatty() else sys.stderr
-        self.style = Style.of(self.terminal)
+    def __init__(self, starting: "Future[Session]", console: Console, terminal: TextIO) -> None:
+        self.starting, self.console, self.terminal = starting, console, terminal
+        self.style, self.next_input = Style.of(terminal), NextInput()
         self.proposed_for: object = None  # the model that the proposed statement is about
         console.on_result = self._note
         words, history = Words(self.session, self.style.spell), history_file()
@@ -66,10 +67,8 @@ class _Repl:
             include_default_pygments_style=False,
             enable_suspend=True,
             reserve_space_for_menu=6,
-            output=create_output(self.terminal),
         )
         self.prompt.default_buffer.on_text_changed += self.next_input.offer
-        self.starting = importer.submit(start)
 
     def session(self, wait: bool) -> "Session | None":
         return self.starting.result() if wait or self.starting.done() else None

@@ -10,7 +10,8 @@ from residql.errors import ResidqlError
 from residql.words import nearest
 
 _DATA = {".csv", ".tsv", ".tab", ".psv", ".dat", ".gz", ".parquet", ".pq", ".arrow", ".feather", ".ipc"}
-_DATA |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".dta", ".sav", ".rds", ".json", ".zip"}
+_DATA |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_DATA |= {".json", ".jsonl", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata", ".zip", ".bz2", ".xz", ".zst"}
 _MOST_BYTES = 4 * limits.SCRIPT_CHARACTERS
 
 

@@ -31,7 +31,7 @@ _built: list[Lark] = []
 
 
 def grammar(cache: Path | None = None) -> Lark:
-    """The parser, built once. lark unpickles what it kept in `cache`, so only this user may write to that folder."""
+    """The parser, built once. A copy in `cache` is unpickled, so only this user may write to that folder."""
     with _building:
         if not _built:
             text = files("residql.syntax").joinpath("residql.lark").read_text(encoding="utf-8")
@@ -39,18 +39,19 @@ def grammar(cache: Path | None = None) -> Lark:
         return _built[0]
 
 
-def _parser(text: str, kept: Path | None = None) -> Lark:
-    return Lark(text, parser="lalr", lexer="basic", transformer=Builder(), cache=str(kept) if kept else False)
+def _parser(text: str) -> Lark:
+    return Lark(text, parser="lalr", lexer="basic", transformer=Builder())
 
 
 def _cached(text: str, folder: Path) -> Lark:
-    """lark writes in place, so a new file takes its name only when it is whole: two commands may start at once."""
+    """lark's own `cache` writes in place, where two commands that start at once could mix their copies."""
     kept = folder / f"grammar-{zlib.crc32(text.encode()):08x}-{lark.__version__}-{sys.implementation.cache_tag}"
-    if kept.exists():
-        return _parser(text, kept)
-    draft = folder / f"draft-{os.getpid()}"
-    parser = _parser(text, draft)
+    with suppress(Exception), kept.open("rb") as stream:  # missing or damaged, it is built again
+        return Lark.load(stream)
+    parser, draft = _parser(text), folder / f"draft-{os.getpid()}"
     with suppress(OSError):
+        with draft.open("wb") as written:
+            parser.save(written)
         draft.replace(kept)
     return parser
 

@@ -45,7 +45,7 @@ _OTHER_WORDS = {
         "datasets": "data tables",
         "guides": "topics",
         "with": "options",
-        "smear predict": "smear smearing",
+        "smear predict": "smearing",
         "show": "model models residuals dfbetas anova vif",
         "check": "residuals",
         "hc3": "robust",
@@ -108,7 +108,7 @@ def matching(asked: str, topics: Sequence[Topic]) -> list[Topic]:
     word = asked.casefold()
     found = [topic for topic in topics if topic.name.casefold() in (word, word.replace(" - ", "_").replace(" ", "_"))]
     found += [topic for topic in topics if (word, topic.name) in _OTHER_WORDS and topic.kind != "plot"]
-    if found and word in CLAUSES_OF:
+    if word in CLAUSES_OF:
         found += [topic for topic in topics if topic.kind == "statement" and topic.name.startswith(f"{word} ")]
     if found or " " not in word:
         return found
