@@ -8,12 +8,15 @@ from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
 from residql.display.plots.lettering import INK, QUIET, lettered
 from residql.display.plots.marks import Band, Bars, Density, Intervals, Labels, Line, Mark, Panel, Points, Rule, Stems
+from residql.engine.arrays import Floats
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 GROUP_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#999999")
 GROUP_SHAPES = "o^sDvPX*"
+_AREAS = (1.0, 1.3, 0.8, 0.8, 1.3, 1.3, 1.3, 2.0)  # that make the shapes look alike in size
 BLUE, _RED, _GREY = GROUP_COLOURS[0], GROUP_COLOURS[5], "#7d8794"
 SHADES = LinearSegmentedColormap.from_list("density", ["#c6dff0", "#4f9fd0", "#0a3a60"])
+GREYS = LinearSegmentedColormap.from_list("behind groups", ["#e2e5e9", "#8d96a1"])
 _LINES: dict[str, tuple[str, float, Any]] = {
     "smoother": (_RED, 1.7, "-"),
     "fit": (INK, 1.6, "-"),
@@ -23,6 +26,7 @@ _LINES: dict[str, tuple[str, float, Any]] = {
 }
 _BANDS = {"smoother": (_RED, 0.15), "confidence": (INK, 0.2), "prediction": (_GREY, 0.13), "envelope": (_GREY, 0.2)}
 _RASTER_FROM = 1500
+Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 
 def line_style(mark: Line | Rule | Intervals) -> dict[str, Any]:
@@ -43,14 +47,14 @@ def band_style(mark: Band) -> dict[str, Any]:
 
 def paint(axes: Axes, panel: Panel, small: bool) -> None:
     dense = any(isinstance(mark, Density) for mark in panel.marks)
-    rows = 2000 if dense else sum(len(mark.x) for mark in panel.marks if isinstance(mark, Points))
+    crowded = any(isinstance(mark, Density | Bars) for mark in panel.marks)
+    rows = 1000 if crowded else sum(len(mark.x) for mark in panel.marks if isinstance(mark, Points))
     size = float(np.clip(130 / max(rows, 1) ** 0.42, 6, 30)) * (0.45 if small else 1)
-    alpha = 0.9 if dense else float(np.clip(2.4 / max(rows, 1) ** 0.24, 0.4, 0.85))
-    placed: list[tuple[float, float, float, float]] = []
+    placed: list[Box] = []
     for mark in panel.marks:
         match mark:
             case Points():
-                _points(axes, mark, size, alpha)
+                _points(axes, mark, size)
             case Labels():
                 _labels(axes, mark, panel, placed)
             case _:
@@ -77,15 +81,23 @@ def _paint(axes: Axes, mark: Mark, panel: Panel, dense: bool) -> None:
             )
         case Density():
             extent = (mark.x_edges[0], mark.x_edges[-1], mark.y_edges[0], mark.y_edges[-1])
+            grouped = any(isinstance(own, Points) and own.groups is not None for own in panel.marks)
             norm, counts = PowerNorm(0.6, 1, max(int(mark.counts.max()), 2)), np.ma.masked_equal(mark.counts, 0)
             axes.imshow(
-                counts, SHADES, norm, aspect="auto", interpolation="nearest", origin="lower", extent=extent, zorder=2
+                counts,
+                GREYS if grouped else SHADES,
+                norm,
+                aspect="auto",
+                interpolation="nearest",
+                origin="lower",
+                extent=extent,
+                zorder=2,
             )
         case Stems():
             colours = BLUE if mark.groups is None else [GROUP_COLOURS[group] for group in mark.groups]
             axes.vlines(mark.x, 0, mark.y, colors=colours, linewidth=1.6 if len(mark.x) <= 100 else 0.7, zorder=3)
             if len(mark.x) <= 100:
-                _points(axes, Points(mark.x, mark.y, groups=mark.groups), 14, 1)
+                _points(axes, Points(mark.x, mark.y, groups=mark.groups), 14)
         case Bars():
             stacked, floors = len(mark.counts) > 1, mark.counts.cumsum(axis=0) - mark.counts
             middles, widths = (
@@ -102,40 +114,54 @@ def _paint(axes: Axes, mark: Mark, panel: Panel, dense: bool) -> None:
                 axes.bar(middles[held], counts[held], widths[held], floor[held], zorder=2, **style)
 
 
-def _points(axes: Axes, mark: Points, size: float, alpha: float) -> None:
-    groups = np.zeros(len(mark.x), dtype=np.int64) if mark.groups is None else mark.groups
-    for group in np.unique(groups).tolist():
-        own, many = groups == group, len(groups) > _RASTER_FROM
-        style: dict[str, Any] = {"marker": GROUP_SHAPES[group], "alpha": alpha, "linewidths": 0, "rasterized": many}
-        axes.scatter(mark.x[own], mark.y[own], size, GROUP_COLOURS[group], zorder=3, clip_on=False, **style)
+def _points(axes: Axes, mark: Points, size: float) -> None:
+    count = len(mark.x)
+    style: dict[str, Any] = {"linewidths": 0, "rasterized": count > _RASTER_FROM, "zorder": 3, "clip_on": False}
+    style["alpha"] = float(np.clip(2.4 / max(count, 1) ** 0.2, 0.5, 0.85))
+    if mark.groups is None:
+        axes.scatter(mark.x, mark.y, size, BLUE, marker="o", **style)
+        return
+    # In several coats, so that the last group does not bury the others.
+    coats = 5 if count > 200 else 1
+    for coat in range(coats):
+        x, y, groups = (values[coat::coats] for values in (mark.x, mark.y, mark.groups))
+        for group in np.unique(groups).tolist():
+            own, area = groups == group, size * _AREAS[group]
+            axes.scatter(x[own], y[own], area, GROUP_COLOURS[group], marker=GROUP_SHAPES[group], **style)
 
 
-def _labels(axes: Axes, mark: Labels, panel: Panel, placed: list[tuple[float, float, float, float]]) -> None:
-    """Each goes on the first side of its point that is inside the panel and clear of other labels and their points."""
-    across = (mark.x - panel.x.low) / (panel.x.high - panel.x.low)
-    up = (mark.y - panel.y.low) / (panel.y.high - panel.y.low)
+def _labels(axes: Axes, mark: Labels, panel: Panel, placed: list[Box]) -> None:
+    """Each goes on the nearest side of its point that is inside the panel, clear of other labels, and hides least."""
     figure, share = axes.get_figure(root=True), axes.get_position()
     assert figure is not None
-    # In points, and a little short, since the layout is not settled yet.
-    width, height = figure.get_size_inches() * 72 * (share.width, share.height) * 0.95
-    spots = list(zip((across * width).tolist(), (up * height).tolist(), strict=True))
-    placed += [(x - 2, y - 2, x + 2, y + 2) for x, y in spots]
-    for x, y, text, (left, bottom) in zip(mark.x, mark.y, mark.texts, spots, strict=True):
-        size = 5.4 * len(text)
-        sides = [(dx, dy) for dy in (0, 9, -9, 18, -18, 27, -27) for dx in (5, -5 - size)]
-        boxes = [(left + dx, bottom + dy - 4.4, left + dx + size, bottom + dy + 4.4) for dx, dy in sides]
-        clear = (
-            at
-            for at, (x0, y0, x1, y1) in enumerate(boxes)
-            if x0 >= 0
-            and x1 <= width
-            and y0 >= -2
-            and y1 <= height + 2
-            and not any(x0 < b[2] and b[0] < x1 and y0 < b[3] and b[1] < y1 for b in placed)
+    # In points, and only roughly, since the layout is not settled yet.
+    width, height = figure.get_size_inches() * 72 * (share.width, share.height)
+
+    def spots(own: Points | Labels) -> tuple[Floats, Floats]:
+        across, up = (
+            (own.x - panel.x.low) / (panel.x.high - panel.x.low),
+            (own.y - panel.y.low) / (panel.y.high - panel.y.low),
         )
-        side = next(clear, int(left > width / 2))
-        placed.append(boxes[side])
-        dx, dy = sides[side]
+        return across * width, up * height
+
+    dots = [spots(own) for own in panel.marks if isinstance(own, Points)]
+
+    def cost(box: Box, rise: float) -> float:
+        x0, y0, x1, y1 = box
+        outside = x0 < 0 or x1 > width + 3 or y0 < -2 or y1 > height + 2
+        clashes = any(x0 < right and left < x1 and y0 < top and low < y1 for left, low, right, top in placed)
+        hidden = sum(int(((x > x0 - 2) & (x < x1 + 2) & (y > y0 - 1) & (y < y1 + 1)).sum()) for x, y in dots)
+        return 100 * outside + 50 * clashes + min(hidden, 2) + (rise / 8) ** 2 / 2
+
+    for x, y, text, left, bottom in zip(mark.x, mark.y, mark.texts, *spots(mark), strict=True):
+        size = 5.4 * len(text)
+        sides = {
+            (dx, dy): (left + dx, bottom + dy - 4.4, left + dx + size, bottom + dy + 4.4)
+            for dy in (0, 8, -8, 17, -17)
+            for dx in (5, -5 - size)
+        }
+        (dx, dy), box = min(sides.items(), key=lambda side: cost(side[1], side[0][1]))
+        placed.append(box)
         note = axes.annotate(
             xy=(x, y),
             xytext=(5 if dx > 0 else -5, dy),

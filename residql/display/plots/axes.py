@@ -28,6 +28,20 @@ def panel(title: str, x: Axis, y: Axis, marks: Sequence[Mark], subtitle: str = "
     return Panel(title, subtitle, verdict, holding(x, *across), holding(y, *up), tuple(marks))
 
 
+def widened(old: Panel) -> Panel:
+    """With room for any rows that were added since its limits were set."""
+    reaches = [reach for mark in old.marks if isinstance(mark, Points | Density) for reach in _reach(mark)]
+
+    def wider(axis: Axis, own: str) -> Axis:
+        every = np.concatenate([[axis.low, axis.high], *(values for name, values in reaches if name == own)])
+        low, high = float(every.min()), float(every.max())
+        margin = _MARGIN * (high - low)
+        below = low - margin if low < axis.low != 0 else axis.low  # an axis that starts at zero keeps it
+        return replace(axis, low=below, high=high + margin if high > axis.high else axis.high)
+
+    return replace(old, x=wider(old.x, "x"), y=wider(old.y, "y"))
+
+
 def _reach(mark: Mark) -> Iterator[tuple[str, Floats]]:
     match mark:
         case Points() | Line(role="fit" | "mean"):

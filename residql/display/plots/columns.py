@@ -9,8 +9,8 @@ from residql import limits
 from residql.display.plots.axes import span_of
 from residql.display.plots.cloud import Span
 from residql.display.plots.marks import Axis
-from residql.display.plots.variables import MOST_GROUPS, Grouping, Variable, axis_for, levels_in, places
-from residql.engine.arrays import Integers
+from residql.display.plots.variables import MOST_GROUPS, Grouping, axis_for, levels_in, places
+from residql.engine.arrays import Floats, Integers
 from residql.engine.moments import Extent
 from residql.engine.seeds import uniform_by_number
 from residql.errors import ResidqlError
@@ -73,8 +73,8 @@ class Reader(NamedTuple):
     def needs(self) -> Needs:
         return needs_of(*self.axes, *filter(None, [self.by]))
 
-    def variable(self, expr: Expr, block: Block) -> Variable:
-        return Variable(self.axes[expr], places(self.axes[expr], self.evaluator(expr, block)))
+    def places(self, expr: Expr, block: Block) -> Floats:
+        return places(self.axes[expr], self.evaluator(expr, block))
 
     def groups(self, block: Block) -> Integers | None:
         return self.grouping.codes(self.evaluator(self.by, block)) if self.grouping and self.by else None
@@ -113,7 +113,7 @@ def read_columns(table: Table, exprs: Sequence[Expr], by: Expr | None, evaluator
             raise ResidqlError(f"`{label(expr)}` has no value in any of these rows", span=expr.span)
         if own.extent.magnitude > 1e150:
             raise ResidqlError(f"the values of `{label(expr)}` are too large to draw", "change its units", expr.span)
-    share, kept = _SAMPLED / min(own.extent.size for own in seen.values()), list(firsts.values())
+    share, kept = _SAMPLED / min((own.extent.size for own in seen.values()), default=n), list(firsts.values())
     share = min(share, 10 * _SAMPLED / n)
     wanted = RowFilter(lambda block: (uniform_by_number(block.rows) < share) | np.isin(block.rows, kept))
     sample = table.gather(wanted, needs).whole()

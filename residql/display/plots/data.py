@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from residql.display.plots.axes import holding, panel
-from residql.display.plots.bins import bin_counts, bin_edges
-from residql.display.plots.cloud import POINTS_UP_TO, Cells, taken
+from residql.display.plots.bins import bars, bin_counts, bin_edges
+from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, merge_cells
 from residql.display.plots.columns import Columns, Reader, read_columns
-from residql.display.plots.marks import Axis, Bars, Mark, Panel, Plot, Points
-from residql.display.plots.variables import Variable, trends
+from residql.display.plots.marks import Axis, Mark, Panel, Plot, Points
+from residql.display.plots.variables import spread, trends
 from residql.engine.arrays import Integers
 from residql.engine.fold import add
 from residql.formula.evaluate import Evaluator
@@ -46,7 +46,7 @@ def data_plot(table: Table, exprs: Sequence[Expr], by: Expr | None, functions: M
         pairs = [(across, up) for at, up in enumerate(order) for across in order[:at]]
         panels = _scatters(columns, pairs)
         if columns.n > POINTS_UP_TO and by:
-            notes.append("The points are a sample of the rows, with every isolated one added.")
+            notes.append(THINNED)
     grouping = columns.reader.grouping
     return Plot(
         "data",
@@ -60,7 +60,7 @@ def data_plot(table: Table, exprs: Sequence[Expr], by: Expr | None, functions: M
 
 def _histogram(columns: Columns, expr: Expr) -> Panel:
     reader, seen = columns.reader, columns.seen[expr]
-    axis, sample = reader.variable(expr, columns.sample)
+    axis, sample = reader.axes[expr], reader.places(expr, columns.sample)
     extent, stacks = seen.extent, len(reader.grouping.legend.levels) if reader.grouping else 1
     if axis.levels:
         edges, said = np.arange(len(axis.levels) + 1) - 0.5, f"{counted(len(axis.levels), 'level')}."
@@ -70,27 +70,20 @@ def _histogram(columns: Columns, expr: Expr) -> Panel:
         said = f"From {low} to {high}" + ("." if axis.kind == "date" else f", with mean {number(extent.mean)}.")
 
     def count(block: Block) -> Integers:
-        values, groups = reader.variable(expr, block).data, reader.groups(block)
-        known = np.isfinite(values)
-        return bin_counts(values[known], edges, None if groups is None else groups[known], stacks)
+        values, groups = reader.places(expr, block), reader.groups(block)
+        return bin_counts(values, edges, groups, stacks)
 
-    counts = columns.table.fold(count, add, reader.needs)
-    marks: list[Mark] = [Bars(edges, counts)]
-    totals = counts.sum(axis=0)
-    if (faint := (totals > 0) & (totals < totals.max() / 200)).any():  # such a bar is too low to see
-        marks.append(Points((edges[:-1] + edges[1:])[faint] / 2, totals[faint].astype(np.float64)))
+    marks = bars(edges, columns.table.fold(count, add, reader.needs))
     return panel(f"Distribution of {axis.label}", axis, Axis("rows", "whole", low=0.0), marks, said)
 
 
-def _points(reader: Reader, block: Block, pairs: Sequence[Pair], spread: bool = True) -> list[Points]:
-    variables: dict[Expr, Variable] = {expr: reader.variable(expr, block) for expr in reader.axes}
-    places = {
-        expr: variable.spread(block.rows, 3 + at) if spread else variable.data
-        for at, (expr, variable) in enumerate(variables.items())
-    }
-    groups, known = reader.groups(block), {expr: np.isfinite(own) for expr, own in places.items()}
-    every = [(Points(places[x], places[y], block.rows, groups), known[x] & known[y]) for x, y in pairs]
-    return [points if both.all() else taken(points, both) for points, both in every]
+def _points(reader: Reader, block: Block, pairs: Sequence[Pair], apart: bool = True) -> list[Points]:
+    places, groups = {expr: reader.places(expr, block) for expr in reader.axes}, reader.groups(block)
+    if apart:
+        places = {
+            expr: spread(reader.axes[expr], own, block.rows, 3 + at) for at, (expr, own) in enumerate(places.items())
+        }
+    return [known(Points(places[x], places[y], block.rows, groups)) for x, y in pairs]
 
 
 def _scatters(columns: Columns, pairs: Sequence[Pair]) -> list[Panel]:
@@ -103,13 +96,13 @@ def _scatters(columns: Columns, pairs: Sequence[Pair]) -> list[Panel]:
             lambda block: [
                 Cells.of(own, *span) for own, span in zip(_points(reader, block, pairs), spans, strict=True)
             ],
-            lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)],
+            merge_cells,
             reader.needs,
         )
         clouds = [cells.marks(sample) for cells, sample in zip(grids, samples, strict=True)]
     axes = {expr: holding(axis, np.array(columns.span(expr))) for expr, axis in reader.axes.items()}
     panels = []
-    for (x, y), marks, points in zip(pairs, clouds, _points(reader, columns.sample, pairs, spread=False), strict=True):
+    for (x, y), marks, points in zip(pairs, clouds, _points(reader, columns.sample, pairs, apart=False), strict=True):
         if not axes[y].levels:
             marks += [mark for mark in trends(axes[x], points) if len(pairs) == 1 or mark.mark != "band"]
         panels.append(panel(f"{axes[y].label} against {axes[x].label}", axes[x], axes[y], marks))

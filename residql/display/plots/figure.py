@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
 
-from residql.display.plots.artists import GROUP_COLOURS, GROUP_SHAPES, SHADES, band_style, line_style, paint
+from residql.display.plots.artists import GREYS, GROUP_COLOURS, GROUP_SHAPES, SHADES, band_style, line_style, paint
 from residql.display.plots.axes import shortened, ticks
 from residql.display.plots.lettering import INK, QUIET, lettered
 from residql.display.plots.marks import Axis, Band, Bars, Density, Intervals, Line, Panel, Plot, Rule, pair_place
@@ -41,7 +41,7 @@ def figure_of(plot: Plot, figure: Figure | None = None, bare: bool = False) -> F
     subtitles = [[] if bare else _subtitle(panel, int((width - 0.75) * 14.6)) for panel in plot.panels]
     lines = [max(map(len, subtitles[row * columns : (row + 1) * columns]), default=0) for row in range(rows)]
     keys = _keys(plot)
-    key_columns = [max(int(width * columns * 14 / (max(len(name) for _, name in key) + 8)), 1) for key in keys]
+    key_columns = [_key_columns([name for _, name in key], width * columns) for key in keys]
     key_heights = [0.2 * math.ceil(len(key) / across) + 0.04 for key, across in zip(keys, key_columns, strict=True)]
     top = 0.23 * len(title) + _LINE * len(said) + (0.14 if title else 0)
     bottom = 0.145 * len(notes) + (0.1 if notes else 0.02)
@@ -100,11 +100,11 @@ def _text(
 def _title(axes: Axes, panel: Panel, subtitle: list[str], room: int, width: float) -> None:
     """`room` is for the longest subtitle in the row, so that titles line up."""
     title = lettered(shortened(visible(panel.title), int(width * 10)), 10, bold=True)
-    axes.set_title("", loc="left", pad=5 + room * _LINE * 72).set(**title)
+    axes.set_title("", loc="left", pad=7 + room * _LINE * 72).set(**title)
     if subtitle:
         style = lettered("\n".join(subtitle), 8.6, _VERDICT_COLOURS.get(panel.verdict or "", QUIET))
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "top"}
-        note = axes.annotate(xy=(0, 1), xytext=(0, room * _LINE * 72), linespacing=1.25, **place, **style)
+        note = axes.annotate(xy=(0, 1), xytext=(0, 2.5 + room * _LINE * 72), linespacing=1.25, **place, **style)
         note.set_in_layout(False)
 
 
@@ -134,7 +134,7 @@ def _scale(scale: Scale, axis: Axis, inches: float) -> None:
         most = int(min(inches * (1.4 if across else 2.2), 7)) + 1
         scale.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=axis.kind == "whole"))
         formatter = ScalarFormatter(useMathText=False, usetex=False)
-        formatter.set_powerlimits((-4, 7))
+        formatter.set_powerlimits((-6, 7))
         scale.set_major_formatter(formatter)
         scale.get_offset_text().set(color=QUIET, fontsize=8)
         return
@@ -155,7 +155,7 @@ def _keys(plot: Plot) -> list[list[tuple[Artist, str]]]:
     for mark in marks:
         neutral = {"color": QUIET} if getattr(mark, "group", None) is not None else {}
         if isinstance(mark, Density):
-            named["darker is more rows"] = Patch(facecolor=SHADES(0.5), linewidth=0)
+            named["darker is more rows"] = Patch(facecolor=(GREYS if plot.legend else SHADES)(0.5), linewidth=0)
         elif isinstance(mark, Band) and mark.name:
             named[mark.name] = Patch(**band_style(mark) | ({"facecolor": QUIET} if neutral else {}))
         elif isinstance(mark, Line | Rule) and mark.name:
@@ -173,6 +173,13 @@ def _keys(plot: Plot) -> list[list[tuple[Artist, str]]]:
         ]
         keys.append([(Line2D([], [], visible=False), f"{shortened(visible(plot.legend.title), 30)}:"), *groups])
     return keys
+
+
+def _key_columns(names: list[str], inches: float) -> int:
+    def letters(columns: int) -> int:
+        return sum(max(map(len, names[column::columns])) + 8 for column in range(columns))
+
+    return next((columns for columns in range(len(names), 0, -1) if letters(columns) <= inches * 15.5), 1)
 
 
 def _legend(figure: Figure, key: list[tuple[Artist, str]], columns: int, height: float) -> None:

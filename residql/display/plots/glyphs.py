@@ -92,7 +92,7 @@ def _paint(canvas: Canvas, mark: Mark, glyphs: Glyphs, crowded: bool) -> None:
 
 def _points(canvas: Canvas, mark: Points, glyphs: Glyphs) -> None:
     counts = canvas.counts(mark.x, mark.y)
-    free = (counts > 0) & ~canvas.taken
+    free = (counts > 0) & (~canvas.taken | (mark.groups is not None))  # a lone row does not break up the shading
     if mark.groups is None:
         many = max(2, np.quantile(counts[counts > 0], 0.6)) if len(mark.x) else 2
         canvas.put(*np.nonzero(free), [glyphs.points[int(count >= many)] for count in counts[free]])

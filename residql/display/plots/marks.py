@@ -36,6 +36,7 @@ class Stems:
 
     x: Floats
     y: Floats
+    rows: Integers | None = None
     groups: Integers | None = None
     mark: str = "stems"
 

@@ -13,6 +13,7 @@ from residql.display.plots.marks import Plot, Points
 from residql.display.plots.residuals import ZERO, residual_panel, scale_panel
 from residql.display.plots.scene import Scene
 from residql.display.plots.shape import qq_panel
+from residql.display.plots.variables import spread
 
 _LINEUP, _LINEUP_ROWS = 20, 400
 
@@ -30,11 +31,11 @@ def lineup(scene: Scene) -> Plot:
     """Buja and others (2009). Nothing but the residuals may tell the panels apart, so none is labelled or smoothed."""
     model, x, y = scene.model, scene.along, scene.residual
     if model.exact:
-        return scene.plot("lineup", scene.blank("Lineup"), extremes=False)
+        return scene.plot("lineup", scene.blank("Lineup"))
     # With the seed alone, the real panel would stand in the same place for every model.
     random = np.random.default_rng([scene.seed, model.n, zlib.crc32(model.formula.encode(errors="replace"))])
     real, drawn = int(random.integers(_LINEUP)), np.flatnonzero(scene.sample.drawn)
-    residuals, across = y.data[drawn], x.spread(scene.fitted.rows)[drawn]
+    residuals, across = y.data[drawn], spread(x.axis, x.data, scene.fitted.rows)[drawn]
     if "normality" in model.method.unsupported:
         every = np.array([random.permutation(residuals) for _ in range(_LINEUP)])
         scene.notes.append("The decoys are the real residuals, shuffled. Stripes left by small counts are no fault.")
@@ -56,5 +57,5 @@ def lineup(scene: Scene) -> Plot:
         "`with reveal = true`. If the model is right, you will pick the real one only 1 time in 20."
     )
     said = f"Panel {real + 1} shows the real residuals against {x.axis.label}." if scene.reveal else asked
-    drawing = scene.plot("lineup", *panels, facts={"real": real + 1}, extremes=False)
+    drawing = scene.plot("lineup", *panels, facts={"real": real + 1})
     return replace(drawing, subtitle=said, layout="lineup")

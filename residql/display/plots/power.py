@@ -25,7 +25,7 @@ def boxcox(scene: Scene) -> Plot:
         hint = "`using poisson, hc3` accepts zeros" if response.extent.low == 0 else "`asinh` accepts any number"
         raise ResidqlError(message + number(response.extent.low), hint)
     if model.exact:
-        return scene.plot("boxcox", scene.blank(title), extremes=False)
+        return scene.plot("boxcox", scene.blank(title))
     if scene.sampled:
         rows = scene.fitted.rows[scene.sample.drawn]
         problem = replace(problem, table=scene.sample.table, filters=(among(rows),), n=len(rows))
@@ -50,7 +50,7 @@ def boxcox(scene: Scene) -> Plot:
     said = _reading(best, low, high, operand_text(response.expr))
     drawn = panel(title, Axis("lambda"), Axis("log likelihood, less its peak"), marks, said)
     low, high = (end if abs(end) < REACH else np.nan for end in (low, high))
-    return scene.plot("boxcox", drawn, facts={"lambda": best, "conf_low": low, "conf_high": high}, extremes=False)
+    return scene.plot("boxcox", drawn, facts={"lambda": best, "conf_low": low, "conf_high": high})
 
 
 def _reading(best: float, low: float, high: float, response: str) -> str:

@@ -31,7 +31,7 @@ def _caption(scene: Scene) -> Caption:
 def residual_panel(scene: Scene, caption: Caption) -> Panel:
     x, y = scene.along, scene.residual
     title = f"Residuals against {x.axis.label if scene.vs else 'fitted values'}"
-    return panel(title, x.axis, y.axis, [ZERO, *scene.scatter(x, y.data, np.abs(y.data))], *caption)
+    return panel(title, x.axis, y.axis, [ZERO, *scene.scatter(x, y, np.abs(y.data))], *caption)
 
 
 def scale(scene: Scene) -> Plot:
@@ -42,7 +42,8 @@ def scale_panel(scene: Scene) -> Panel:
     title = "Spread of the residuals"
     if scene.model.exact:
         return scene.blank(title)
-    x, size = scene.along, np.sqrt(np.abs(scene.standardized))
-    marks = [Rule("y", _MEAN_ROOT), *scene.scatter(x, size, size)]
+    x, up = scene.along, Axis("sqrt |standardized residual|", low=0.0)
+    size = scene.measure(up, lambda fitted: np.sqrt(np.abs(fitted.influence.standardized)))
+    marks = [Rule("y", _MEAN_ROOT), *scene.scatter(x, size, np.abs(scene.standardized.data))]
     caption = Caption() if scene.vs == ROW else scene.caption("variance", against=[scene.vs] if scene.vs else [])
-    return panel(title, x.axis, Axis("sqrt |standardized residual|", low=0.0), marks, *caption)
+    return panel(title, x.axis, up, marks, *caption)

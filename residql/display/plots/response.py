@@ -1,14 +1,13 @@
 """The response in its own units: against a predictor with the fitted curve, and against its predictions."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from residql.display.plots.axes import holding, panel
 from residql.display.plots.marks import Axis, Band, Intervals, Line, Mark, Panel, Plot
-from residql.display.plots.scene import ROW, Scene
-from residql.display.plots.variables import MOST_GROUPS, Variable, dodge
+from residql.display.plots.scene import ROW, Measure, Scene
+from residql.display.plots.variables import MOST_GROUPS, dodge
 from residql.engine.arrays import Floats, Mask
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in, needs_of
@@ -24,19 +23,20 @@ _MOST_PANELS, _PLACES, _MOST_ROWS = 6, 120, 1500
 _CENTRES = {"mean": "mean", "median": "median", "robust": "robust centre"}
 
 
-def _observed(scene: Scene) -> Variable:
-    response = scene.model.response
-    return Variable(Axis(response.name), scene.model.evaluator.numbers(response.expr, scene.fitted.block).data)
+def _observed(scene: Scene) -> Measure:
+    response, evaluator = scene.model.response, scene.model.evaluator
+    return scene.measure(Axis(response.name), lambda fitted: evaluator.numbers(response.expr, fitted.block).data)
 
 
 def actual(scene: Scene) -> Plot:
     model, y = scene.model, _observed(scene)
     centre = "" if model.estimand == "mean" else f" ({_CENTRES[model.estimand]})"
-    x = Variable(Axis(f"predicted {y.axis.label}{centre}"), model.scale.inverse(scene.fitted.linear))
+    scale = model.scale
+    x = scene.measure(Axis(f"predicted {y.axis.label}{centre}"), lambda fitted: scale.inverse(fitted.linear))
     both = np.concatenate([x.data[np.isfinite(x.data)], y.data])
     ends = np.array([both.min(), both.max()])
     # The smoother follows the mean, which lies off the diagonal wherever the predictions are of something else.
-    marks = scene.scatter(x, y.data, np.abs(scene.residual.data), trend=model.estimand == "mean")
+    marks = scene.scatter(x, y, np.abs(scene.residual.data), trend=model.estimand == "mean")
     marks.insert(0, Line("reference", ends, ends, "observed = predicted"))
     miss = np.median(np.abs(y.data - x.data)[scene.sample.drawn])
     said = "The fit is exact." if model.exact else f"Half of the rows are predicted to within {number(miss, 3)}."
@@ -66,7 +66,7 @@ def fit(scene: Scene) -> Plot:
     others = [Name(name) for name in categories if Name(name) not in subjects]
     if scene.by is None and len(settable) == 2 and len(others) == 1:
         levels = np.unique(scene.values(others[0]).data)
-        scene = replace(scene, by=others[0]) if len(levels) <= MOST_GROUPS else scene
+        scene = Scene(model, scene.vs, others[0], diagnosis=scene.diagnosis) if len(levels) <= MOST_GROUPS else scene
     predictors = [predictor_of(model)]
     if model.estimand == "median" and not (model.exact or scene.by):
         try:
@@ -78,7 +78,7 @@ def fit(scene: Scene) -> Plot:
 
 def _fit(scene: Scene, subject: Expr, predictors: list[Predictor]) -> Panel:
     model, x, y = scene.model, scene.variable(subject), _observed(scene)
-    *points, labels = scene.scatter(x, y.data, np.abs(scene.residual.data), trend=False)
+    *points, labels = scene.scatter(x, y, np.abs(scene.residual.data), trend=False)
     if isinstance(subject, Name) and subject.name in _settable(model):
         fixed = {subject.name, *(columns_in(scene.by) if scene.grouping and scene.grouping.cuts is None else ())}  # type: ignore[arg-type]
         rest = [name for name in model.recipe.predictors if name not in fixed and not _follows(model, name, fixed)]
@@ -110,7 +110,7 @@ def _follows(model: Model, name: str, fixed: set[str]) -> bool:
     return derived is not None and all(own in fixed or _follows(model, own, fixed) for own in derived.needs.columns)
 
 
-def _curves(scene: Scene, name: str, x: Variable, predictors: list[Predictor], averaged: bool) -> Iterator[Mark]:
+def _curves(scene: Scene, name: str, x: Measure, predictors: list[Predictor], averaged: bool) -> Iterator[Mark]:
     """One for each group, over that group's own range, where the groups' predictions can differ."""
     by, groups, values = scene.by, scene.groups, scene.values(Name(name))
     settable, discrete = _settable(scene.model), _settable(scene.model)[name]
@@ -158,7 +158,7 @@ def _banded(x: Floats, found: Predicted, predictor: Predictor, group: int | None
     return [*known, Line("fit", x, found.estimate, f"fitted {centre}", group)]
 
 
-def _row_by_row(scene: Scene, x: Variable, predictor: Predictor) -> list[Mark]:
+def _row_by_row(scene: Scene, x: Measure, predictor: Predictor) -> list[Mark]:
     order = np.argsort(x.data, kind="stable")[: np.isfinite(x.data).sum()]
     order = order[:: -(-len(order) // _MOST_ROWS)]
     return _banded(x.data[order], predictor(scene.fitted.block.take(order)), predictor)

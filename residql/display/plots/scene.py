@@ -1,8 +1,12 @@
-"""What every plot of a model starts from: its sample, the clauses, and the findings."""
+"""What every plot of a model starts from: its rows, the clauses, and the findings.
+
+Smoothers and labels come from the model's sample. Density counts every row, since a sample with the extremes added
+would show a gap between the two that the data do not have.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from typing import NamedTuple, TypeVar
@@ -11,15 +15,18 @@ import numpy as np
 
 from residql.diagnose.check import check
 from residql.diagnose.finding import Diagnosis, Finding
-from residql.display.plots.axes import panel, shortened
-from residql.display.plots.cloud import cloud, taken
+from residql.display.plots.axes import panel, shortened, span_of, widened
+from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, merge_cells, taken
+from residql.display.plots.columns import read_columns, single
 from residql.display.plots.marks import Axis, Labels, Mark, Panel, Plot, Points
 from residql.display.plots.registry import PLOTS
-from residql.display.plots.variables import Grouping, Variable, trends
+from residql.display.plots.variables import Grouping, axis_for, levels_in, places, spread, trends
 from residql.engine.arrays import Floats, Integers
+from residql.engine.fold import Summary
 from residql.engine.influence import largest
 from residql.engine.seeds import DEFAULT_SEED
 from residql.errors import ResidqlError
+from residql.formula.evaluate import Evaluator
 from residql.formula.learn import learn
 from residql.formula.resolve import needs_of
 from residql.formula.terms import label
@@ -28,20 +35,30 @@ from residql.model.model import Model
 from residql.model.sample import Sample
 from residql.syntax.expressions import Call, Expr
 from residql.tables.block import Needs
-from residql.tables.table import RowFilter
+from residql.tables.table import RowFilter, among
 from residql.tables.values import Values
 from residql.words import counted
 
 ROW = Call("row", ())  # stands for the row number in `vs`
 _GRAVITY = ("problem", "unclear", "note", "ok", "skipped")
-_LABELLED, _LONGEST_LABEL = 3, 22
+_LABELLED, _LONGEST_LABEL, _FEW_LEVELS = 3, 22, 100
 _SENTENCE_END = re.compile(r"(?<=[^A-Z]\.) (?=[A-Z])(?![^(]*\))")
 Item = TypeVar("Item")
+Reading = Callable[[Fitted], Floats]  # goes to wherever the blocks are, so it must not capture a scene
+Placing = Callable[[Fitted], Points]
 
 
 class Caption(NamedTuple):
     subtitle: str = ""
     verdict: str | None = None
+
+
+class Measure(NamedTuple):
+    """A number for each fitted row."""
+
+    axis: Axis
+    data: Floats  # on the sample; NaN where a row has none
+    read: Reading | None = None  # None where only the sample has it
 
 
 @dataclass(eq=False)
@@ -56,10 +73,23 @@ class Scene:
     diagnosis: Diagnosis | None = None
     notes: list[str] = field(default_factory=list)
     _checked: dict[object, Diagnosis] = field(default_factory=dict)
+    _crowds: list[tuple[Points, Placing | None]] = field(default_factory=list)
 
     def draw(self, kind: str) -> Plot:
         module, _, function = PLOTS[kind].builder.partition(":")
         return getattr(import_module(f"residql.display.plots.{module}"), function)(self)
+
+    @cached_property
+    def _clauses(self) -> list[Expr]:
+        return [expr for expr in (self.vs, self.by) if expr and expr != ROW]
+
+    @cached_property
+    def needs(self) -> Needs:
+        return needs_of(*self._clauses)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return learn(self._clauses, self.model.evaluator, self.model.rows)
 
     @cached_property
     def sample(self) -> Sample:
@@ -67,12 +97,7 @@ class Scene:
         sample = self.model.sample
         if sample.table is self.model.table or not self.needs.lookback:
             return sample
-        rows = sample.fitted.rows
-        return self.gathered(RowFilter(lambda block: np.isin(block.rows, rows)))._replace(drawn=sample.drawn)
-
-    @property
-    def needs(self) -> Needs:
-        return self.model.table.stored(needs_of(*filter(None, [self.vs, self.by])))
+        return self.gathered(among(sample.fitted.rows))._replace(drawn=sample.drawn)
 
     def gathered(self, wanted: RowFilter) -> Sample:
         """Some other fitted rows than the model's sample."""
@@ -89,74 +114,96 @@ class Scene:
     def sampled(self) -> bool:
         return len(self.fitted) < self.model.n
 
-    def values(self, expr: Expr) -> Values:
-        if expr == ROW:
-            return Values("number", self.fitted.rows.astype(np.float64))
-        evaluator = learn([expr], self.model.evaluator, self.model.rows)
-        values = evaluator(expr, self.fitted.block)
-        return values if values.data.ndim == 1 else evaluator.numbers(expr, self.fitted.block)
+    def fold(self, job: Callable[[Fitted], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
+        """Over every fitted row."""
+        return self.model.fold(job, merge, self.needs) if self.sampled else job(self.fitted)
 
-    def variable(self, expr: Expr) -> Variable:
+    def measure(self, axis: Axis, read: Reading) -> Measure:
+        return Measure(axis, read(self.fitted), read)
+
+    def values(self, expr: Expr) -> Values:
+        return single(self.evaluator, expr, self.fitted.block)
+
+    def variable(self, expr: Expr) -> Measure:
         if expr == ROW:
-            return Variable(Axis("row", "whole"), self.values(expr).data)
-        found = Variable.of(label(expr), self.values(expr))
+            return self.measure(Axis("row", "whole"), lambda fitted: fitted.rows.astype(np.float64))
+        evaluator, values = self.evaluator, self.values(expr)
+        axis = axis_for(label(expr), values.kind, levels_in(values))
+        if self.sampled and 0 < len(axis.levels) <= _FEW_LEVELS:  # the sample may lack a rare one
+            axis = read_columns(self.model.rows, [expr], None, evaluator).reader.axes[expr]
+        found = self.measure(axis, lambda fitted: places(axis, evaluator(expr, fitted.block)))
         gaps = int(np.isnan(found.data).sum())
         if gaps == len(found.data):
             raise ResidqlError(f"`{label(expr)}` has no value in any fitted row", span=expr.span)
         if gaps:
-            self.notes.append(f"Left out {counted(gaps, 'row')} where {label(expr)} has no value.")
+            rows = "the rows" if self.sampled else counted(gaps, "row")
+            self.notes.append(f"Left out {rows} where {label(expr)} has no value.")
         return found
 
     @cached_property
-    def along(self) -> Variable:
+    def along(self) -> Measure:
         """What residuals are set against: `vs`, or else the fitted values on the scale where the model is linear."""
         if self.vs:
             return self.variable(self.vs)
         left = label(self.model.spec.formula.left)
         name = f"log of fitted {left}" if self.model.method.link.steps else f"fitted {left}"
-        return Variable(Axis(name), self.fitted.linear)
+        return self.measure(Axis(name), lambda fitted: fitted.linear)
 
     @cached_property
-    def residual(self) -> Variable:
+    def residual(self) -> Measure:
         """Scaled, where the model expects some rows to vary more than others, so that an even band is always right."""
-        fitted = self.fitted
-        if self.model.exact or np.allclose(fitted.whitened_residual, fitted.residual, rtol=1e-9, atol=0):
-            return Variable(Axis("residual"), fitted.residual)
-        self.notes.append(
-            "Residuals are scaled so that, if the model is right, they are independent and have equal spread."
-        )
-        return Variable(Axis("scaled residual"), fitted.whitened_residual)
+        if self.model.exact or np.allclose(self.fitted.whitened_residual, self.fitted.residual, rtol=1e-9, atol=0):
+            return self.measure(Axis("residual"), lambda fitted: fitted.residual)
+        self.notes.append("Residuals are scaled so that, if the model is right, they all have the same spread.")
+        return self.measure(Axis("scaled residual"), lambda fitted: fitted.whitened_residual)
 
     @cached_property
-    def standardized(self) -> Floats:
-        influence = self.fitted.influence
+    def standardized(self) -> Measure:
         if not self.model.exact and (pinned := self.model.review.pinned).total:
             self.notes.append(f"Left out {pinned.named(self.model.table)}: at leverage 1 a residual says nothing.")
-        return influence.standardized
+        return self.measure(Axis("standardized residual"), lambda fitted: fitted.influence.standardized)
 
     @cached_property
     def grouping(self) -> Grouping | None:
+        if self.by and self.sampled:
+            return read_columns(self.model.rows, [], self.by, self.evaluator).reader.grouping
         return Grouping.of(label(self.by), self.values(self.by)) if self.by else None
 
     @cached_property
+    def read_groups(self) -> Callable[[Fitted], Integers | None]:
+        grouping, by, evaluator = self.grouping, self.by, self.evaluator
+        return lambda fitted: grouping.codes(evaluator(by, fitted.block)) if grouping and by else None
+
+    @cached_property
     def groups(self) -> Integers | None:
-        return self.grouping.codes(self.values(self.by)) if self.grouping and self.by else None
+        return self.read_groups(self.fitted)
+
+    def placing(self, x: Measure, y: Measure) -> Placing:
+        """Any block's points, less those that have no place."""
+        axis, across, up, groups = x.axis, x.read, y.read, self.read_groups
+        assert across is not None and up is not None
+        return lambda own: known(Points(spread(axis, across(own), own.rows), up(own), own.rows, groups(own)))
 
     def scatter(
-        self, x: Variable, y: Floats, sizes: Floats, trend: bool = True, weights: Floats | None = None
+        self, x: Measure, y: Measure, sizes: Floats, trend: bool = True, weights: Floats | None = None
     ) -> list[Mark]:
         """The rows, their trend, and labels on those with the largest `sizes`."""
-        rows, known = self.fitted.rows, np.isfinite(x.data) & np.isfinite(y)
-        points, drawn = Points(x.spread(rows), y, rows, self.groups), known & self.sample.drawn
-        marks = cloud(taken(points, known), self.sample.drawn[known])
+        rows, placed = self.fitted.rows, np.isfinite(x.data + y.data)
+        points = taken(Points(spread(x.axis, x.data, rows), y.data, rows, self.groups), placed)
+        if len(points.x) > POINTS_UP_TO or self.sampled:
+            self._crowds.append((points, self.placing(x, y) if x.read and y.read else None))
+        marks: list[Mark] = [points]
         if trend and not self.model.exact:
-            unspread = taken(Points(x.data, y, rows, self.groups), drawn)
+            drawn = placed & self.sample.drawn
+            unspread = taken(Points(x.data, y.data, rows, self.groups), drawn)
             marks += trends(x.axis, unspread, None if weights is None else weights[drawn])
-        return [*marks, self.labels(points, np.where(known, sizes, np.nan))]
+            if self.sampled and x.read:
+                self.notes.append(f"Trends are from a sample of {drawn.sum():,} of the {self.model.n:,} rows.")
+        return [*marks, self.labels(points, sizes[placed])]
 
     def labels(self, points: Points, sizes: Floats) -> Labels:
         assert points.rows is not None
-        top = largest(np.where(sizes > 0, sizes, np.nan), min(_LABELLED, len(sizes) // 3))
+        top = largest(np.where(sizes > 0, sizes, np.nan), min(_LABELLED, max(len(sizes) // 3, 1)))
         rows = points.rows[top].tolist()
         names = {row: shortened(name, _LONGEST_LABEL) for row, name in self.sample.table.labels(rows).items()}
         texts = tuple(f"{row} {names[row]}" if row in names else str(row) for row in rows)
@@ -185,11 +232,29 @@ class Scene:
     def blank(self, title: str) -> Panel:
         return panel(title, Axis(""), Axis(""), [], "The fit is exact, so there is nothing to draw.")
 
-    def plot(self, kind: str, *panels: Panel, facts: Mapping[str, float] | None = None, extremes: bool = True) -> Plot:
-        model, notes = self.model, self.notes
-        if self.sampled and extremes:
-            sample = f"Drawn from a sample of {len(self.fitted):,} of the {model.n:,} rows"
-            notes = [f"{sample}, with the most extreme of them all included.", *notes]
+    def plot(self, kind: str, *panels: Panel, facts: Mapping[str, float] | None = None) -> Plot:
+        model, clouds = self.model, self._clouds()
+        if clouds and self.by:
+            self.notes.append(THINNED)
+        panels = tuple(
+            widened(replace(own, marks=tuple(new for mark in own.marks for new in clouds.get(id(mark), [mark]))))
+            for own in panels
+        )
         legend = self.grouping.legend if self.grouping else None
         title = f"{model.name}: {model.formula}"
-        return Plot(kind, title, panels, legend=legend, facts=facts or {}, notes=tuple(dict.fromkeys(notes)))
+        return Plot(kind, title, panels, legend=legend, facts=facts or {}, notes=tuple(dict.fromkeys(self.notes)))
+
+    def _clouds(self) -> dict[int, list[Mark]]:
+        """What stands in for each crowd of points. One pass over the rows serves every panel."""
+        crowds = [(points, place, span_of(points.x), span_of(points.y)) for points, place in self._crowds]
+        jobs = [(place, across, up) for _, place, across, up in crowds if place]
+        grids = iter(
+            self.fold(lambda own: [Cells.of(job(own), x, y) for job, x, y in jobs], merge_cells) if jobs else []
+        )
+        drawn = self.fitted.rows[self.sample.drawn]
+        return {
+            id(points): (next(grids) if place else Cells.of(points, across, up)).marks(
+                taken(points, np.isin(points.rows, drawn))  # type: ignore[arg-type]
+            )
+            for points, place, across, up in crowds
+        }

@@ -7,11 +7,9 @@ import numpy as np
 from residql.display.plots.axes import holding, panel
 from residql.display.plots.marks import Axis, Band, Plot, Rule, Stems
 from residql.display.plots.residuals import ZERO
-from residql.display.plots.scene import ROW, Caption, Scene
-from residql.display.plots.variables import Variable
+from residql.display.plots.scene import ROW, Caption, Measure, Scene
 from residql.engine.arrays import Integers
 from residql.errors import ResidqlError
-from residql.formula.learn import learn
 from residql.formula.resolve import needs_of
 from residql.formula.terms import label
 from residql.model.sample import in_sample
@@ -52,7 +50,7 @@ def _middle_stretch(scene: Scene) -> Scene:
     assert time is not None
     share = _STRETCH / model.n / 2
     low, high = np.nanquantile(scene.variable(time).data, [0.5 - share, 0.5 + share], method="nearest")
-    evaluator = learn([time], model.evaluator, model.rows)
+    evaluator = scene.evaluator
     stretch = Scene(model, time, scene.by)
     within = RowFilter(lambda block: ((at := evaluator(time, block).data) >= low) & (at <= high), needs_of(time))
     stretch.sample = scene.gathered(within)
@@ -66,18 +64,14 @@ def _caption(scene: Scene) -> Caption:
 
 def lag(scene: Scene) -> Plot:
     scene, order, runs = _in_sequence(scene)
-    axis, values = scene.residual
+    axis, values, _ = scene.residual
     before, joined = np.full(len(values), np.nan), runs[1:] == runs[:-1]
     before[order[1:][joined]] = values[order[:-1][joined]]
-    x = Variable(
-        Axis(
-            f"previous {axis.label}" + (f", by {label(scene.vs)}" if scene.vs not in (None, ROW) and scene.vs else "")
-        ),
-        before,
-    )
-    marks = [ZERO, Rule("x", 0.0), *scene.scatter(x, values, np.abs(values))]
+    by_time = f", by {label(scene.vs)}" if scene.vs and scene.vs != ROW else ""
+    x = Measure(Axis(f"previous {axis.label}{by_time}"), before)
+    marks = [ZERO, Rule("x", 0.0), *scene.scatter(x, scene.residual, np.abs(values))]
     drawn = panel("Each residual against the one before", x.axis, axis, marks, *_caption(scene))
-    return scene.plot("lag", drawn, extremes=False)
+    return scene.plot("lag", drawn)
 
 
 def acf(scene: Scene) -> Plot:
@@ -98,4 +92,4 @@ def acf(scene: Scene) -> Plot:
     correlations = products / pairs / np.mean(values**2)
     marks = [Band("envelope", along, -reach, reach, "95% band at each lag"), ZERO, Stems(lags, correlations)]
     y = holding(Axis("correlation"), correlations, reach, -reach, np.array([-0.2, 0.2]))
-    return scene.plot("acf", panel(title, Axis("lag", "whole"), y, marks, *_caption(scene)), extremes=False)
+    return scene.plot("acf", panel(title, Axis("lag", "whole"), y, marks, *_caption(scene)))

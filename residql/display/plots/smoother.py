@@ -48,7 +48,7 @@ def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | N
 def _tricube(places: Floats, distances: Floats, count: Integers) -> Floats:
     """Each place reaches a share of the rows, which falls as they grow many, and never fewer than four values."""
     n = count.sum()
-    share = 1.0 if n < 30 else float(np.clip(0.75 * (n / 100) ** -0.2, 0.2, 0.75))
+    share = float(np.clip(0.6 * (n / 100) ** -0.2, 0.2, 0.66))
     order = np.argsort(distances, axis=1)
     ordered = np.take_along_axis(distances, order, axis=1)
     radius = ordered[np.arange(len(places)), (count[order].cumsum(axis=1) < share * n).sum(axis=1)]

@@ -6,8 +6,7 @@ import numpy as np
 
 from residql.display.plots.axes import panel
 from residql.display.plots.marks import Axis, Intervals, Line, Mark, Panel, Plot
-from residql.display.plots.scene import ROW, Caption, Scene
-from residql.display.plots.variables import Variable
+from residql.display.plots.scene import ROW, Caption, Measure, Scene
 from residql.engine.arrays import Floats
 from residql.errors import ResidqlError
 from residql.formula.coding import CodedTerm
@@ -51,19 +50,17 @@ def partial(scene: Scene) -> Plot:
 def _partial(scene: Scene, subject: Expr, terms: list[CodedTerm]) -> Panel:
     model, fitted, x = scene.model, scene.fitted, scene.variable(subject)
     columns = np.concatenate([np.arange(term.start, term.stop) for term in terms])
-    part = fitted.design.x[:, columns] @ model.estimate.solved.coefficients[columns]
-    part -= part[scene.sample.drawn].mean()
-    weights = None if fitted.root_weights is None else fitted.root_weights**2
-    residual, is_category = np.zeros(len(part)) if model.exact else fitted.working_residual, x.axis.kind == "category"
-    *marks, labels = scene.scatter(x, part + residual, np.abs(scene.standardized), not is_category, weights)
-    marks += [_model_line(x, part), labels]
-    return panel(
-        f"Partial residuals for {x.axis.label}",
-        x.axis,
+    slopes, exact = model.estimate.solved.coefficients[columns], model.exact
+    part = fitted.design.x[:, columns] @ slopes
+    centre = part[scene.sample.drawn].mean()
+    y = scene.measure(
         Axis("part of the fit + residual"),
-        marks,
-        *_bend(scene, subject),
+        lambda own: own.design.x[:, columns] @ slopes - centre + (0 if exact else own.working_residual),
     )
+    weights = None if fitted.root_weights is None else fitted.root_weights**2
+    *marks, labels = scene.scatter(x, y, np.abs(scene.residual.data), x.axis.kind != "category", weights)
+    marks += [_model_line(x, part - centre), labels]
+    return panel(f"Partial residuals for {x.axis.label}", x.axis, y.axis, marks, *_bend(scene, subject))
 
 
 def _bend(scene: Scene, subject: Expr) -> Caption:
@@ -73,7 +70,7 @@ def _bend(scene: Scene, subject: Expr) -> Caption:
     return scene.caption("linearity") if named and scene.values(subject).kind in ("number", "date") else Caption()
 
 
-def _model_line(x: Variable, part: Floats) -> Mark:
+def _model_line(x: Measure, part: Floats) -> Mark:
     places, first = np.unique(x.data, return_index=True)
     if x.axis.kind == "category":
         return Intervals("fit", places, part[first], part[first], part[first], "model")
@@ -106,14 +103,17 @@ def added(scene: Scene) -> Plot:
 
 def _added(scene: Scene, column: int, found: Coefficient) -> Panel:
     """What the other columns leave of this one is `X (X'X)^-1 c / c'(X'X)^-1 c`, so nothing is refitted."""
-    model, influence = scene.model, scene.fitted.influence
-    direction = model.to_terms[column] @ influence.inverse_root
-    x = Variable(Axis(f"{found.term}, given the rest"), influence.basis @ direction / (direction @ direction))
-    residual, ends = scene.residual.data, np.array([x.data.min(), x.data.max()])
-    *marks, labels = scene.scatter(x, found.estimate * x.data + residual, np.abs(x.data * residual), trend=False)
+    model, residual, slope = scene.model, scene.residual, found.estimate
+    inverse_root, left = scene.fitted.influence.inverse_root, label(model.spec.formula.left)
+    direction, read = model.to_terms[column] @ inverse_root, residual.read
+    shares = inverse_root @ direction / (direction @ direction)
+    assert read is not None
+    x = scene.measure(Axis(f"{found.term}, given the rest"), lambda own: own.whitened_x @ shares)
+    up = Axis(f"{f'log mean {left}' if model.method.link.steps else left}, given the rest")
+    y = scene.measure(up, lambda own: slope * (own.whitened_x @ shares) + read(own))
+    ends = np.array([x.data.min(), x.data.max()])
+    *marks, labels = scene.scatter(x, y, np.abs(x.data * residual.data), trend=False)
     marks += [Line("fit", ends, found.estimate * ends, "slope"), labels]
     interval = f" (95% interval {number(found.conf_low)} to {number(found.conf_high)})"
     said = f"Slope {number(found.estimate)}{interval if np.isfinite(found.conf_low) else ''}."
-    left = label(model.spec.formula.left)
-    y = Axis(f"{f'log mean {left}' if model.method.link.steps else left}, given the rest")
-    return panel(f"What {found.term} adds", x.axis, y, marks, said)
+    return panel(f"What {found.term} adds", x.axis, y.axis, marks, said)

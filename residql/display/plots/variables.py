@@ -16,18 +16,9 @@ MOST_GROUPS = 8
 _BANDED_GROUPS = 3
 
 
-class Variable(NamedTuple):
-    axis: Axis
-    data: Floats  # NaN where a row has no place
-
-    @classmethod
-    def of(cls, label: str, values: Values) -> "Variable":
-        axis = axis_for(label, values.kind, levels_in(values))
-        return cls(axis, places(axis, values))
-
-    def spread(self, rows: Integers, seed: int = 3) -> Floats:
-        """The places, with a category's rows set a little apart so that they do not hide each other."""
-        return self.data + (uniform_by_number(rows, seed) - 0.5) * 0.44 if self.axis.kind == "category" else self.data
+def spread(axis: Axis, places: Floats, rows: Integers, seed: int = 3) -> Floats:
+    """Sets a category's rows a little apart, so that they do not hide each other."""
+    return places + (uniform_by_number(rows, seed) - 0.5) * 0.44 if axis.kind == "category" else places
 
 
 def levels_in(values: Values) -> dict[str, float]:

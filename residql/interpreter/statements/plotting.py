@@ -46,9 +46,7 @@ class PlotResult(Result):
         drawn = [(panel, mark) for panel in panels for mark in panel.marks if isinstance(mark, Points | Stems)]
         schema = {"panel": pl.String, "row": pl.Int64, "x": pl.Float64, "y": pl.Float64}
         parts = [
-            {"panel": panel.title, "row": getattr(mark, "rows", None), "x": mark.x, "y": mark.y}
-            for panel, mark in drawn
-            if len(mark.x)
+            {"panel": panel.title, "row": mark.rows, "x": mark.x, "y": mark.y} for panel, mark in drawn if len(mark.x)
         ]
         return Rows.of(pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(part).cast(schema) for part in parts)]))  # type: ignore[arg-type]
 
