@@ -40,10 +40,10 @@ def anova(model: Model) -> tuple[list[TermTest], list[str]]:
     classical = model.ordinary and not model.sandwich
     unscaled = Covariance(model.estimate.solved.solution.inverse_root, model.df_residual)
     covariance = unscaled if classical or model.exact else model.covariance
-    rows = []
-    for term in terms:
+    rows, members = [], [frozenset(term.exprs) for term in terms]
+    for term, parts in zip(terms, members, strict=True):
         checkpoint()
-        higher = [other for other in terms if set(term.exprs) < set(other.exprs)]
+        higher = [other for other, its in zip(terms, members, strict=True) if parts < its]
         theirs = estimable.among(_columns(higher))
         own = estimable.contrasts(estimable.among(_columns([term, *higher]), theirs))
         if is_penalised(term):

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from residql.engine.arrays import Floats, Integers
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.influence import Influence
 from residql.errors import ResidqlError
 from residql.model.fitted import Fitted
 from residql.model.model import Model
@@ -12,6 +13,11 @@ from residql.tables.rows import Rows
 
 _OF_DELETION = ("studentized", "cooks_distance", "dffits")
 _ROBUST = "a robust fit limits each row's pull, which the formulas for leaving a row out do not allow for"
+
+
+def is_sole_miss(influence: Influence) -> Mask:
+    """Rows without which the fit is exact, to rounding. Whatever divides by that fit's SD is infinite."""
+    return influence.standardized**2 > (1 - 1e-13) * influence.df
 
 
 def residual_rows(model: Model) -> tuple[Rows, list[str]]:
@@ -23,6 +29,8 @@ def residual_rows(model: Model) -> tuple[Rows, list[str]]:
         for name in ("standardized", "studentized", "leverage", "cooks_distance", "dffits"):
             unknown = robust and name in _OF_DELETION
             columns[name] = np.full(len(fitted), np.nan) if unknown else getattr(fitted.influence, name)
+        for name in ("studentized", "dffits"):
+            columns[name] = np.where(is_sole_miss(fitted.influence), np.nan, columns[name])
         return _frame(fitted.rows, columns)
 
     notes = [f"There is no studentized, cooks_distance or dffits: {_ROBUST}."] if robust else _notes(model)
@@ -43,6 +51,7 @@ def dfbetas_rows(model: Model) -> tuple[Rows, list[str]]:
 
     def job(fitted: Fitted) -> pl.DataFrame:
         shifts = scaled @ fitted.influence.coefficient_shifts.T / fitted.influence.sigma_without
+        shifts[:, is_sole_miss(fitted.influence)] = np.nan
         return _frame(fitted.rows, dict(zip(names, shifts, strict=True)))
 
     return model.emit(job), _notes(model)

@@ -69,7 +69,7 @@ def impact(model: Model, listed: RowList | None = None) -> Impact:
         notes.append("Knots, centres and the like stay as all the rows set them, so that the terms line up.")
     if model.exact or reduced.exact:
         notes.append(f"The fit {'with' if model.exact else 'without'} them is exact, so it has no standard errors.")
-    changed, reading = _conclusions(changes, before, after)
+    changed, reading = _conclusions(changes, before, after, _in_curves(model))
     named = rows_named(rows, model.table.labels(rows[:10]))
     figures = (before.sigma, after.sigma, before.r_squared, after.r_squared)
     return Impact(model.name, tuple(rows), changes, *figures, changed, reading, tuple(notes), named)
@@ -102,15 +102,27 @@ def _change(full: Coefficient, reduced: Coefficient, estimable: bool) -> Change:
     return Change(full.term, full.estimate, without, shift, full.p_value, p_without)
 
 
-def _conclusions(changes: tuple[Change, ...], before: FitSummary, after: FitSummary) -> tuple[bool, str]:
+def _in_curves(model: Model) -> set[str]:
+    """A spline's coefficients mean nothing one by one, and so neither do their signs or p-values."""
+    curves = (term for term in model.recipe.terms if any(variable.labels for variable in term.variables))
+    return {name for term in curves for name in term.column_names()}
+
+
+def _conclusions(
+    changes: tuple[Change, ...], before: FitSummary, after: FitSummary, in_curves: set[str]
+) -> tuple[bool, str]:
     terms = [change for change in changes if change.term != INTERCEPT] or list(changes)
-    found = [said for change in terms if (said := _difference(change))]
+    found = [said for change in terms if (said := _difference(change, change.term not in in_curves))]
+    if lost := [change.term for change in terms if np.isnan(change.without) and not np.isnan(change.estimate)]:
+        found.insert(0, f"{listing(lost, most=3)} can no longer be estimated")
+    if before.sse and not after.sse:
+        found.insert(0, "the other rows fit exactly")
     spread = ""
-    if before.sigma > 0 and abs(after.sigma / before.sigma - 1) >= 0.1:
+    if before.sigma > 0 and after.sigma > 0 and abs(after.sigma / before.sigma - 1) >= 0.1:
         size = f"{abs(after.sigma / before.sigma - 1):.0%} {'narrower' if after.sigma < before.sigma else 'wider'}"
         spread = f" Without them, prediction intervals are about {size}."
     if found:
-        return True, f"Conclusions change: {listing(found, most=4)}.{spread}"
+        return True, f"Conclusions change: {'; '.join(found[:4])}{'; and more' * (len(found) > 4)}.{spread}"
     shifts = [abs(change.shift) for change in terms if not np.isnan(change.shift)]
     if not shifts:
         return False, "There are no standard errors by which to judge the change."
@@ -118,15 +130,13 @@ def _conclusions(changes: tuple[Change, ...], before: FitSummary, after: FitSumm
     return False, f"Conclusions hold: {held}, and none gains or loses significance at 5%.{spread}"
 
 
-def _difference(change: Change) -> str | None:
+def _difference(change: Change, readable: bool) -> str | None:
     term, p_values = change.term, f"(p {p_value(change.p_value)} to {p_value(change.p_value_without)})"
-    if np.isnan(change.without):
-        return None if np.isnan(change.estimate) else f"{term} can no longer be estimated"
-    if change.p_value < _ALPHA <= change.p_value_without:
+    if readable and change.p_value < _ALPHA <= change.p_value_without:
         return f"{term} is no longer significant at 5% {p_values}"
-    if change.p_value_without < _ALPHA <= change.p_value:
+    if readable and change.p_value_without < _ALPHA <= change.p_value:
         return f"{term} becomes significant at 5% {p_values}"
     moved = f"from {number(change.estimate)} to {number(change.without)}"
-    if change.estimate * change.without < 0 and change.p_value < _ALPHA:
+    if readable and change.estimate * change.without < 0 and change.p_value < _ALPHA:
         return f"{term} changes sign, {moved}"
     return f"{term} moves {number(abs(change.shift), 2)} standard errors, {moved}" if abs(change.shift) >= 1 else None

@@ -49,13 +49,18 @@ def without_each_row(model: Model, level: float = 0.95) -> Validation:
     notes = on_dependence(model)
     if not has_shortcut(model):
         hint = "plain `validate` uses 10 folds, and on this many rows gives nearly the same"
-        limits.enforce(model.n, MOST_FOLDS, "leaving out each row of this model takes {} fits", hint)
+        what = f"only a refit can learn {_learned(model)} without a row, so leaving out each takes {{}} fits"
+        limits.enforce(model.n, MOST_FOLDS, what, hint)
         return _over(model, splits.at_random(model.rows, model.n, model.n, DEFAULT_SEED), level, notes)
     if model.scale.bends:
         notes.append("Duan's smearing suits this model; its factor is learned afresh without each row.")
     if model.sandwich:
         notes.append("Coverage is that of classical prediction intervals.")
     return _validation(model, "leave-one-out", leave_one_out(model, level), model.n, level, notes)
+
+
+def _learned(model: Model) -> str:
+    return "this model's smearing" if model.ordinary and not model.evaluator.learned else "this model"
 
 
 def by_group(

@@ -34,6 +34,13 @@ def test_what_is_undefined_is_null():
     assert "impact" in refusal("fit dist ~ speed on cars using huber; show dfbetas")
 
 
+def test_the_one_row_off_an_exact_line_has_no_finite_studentized_residual():
+    fit = "table t: x = 1..8, y = if(x = 3, 20, 2 * x); fit y ~ x"
+    assert [row["row"] for row in last(f"{fit}; show residuals")["rows"] if row["studentized"] is None] == [3]
+    assert last(f"{fit}; test outlier")["p_value"] == 0
+    assert "Conclusions change: the other rows fit exactly" in shown(f"{fit}; impact rows 3")
+
+
 def test_awkward_names_are_kept():
     data = {"row": [1, 2, 3, 5, 8], "^a$": [2, 1, 5, 3, 3], "y": [1, 4, 2, 8, 5]}
     found = last("fit y ~ row + `^a$` on d; show dfbetas", d=data)

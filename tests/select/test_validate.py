@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -128,3 +129,12 @@ def test_expect_reads_the_figures():
 )
 def test_refusals_give_the_reason(script, words):
     assert words in refusal(script, d=skewed(2001))
+
+
+@pytest.mark.parametrize("how", ["with folds = 3", "using loo", "by g with folds = 2", "vs x with folds = 2"])
+def test_a_streamed_file_gives_the_same(how, tmp_path, monkeypatch):
+    pl.DataFrame(skewed(90)).write_csv(tmp_path / "d.csv")
+    script = f'fit log(y) ~ lag(x) on "d.csv"; validate {how}'
+    held = last(script, files=tmp_path)
+    monkeypatch.setenv("RESIDQL_STREAM_ABOVE", "0")
+    assert last(script, files=tmp_path)["rmse"] == pytest.approx(held["rmse"])

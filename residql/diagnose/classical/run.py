@@ -8,6 +8,7 @@ from importlib import import_module
 from residql.diagnose.classical.outcome import Outcome, Question
 from residql.diagnose.classical.registry import TESTS
 from residql.errors import ResidqlError
+from residql.formula.resolve import needs_of
 from residql.formula.terms import label
 from residql.model.model import Model
 from residql.model.variables import Variables
@@ -57,7 +58,7 @@ def _refuse_estimator(model: Model, name: str) -> None:
 def _complete(variables: Variables) -> Variables:
     model = variables.model
     for expr in variables.exprs:
-        if expr in (model.response.expr, model.spec.formula.left):
+        if needs_of(expr) == needs_of(model.response.expr):
             message = f"residuals always follow the response, so a test against `{label(expr)}` would mislead"
             raise ResidqlError(message, "write `vs fitted`", expr.span)
         if (gaps := variables.gaps(expr)).total:

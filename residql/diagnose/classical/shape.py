@@ -7,6 +7,7 @@ from scipy import special
 
 from residql import limits
 from residql.diagnose.classical.outcome import ALPHA, Outcome, Question, reading
+from residql.diagnose.deletion import is_sole_miss
 from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper, t_two_sided
 from residql.engine.fold import add
@@ -96,12 +97,13 @@ def outlier(question: Question) -> Outcome:
             return -1.0, 0, math.nan
         sizes = np.nan_to_num(np.abs(fitted.influence.standardized), nan=-1)
         at = int(np.argmax(sizes))
-        return float(sizes[at]), -int(fitted.rows[at]), float(fitted.influence.studentized[at])
+        statistic = float(fitted.influence.studentized[at])
+        if is_sole_miss(fitted.influence)[at]:
+            statistic = math.copysign(math.inf, statistic)
+        return float(sizes[at]), -int(fitted.rows[at]), statistic
 
-    size, negated_row, statistic = model.fold(worst, max)
+    _, negated_row, statistic = model.fold(worst, max)
     row, df = -negated_row, round(model.df_residual) - 1
-    if size**2 > (1 - 1e-13) * model.df_residual:
-        statistic = math.copysign(math.inf, statistic)
     p_value = min(float((model.n - model.review.pinned.total) * t_two_sided(statistic, df)), 1.0)
     named = rows_named([row], model.table.labels([row]))
     claim = f"{named} is an outlier; `impact rows {row}` shows whether it matters"

@@ -26,7 +26,7 @@ def tested_view(test: "Tested") -> Document:
 def impact_view(found: "Impact") -> Document:
     changes, caption = list(found.coefficients), None
     if len(changes) > _MOST_TERMS:
-        changes = sorted(changes, key=lambda change: -abs(change.shift) if not math.isnan(change.shift) else -math.inf)
+        changes = sorted(changes, key=lambda change: -abs(change.shift) if not math.isnan(change.shift) else math.inf)
         caption = f'These moved most, of {len(changes):,} terms. Add `to "file.csv"` to save them all.'
     header = ("term", "estimate", "without", "shift (SEs)", "p_value", "p without")
     grid = grid_of(header, ((*change[:3], round(change.shift, 2), *change[4:]) for change in changes[:_MOST_TERMS]))
