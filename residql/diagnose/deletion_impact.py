@@ -21,6 +21,7 @@ from residql.tables.table import RowFilter
 from residql.words import counted, listing, number, p_value, rows_named
 
 _ALPHA = 0.05
+_LARGE_SPREAD_CHANGE = 0.25
 
 
 class Change(NamedTuple):
@@ -117,17 +118,19 @@ def _conclusions(
         found.insert(0, f"{listing(lost, most=3)} can no longer be estimated")
     if before.sse and not after.sse:
         found.insert(0, "the other rows fit exactly")
-    spread = ""
-    if before.sigma > 0 and after.sigma > 0 and abs(after.sigma / before.sigma - 1) >= 0.1:
-        size = f"{abs(after.sigma / before.sigma - 1):.0%} {'narrower' if after.sigma < before.sigma else 'wider'}"
-        spread = f" Without them, prediction intervals are about {size}."
+    ratio = after.sigma / before.sigma if before.sigma > 0 and after.sigma > 0 else 1.0
+    size = f"{abs(ratio - 1):.0%} {'narrower' if ratio < 1 else 'wider'}"
+    spread = f" Without them, prediction intervals are about {size}." if abs(ratio - 1) >= 0.1 else ""
     if found:
         return True, f"Conclusions change: {'; '.join(found[:4])}{'; and more' * (len(found) > 4)}.{spread}"
     shifts = [abs(change.shift) for change in terms if not np.isnan(change.shift)]
     if not shifts:
         return False, "There are no standard errors by which to judge the change."
-    held = f"no term moves by more than {number(max(shifts), 2)} standard errors"
-    return False, f"Conclusions hold: {held}, and none gains or loses significance at 5%.{spread}"
+    which = "no term but the intercept" if len(terms) < len(changes) else "no term"
+    held = f"{which} moves by more than {number(max(shifts), 2)} standard errors, or gains or loses significance at 5%"
+    if abs(ratio - 1) >= _LARGE_SPREAD_CHANGE:
+        return True, f"The precision changes, but not the effects: {held}.{spread}"
+    return False, f"Conclusions hold: {held}.{spread}"
 
 
 def _difference(change: Change, readable: bool) -> str | None:

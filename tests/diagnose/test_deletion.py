@@ -70,6 +70,7 @@ def test_losing_the_base_level_leaves_no_contrast_with_it():
 def test_impact_defaults_to_the_rows_that_check_names():
     assert 50 in last("fit buchanan ~ bush on florida; impact")["rows"]
     assert "Conclusions change: bush moves" in shown("fit buchanan ~ bush on florida; impact rows 50")
+    assert "The precision changes" in shown("fit buchanan ~ bush on florida; impact rows 13, 50")
     assert "Conclusions hold" in shown("fit dist ~ speed on cars; impact rows 23, 49")
 
 

@@ -4,7 +4,7 @@ from support import column, last, refusal, shown
 CARS = "fit dist ~ speed on cars"
 
 
-def test_models_are_refitted_on_their_common_rows(small_blocks):
+def test_models_are_refitted_on_their_common_rows(any_blocks):
     # R, on na.omit(airquality[c("Temp", "Wind", "Ozone")]): AIC of the first; BIC + 2 * sum(log(Temp)) of the second
     found = last("fit Temp ~ Wind on airquality; refit log(Temp) ~ Wind + Ozone; compare")
     assert found["n"] == 116

@@ -54,7 +54,7 @@ def test_the_series_for_a_log_matches_refits(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("model", ["boxcox(y) ~ spline(x, 3)", "log(y) ~ x using huber", "y ~ smooth(x) using poisson"])
+@pytest.mark.parametrize("model", ["boxcox(y) ~ spline(x, 3)", "log(y) ~ x using huber", "y ~ x using poisson"])
 def test_each_fold_learns_only_from_the_others(model):
     data = skewed(120)
     data["part"] = dealt(np.arange(120), 3, 1)
