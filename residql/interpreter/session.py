@@ -19,7 +19,7 @@ from residql.interpreter.registry import STATEMENTS
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context, Visit, Workspace
 from residql.syntax.parser import parse
-from residql.syntax.statements import MakeTable, Statement
+from residql.syntax.statements import Statement
 from residql.tables.paths import Files
 from residql.tables.table import Table
 from residql.words import counted
@@ -147,8 +147,6 @@ def _carry_out(statement: Statement, context: Context) -> Result:
     module, _, function = entry.handler.partition(":")
     result: Result = getattr(import_module(f"residql.interpreter.statements.{module}"), function)(context, statement)
     result.notes[:0] = context.notes
-    if isinstance(statement, MakeTable):
-        context.count_cells(statement.name.name, result.rows.count * len(statement.columns))
     if clauses.as_ and not entry.changes:
         name = clauses.as_.name
         replaced = ", in place of the earlier one" if name in context.workspace.tables else ""

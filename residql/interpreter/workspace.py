@@ -8,6 +8,7 @@ from typing import Any
 from residql import limits
 from residql.errors import ResidqlError
 from residql.formula.function import Function
+from residql.interpreter.lineage import with_script
 from residql.interpreter.options import Options
 from residql.model.model import Model
 from residql.syntax.expressions import Expr, Name, Text
@@ -144,16 +145,16 @@ class Context:
 
     def keep_rows(self, name: str, rows: Rows) -> None:
         """Carries out `as` on a result's rows."""
-        cells = rows.count * rows.head(0).width
-        self._refuse_large(name, cells)
-        self.keep_table(Table.of(name, rows.frame), current=False)
-        self.count_cells(name, cells)
+        self._refuse_large(name, rows.count * rows.head(0).width)
+        self.keep_made(Table.of(name, rows.frame), current=False)
 
-    def count_cells(self, name: str, cells: int) -> None:
-        """Enters a table that the script has just made against the limit on all such tables."""
-        self._refuse_large(name, cells)
+    def keep_made(self, table: Table, current: bool = True) -> None:
+        """A table that the script itself has made, which counts against the limit on all such tables."""
+        cells = table.height * len(table.columns)
+        self._refuse_large(table.name, cells)
+        self.keep_table(with_script(table, self), current)
         self.visit.cells += cells
-        self.workspace = replace(self.workspace, cells={**self.workspace.cells, name: cells})
+        self.workspace = replace(self.workspace, cells={**self.workspace.cells, table.name: cells})
 
     def _refuse_large(self, name: str, cells: int) -> None:
         hint = 'write the rows to a file with `to "rows.parquet"`, and `load` that'

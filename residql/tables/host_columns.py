@@ -16,7 +16,8 @@ from residql.words import exact_number
 
 _SERIES = "values"  # polars reads a name such as ^a$ as a pattern
 _GAP_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
-_FEWEST_TO_JUDGE, _MOST_CATEGORIES = 4, 12
+_FEWEST_TO_JUDGE, _MANY_NUMBERS = 4, 6
+_CATEGORIES = "if these are categories, give a categorical column"
 
 
 class Converted(NamedTuple):
@@ -182,7 +183,7 @@ def _unusable(name: str, values: Sequence[Any], spelled: pl.Series) -> tuple[str
 
 def _stray(name: str, usual: str, spelled: pl.Series, at: int) -> tuple[str, str]:
     message = f'`{name}` holds mostly {usual}, but row {at + 1} has "{spelled[at][:40]}"'
-    return message, "correct such cells or make them missing; if these are categories, give a categorical column"
+    return message, f"correct such cells or make them missing; {_CATEGORIES}"
 
 
 def _text(name: str, series: pl.Series) -> Converted:
@@ -192,12 +193,16 @@ def _text(name: str, series: pl.Series) -> Converted:
     for part in (series.drop_nulls().head(1000), series):
         numbers = part.str.strip_chars().cast(pl.Float64, strict=False)
         present, read = part.count(), numbers.count()
-        if not present or read < 0.75 * present:
+        if not present or 2 * read < present:
             return Converted(series)
-    measured = (numbers % 1 > 0).any() or numbers.n_unique() > min(_MOST_CATEGORIES, read / 2) + 1
-    if read == present or not measured or series.str.contains("^0[0-9]").any():
+    fractional, varied = (numbers % 1).fill_nan(0).gt(0).any(), numbers.drop_nulls().n_unique() >= _MANY_NUMBERS
+    if not (fractional or varied) or series.str.contains("^0[0-9]").any():
         return Converted(series)
-    return Converted(series, _stray(name, "numbers", series, (numbers.is_null() & series.is_not_null()).arg_true()[0]))
+    if read < present:
+        first = (numbers.is_null() & series.is_not_null()).arg_true()[0]
+        return Converted(series, _stray(name, "numbers", series, first))
+    message = f'`{name}` holds numbers as text, such as "{series.drop_nulls()[0][:40]}"'
+    return Converted(series, (message, f"convert it to numbers; {_CATEGORIES}") if fractional and varied else None)
 
 
 def _spelled(level: Any) -> str:

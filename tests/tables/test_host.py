@@ -135,6 +135,7 @@ def test_a_repeated_name_is_refused_only_where_it_is_used(data):
     [
         ([1, 2.5, "oops", 4, 5, 6], 'mostly numbers, but row 3 has "oops"'),
         (["1.5", "2", None, "3.1", "see note", "4"], 'mostly numbers, but row 5 has "see note"'),
+        (["1.5", "2", "NaN", "3.1", "7", "4"], 'numbers as text, such as "1.5"'),
         (["a", "b", 0, "a", "b", "a"], 'mostly text, but row 3 has "0"'),
         ([1, 2, 3, True, 5, 6], 'row 4 has "True"'),
         ([[1]] * 6, "type list"),

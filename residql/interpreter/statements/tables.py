@@ -32,7 +32,7 @@ def table_result(kind: str, table: Table, notes: Sequence[str] | None = None) ->
 
 def make_table(context: Context, statement: MakeTable) -> Result:
     table = typed_table(statement.name.name, statement.columns, context.functions)
-    context.keep_table(table)
+    context.keep_made(table)
     return table_result("table", table)
 
 
