@@ -68,8 +68,9 @@ def tag_of(word: str | None) -> str:
 
 
 def _entry(entry: Entry) -> str:
-    parts = [f"<p>{tag_of(entry.tag)}<strong>{plain(entry.title)}</strong></p>"] if entry.tag or entry.title else []
-    parts += [f"<p>{plain(entry.text)}</p>"] if entry.text else []
+    head = f"<strong>{plain(entry.title)}</strong>" if entry.title else plain(entry.text)
+    parts = [f"<p>{tag_of(entry.tag)}{head}</p>"]
+    parts += [f"<p>{plain(entry.text)}</p>"] if entry.title and entry.text else []
     parts += [f'<p class="rq-quiet">{plain(entry.detail)}</p>'] if entry.detail else []
     parts += [f"<p>{plain(entry.lead)}: <code>{plain(entry.code)}</code></p>"] if entry.code else []
     return f'<div class="rq-entry">{"".join(parts)}</div>'

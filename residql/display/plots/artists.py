@@ -25,6 +25,7 @@ _LINES: dict[str, tuple[str, float, Any]] = {
     "contour": (_GREY, 1.0, (0, (4, 3))),
 }
 _BANDS = {"smoother": (_RED, 0.15), "confidence": (INK, 0.2), "prediction": (_GREY, 0.13), "envelope": (_GREY, 0.2)}
+_LEADER = {"color": QUIET, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
 _RASTER_FROM = 1500
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 
@@ -169,6 +170,7 @@ def _labels(axes: Axes, mark: Labels, panel: Panel, placed: list[Box]) -> None:
             ha="left" if dx > 0 else "right",
             va="center",
             zorder=6,
+            arrowprops={"arrowstyle": "-", "relpos": (int(dx < 0), 0.5), **_LEADER} if dy else None,
             bbox={"boxstyle": "round,pad=0.08", "facecolor": "white", "linewidth": 0, "alpha": 0.6},
             **lettered(text, 8, QUIET if mark.rows is None else INK),
         )

@@ -36,7 +36,7 @@ def leverage_panel(scene: Scene) -> Panel:
     marks += scene.scatter(
         scene.measure(x, lambda fitted: fitted.influence.leverage), standardized, distances, trend=False
     )
-    return panel(title, x, y, marks, *scene.caption("influence", "outliers"))
+    return panel(title, x, y, marks, *scene.caption("influence"))
 
 
 def _contour(level: float, columns: int, x: Axis, y: Axis) -> list[Mark]:

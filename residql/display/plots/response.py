@@ -9,6 +9,7 @@ from residql.display.plots.marks import Axis, Band, Intervals, Line, Mark, Panel
 from residql.display.plots.scene import ROW, Measure, Scene
 from residql.display.plots.variables import MOST_GROUPS, dodge
 from residql.engine.arrays import Floats, Mask
+from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
@@ -72,6 +73,7 @@ def fit(scene: Scene) -> Plot:
         try:
             predictors.append(predictor_of(model, mean=True, as_typed=True))
         except ResidqlError as error:
+            checkpoint()  # a time limit still stops the plot
             scene.notes.append(f"No mean is drawn: {error.message}.")
     return scene.plot("fit", *(_fit(scene, subject, predictors) for subject in scene.first_few(subjects, _MOST_PANELS)))
 

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from residql.diagnose.check import check
-from residql.diagnose.finding import Diagnosis, Finding
+from residql.diagnose.finding import VERDICTS, Diagnosis, Finding
 from residql.display.plots.axes import panel, shortened, span_of, widened
 from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, merge_cells, taken
 from residql.display.plots.columns import read_columns, single
@@ -40,7 +40,6 @@ from residql.tables.values import Values
 from residql.words import counted
 
 ROW = Call("row", ())  # stands for the row number in `vs`
-_GRAVITY = ("problem", "unclear", "note", "ok", "skipped")
 _LABELLED, _LONGEST_LABEL, _FEW_LEVELS = 3, 22, 100
 _SENTENCE_END = re.compile(r"(?<=[^A-Z]\.) (?=[A-Z])(?![^(]*\))")
 Item = TypeVar("Item")
@@ -215,7 +214,7 @@ class Scene:
         if asked not in self._checked:
             self._checked[asked] = self.diagnosis or check(self.model, concerns, against, fixes=False)
         found = [own for concern in concerns for own in self._checked[asked].findings if own.concern == concern]
-        return min(found, key=lambda finding: _GRAVITY.index(finding.verdict), default=None)
+        return min(found, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
 
     def caption(self, *concerns: str, against: Sequence[Expr] = ()) -> Caption:
         """The first sentence of that finding."""

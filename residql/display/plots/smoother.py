@@ -25,7 +25,9 @@ def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | N
         where = np.unique(finest, return_inverse=True)[1]
     count, mass = np.bincount(where), np.bincount(where, weights)
     centre, level = np.bincount(where, weights * unit) / mass, np.bincount(where, weights * y) / mass
-    places = np.unique(np.append(np.linspace(0, 1, _PLACES), np.quantile(unit, np.linspace(0, 1, _PLACES // 2))))
+    ends = _supported(unit)
+    places = np.append(np.linspace(*ends, _PLACES), np.quantile(unit, np.linspace(0, 1, _PLACES // 2)))
+    places = np.unique(places.clip(*ends))
     offsets = centre - places[:, None]
     kernel = _tricube(places, np.abs(offsets), count)
     near = kernel * mass
@@ -43,6 +45,15 @@ def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | N
     along = low + places * width
     band = Band("smoother", along, curve - reach, curve + reach, "95% band", group)
     return [band, Line("smoother", along, curve, "smoother", group)]
+
+
+def _supported(unit: Floats) -> tuple[float, float]:
+    """The curve stops short of one or two rows that lie far beyond the rest, since it would merely chase them."""
+    if len(unit) < 20:
+        return 0.0, 1.0
+    low, high = np.partition(unit, (2, -3))[[2, -3]].tolist()
+    far = (high - low) / 4
+    return (low if low > far else 0.0, high if 1 - high > far else 1.0) if far > 1e-6 else (0.0, 1.0)
 
 
 def _tricube(places: Floats, distances: Floats, count: Integers) -> Floats:

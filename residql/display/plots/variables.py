@@ -1,6 +1,7 @@
 """From an expression's values to places on an axis, and to coloured groups."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ class Grouping(NamedTuple):
             cuts = np.unique(np.quantile(present, [0.25, 0.5, 0.75], method="lower"))
             cuts = cuts[cuts < distinct[-1]] if cuts[0] < distinct[-1] else distinct[-2:-1]
             said = [spelled("date", cut) if values.kind == "date" else number(cut) for cut in cuts.tolist()]
-            names = (*(f"up to {cut}" for cut in said), f"over {said[-1]}")
+            names = (f"up to {said[0]}", *(f"{low} to {high}" for low, high in pairwise(said)), f"over {said[-1]}")
             return cls(Legend(label, (*names, "(missing)") if gaps else names), cuts=cuts)
         crowded = len(distinct) + gaps > MOST_GROUPS
         room = MOST_GROUPS - crowded

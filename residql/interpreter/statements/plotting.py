@@ -90,13 +90,14 @@ def _result(context: Context, plot: Plot) -> Result:
 
 
 def _one(context: Context, clause: str, typed: Sequence[Expr], table: Table) -> Expr | None:
-    """The clause's one expression. `row` is the row number, unless a column has that name."""
+    """The clause's one expression. `row` and `fitted` mean what they say, unless a column has that name."""
     if len(typed) > 1:
         raise ResidqlError(f"a plot takes one column after `{clause}`", "draw one plot for each", typed[1].span)
     if not typed:
         return None
-    if clause == "vs" and context.statement.verb == "plot" and typed[0] == Name("row") and not table.match("row"):
-        return ROW
+    word = typed[0].name if isinstance(typed[0], Name) and clause == "vs" and context.statement.verb == "plot" else ""
+    if word in ("row", "fitted") and not table.match(word):
+        return ROW if word == "row" else None
     return _varying(context, typed[0], table)
 
 

@@ -1,10 +1,40 @@
 """`report`."""
 
+from pathlib import Path
+
+from residql.diagnose.check import check
+from residql.display.document import Paragraph
+from residql.display.report import report_page
 from residql.errors import ResidqlError
+from residql.interpreter.lineage import model_script
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
-from residql.syntax.statements import Statement, spoken
+from residql.model.model import Model
+from residql.syntax.statements import Statement
+from residql.tables.atomic import written_whole
+from residql.words import counted, listing
+
+
+class ReportResult(Result):
+    def __init__(self, model: Model, path: str) -> None:
+        diagnosis, script = check(model), model_script(model)
+        problems = diagnosis.problems
+        found = f" It names {counted(len(problems), 'problem')}: {listing(problems)}." if problems else ""
+        said = Paragraph(f"A report on {model.name}: {model.formula}.{found}")
+        value = {"path": path, "model": model.name, "problems": problems, "statements": script}
+        super().__init__("report", value, lambda: [said])
+        self._page = report_page(model, diagnosis, script)
+
+    def save(self, path: Path) -> None:
+        with written_whole(path) as file:
+            file.write(self._page.encode())
 
 
 def report(context: Context, statement: Statement) -> Result:
-    raise ResidqlError(f"`{spoken(statement.verb)}` is not built yet")
+    to = statement.clauses.to
+    if to is None:
+        raise ResidqlError("a report needs a file to go to", 'write `report to "report.html"`')
+    if context.destination(to).suffix.lower() not in (".html", ".htm"):
+        hint = "end its name in .html; a browser can print that as a PDF"
+        raise ResidqlError(f'a report cannot be written as "{to.value}"', hint, to.span)
+    return ReportResult(context.model(), to.value)

@@ -1,0 +1,32 @@
+"""The picture that best shows each kind of finding."""
+
+from residql.diagnose.finding import Diagnosis, Finding
+from residql.display.plots.data import data_plot
+from residql.display.plots.marks import Plot
+from residql.display.plots.scene import ROW, Scene
+from residql.formula.resolve import columns_in
+from residql.model.model import Model
+from residql.syntax.expressions import Expr, Name
+
+_KINDS = {"variance": "scale", "normality": "qq", "influence": "leverage"}
+
+
+def picture_of(finding: Finding, model: Model, diagnosis: Diagnosis) -> Plot:
+    table, concern = model.table, finding.concern
+    named = [
+        name for name in finding.variables if name in table.columns and name not in columns_in(model.response.expr)
+    ]
+    columns: list[Expr] = [Name(name) for name in named]
+    if concern in ("collinearity", "balance") and columns:
+        return data_plot(model.rows, columns[: 2 if concern == "collinearity" else 1], None, model.functions)
+    vs: Expr | None = None
+    by: Expr | None = None
+    if concern == "interaction" and len(named) > 1:
+        vs, by = map(Name, sorted(named[:2], key=lambda name: table.columns[name].kind in ("text", "boolean")))
+    elif concern == "independence":
+        vs = columns[-1] if columns else ROW
+    elif concern == "groups" and columns:
+        by = columns[0]
+    elif concern in ("linearity", "variance", "omitted") and columns:
+        vs = columns[0]
+    return Scene(model, vs, by, diagnosis=diagnosis).draw(_KINDS.get(concern, "residuals"))

@@ -1,0 +1,123 @@
+"""One page on a model, which needs no other file and no network."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from residql.diagnose.finding import Diagnosis
+from residql.display.document import Code, Document, Element, Entry, Heading, Paragraph, Picture
+from residql.display.grids import grid_of
+from residql.display.html import html_of, panel_figure, plain, stylesheet
+from residql.display.plots.evidence import picture_of
+from residql.display.plots.marks import Plot
+from residql.display.plots.scene import Scene
+from residql.display.views.check import diagnosis_view
+from residql.display.views.explain import explanation_view
+from residql.display.views.fit import fit_view
+from residql.engine.clock import checkpoint
+from residql.errors import ResidqlError
+from residql.formula.resolve import columns_in
+from residql.model.model import Model
+from residql.model.summary import summarise
+from residql.predict.explain import explain
+from residql.syntax.expressions import Name
+from residql.tables.values import spelled
+from residql.words import counted, listing, number
+
+_PICTURED = ("problem", "unclear", "note")
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_MOST_COLUMNS = 60
+
+
+def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> str:
+    """`script` fits the model again."""
+    summary = summarise(model, 0.95)
+    _, fitted_on, *coefficients = fit_view(summary)
+    verdict, *findings = diagnosis_view(diagnosis)
+    assert isinstance(verdict, Heading)
+    effects, explained = _effects(model, diagnosis)
+    again = Code("\n".join([*script, "check residuals", *(["explain"] if explained else [])]))
+    sections = {
+        "Findings": "\n".join(_findings(findings, model, diagnosis)),
+        "Coefficients": html_of(coefficients),
+        "Effects": html_of(effects),
+        "The data": html_of(_on_data(model, [*model.table.notes, *summary.notes, *diagnosis.notes])),
+        "To reproduce this": html_of([Paragraph("Run these statements in residql.", quiet=True), again]),
+    }
+    body = "\n".join(f"<section>\n<h2>{title}</h2>\n{content}\n</section>" for title, content in sections.items())
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<title>{plain(model.formula)}</title>
+<style>
+{stylesheet("document")}{stylesheet("report")}</style>
+</head>
+<body class="residql">
+<header>
+<h1>{plain(model.formula)}</h1>
+{html_of([fitted_on])}
+<p class="verdict"><strong>{plain(verdict.text)}.</strong></p>
+</header>
+{body}
+</body>
+</html>
+"""
+
+
+def _findings(elements: Document, model: Model, diagnosis: Diagnosis) -> Iterator[str]:
+    """Each but a side effect beside its picture, then whichever of the usual four pictures has not been shown."""
+    found = {finding.concern: finding for finding in diagnosis.findings if not finding.cause}
+    shown = set()
+    for element in elements:
+        if not (isinstance(element, Entry) and element.tag in _PICTURED and element.title in found):
+            yield html_of([element])
+            continue
+        plot = picture_of(found[element.title], model, diagnosis)
+        shown.add(plot.panels[0].title)
+        figure = f"<div>{panel_figure(plot, plot.panels[0], subtitled=False)}{html_of(_noted(plot))}</div>"
+        yield f'<div class="finding">{html_of([element])}{figure}</div>'
+    usual = Scene(model, diagnosis=diagnosis).draw("diagnostics")
+    rest = tuple(panel for panel in usual.panels if panel.title not in shown)
+    if rest and not model.exact:
+        title = "Other views of the residuals" if shown else "The residuals"
+        yield html_of([Heading(title), Picture(replace(usual, panels=rest)), *_noted(usual)])
+
+
+def _noted(plot: Plot) -> list[Element]:
+    return [Paragraph(note, quiet=True) for note in plot.notes]
+
+
+def _effects(model: Model, diagnosis: Diagnosis) -> tuple[Document, bool]:
+    """And whether `explain` had any to give."""
+    plot = Scene(model, diagnosis=diagnosis).draw("fit")
+    picture = [Picture(plot), *_noted(plot)]
+    try:
+        found = explain(model)
+    except ResidqlError as refusal:
+        checkpoint()  # a time limit is no reason to carry on without them
+        return [Paragraph(f"No effects are given: {refusal.message}."), *picture], False
+    caution = "These figures assume that the model is right, so fix the problems above before relying on them."
+    warned = [Paragraph(caution, quiet=True)] if diagnosis.problems else []
+    return [*warned, *explanation_view(found), *(Paragraph(note, quiet=True) for note in found.notes), *picture], True
+
+
+def _on_data(model: Model, notes: Sequence[str]) -> Document:
+    def described(name: str) -> str:
+        seen = model.recipe.sightings[Name(name)]
+        if seen.levels or seen.kind in ("text", "boolean"):
+            return listing(seen.sorted_levels, most=6) or "categories"
+        if seen.kind == "date":
+            return f"{spelled('date', seen.extent.low)} to {spelled('date', seen.extent.high)}"
+        return f"{number(seen.extent.low)} to {number(seen.extent.high)}, mean {number(seen.extent.mean)}"
+
+    table, read = model.table, dict.fromkeys((*columns_in(model.response.expr), *model.recipe.predictors))
+    names = [name for name in read if Name(name) in model.recipe.sightings]
+    more = f"... and {counted(len(names) - _MOST_COLUMNS, 'more column')}." if len(names) > _MOST_COLUMNS else None
+    share = "all" if model.n == table.height else f"{model.n:,} of"
+    return [
+        Paragraph(f"The model uses {share} the {counted(table.height, 'row')} of {table.name}."),
+        *map(Paragraph, dict.fromkeys(notes)),
+        grid_of(("column", "in the fitted rows"), ((name, described(name)) for name in names[:_MOST_COLUMNS]), more),
+    ]
