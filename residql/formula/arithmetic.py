@@ -40,6 +40,11 @@ def checked(expr: Expr, data: Floats, inputs: Sequence[Values], kind: Kind = "nu
     return Values(kind, np.where(broken, np.nan, data), faults=faults)
 
 
+def is_blank(values: Values) -> bool:
+    """A column with no values at all is read as numbers, but may stand for any kind."""
+    return values.kind == "number" and values.data.ndim == 1 and bool(values.missing.all())
+
+
 def truth(holds: Mask, *inputs: Values) -> Values:
     data = holds.astype(np.float64)
     for values in inputs:
@@ -91,6 +96,8 @@ def _as_numbers(expr: Binary, side: Values, other: Values) -> Floats:
     if other.ranks is not None:
         known = dict(zip(other.levels, other.ranks, strict=True))
         return side.by_level([known[x] if x in known else _rank_of(x, expr, other.levels) for x in side.levels])
+    if is_blank(other):
+        return np.full_like(side.data, np.nan)
     hint = "put text in quotes, and leave numbers, true and false bare"
     raise ResidqlError(f"`{text_of(expr)}` compares text with {_KIND_WORDS[other.kind]}", hint, expr.span)
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
-from residql.formula.arithmetic import ARITHMETIC, checked, comparable, compare, logical, truth, wrong_kind
+from residql.formula.arithmetic import ARITHMETIC, checked, comparable, compare, is_blank, logical, truth, wrong_kind
 from residql.formula.function import Function
 from residql.syntax.expressions import (
     Binary,
@@ -96,7 +96,7 @@ class Evaluator:
 
     def condition(self, expr: Expr, block: Block) -> Values:
         values = self(expr, block)
-        if values.kind != "boolean":
+        if values.kind != "boolean" and not is_blank(values):
             raise wrong_kind(expr, values, "boolean", f"compare it with something, as in `{text_of(expr, 6)} = ...`")
         return values
 

@@ -60,6 +60,8 @@ def substitute(formula: Formula, old: Formula) -> Formula:
     listed = [part for _, part in old.right if literal_number(part) is None]
     whole = sum_of(listed)
     right: list[Part] = []
+    if any(sign == "+" and has_dot(part) and not isinstance(part, Dot) for sign, part in formula.right):
+        right += [pair for pair in old.right if pair[1] == Number(0.0)]  # `. * z` brings back no intercept
     for sign, part in formula.right:
         _refuse_listed(len(right), part)
         if isinstance(part, Dot):

@@ -37,6 +37,20 @@ def is_single(value: Any) -> bool:
 
 
 def converted(name: str, values: Any) -> Converted:
+    found = _from_any(name, values)
+    series = found.series
+    if series.dtype.is_integer() and len(series) > 1 and _rounded_together(series):
+        return Converted(series.cast(pl.String))
+    return found
+
+
+def _rounded_together(integers: pl.Series) -> bool:
+    """Long codes that float64 cannot tell apart would merge their groups."""
+    ends = [abs(end) for end in (integers.min(), integers.max()) if isinstance(end, int)]
+    return max(ends, default=0) > 2**53 and integers.cast(pl.Float64).n_unique() < integers.n_unique()
+
+
+def _from_any(name: str, values: Any) -> Converted:
     if isinstance(values, list | tuple):
         return _from_objects(name, values)
     if isinstance(values, np.ndarray):
@@ -164,8 +178,10 @@ def _is_gap(value: Any) -> bool:
 
 
 def _numbers(values: Sequence[Any], whole: bool) -> pl.Series:
-    if whole and all(value is None or abs(int(value)) < 2**63 for value in values):
-        return pl.Series(_SERIES, [None if value is None else int(value) for value in values], pl.Int64)
+    if whole:
+        integers = [None if value is None else int(value) for value in values]
+        if (bits := max(map(int.bit_length, filter(None, integers)), default=0)) < 128:
+            return pl.Series(_SERIES, integers, pl.Int64 if bits < 64 else pl.Int128)
     try:
         return pl.Series(_SERIES, [None if value is None else float(value) for value in values], pl.Float64)
     except OverflowError:

@@ -115,3 +115,17 @@ def test_coefficients_agree_with_r(formula, expected):
 )
 def test_a_doubtful_formula_is_refused_with_a_way_forward(side, said):
     assert said in refusal(f"fit y ~ {side} on t", t=DATA)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("x + g", "log(. + 2) ~ . - g + z", "log(y + 2) ~ x + z"),
+        ("x + z", ". ~ . * h", "y ~ (x + z) * h"),
+        ("0 + x", ". ~ . * z", "y ~ 0 + x * z"),
+        ("0 + x", ". ~ . + 1", "y ~ x"),
+        ("0 + x", ". ~ z", "y ~ z"),
+    ],
+)
+def test_the_dot_of_refit_is_the_old_side(old, new, expected):
+    assert last(f"fit y ~ {old} on t; refit {new}", t=DATA)["formula"] == expected

@@ -71,3 +71,11 @@ def test_a_new_row_that_cannot_be_predicted_says_why():
     assert [value is None for value in column(found, "estimate")] == [False, True, True, True, False]
     for note, said in zip(column(found, "note")[1:], ['"z"', "missing", "no finite", "extrapolation"], strict=True):
         assert said in note
+
+
+@pytest.mark.parametrize("term", ["weekend(v)", 'I(g = "a")', 'I(g in ["a"])', "I(not b)", 'if(b, g, "z")'])
+def test_an_empty_column_of_new_rows_may_be_of_any_kind(term):
+    typed = 'table t: y = 1..4, v = "2024-01-04".."2024-01-07", g = ["a", "b", "a", "a"], b = y > 2'
+    found = last(f"{typed}; fit y ~ {term}; predict on new", new=dict.fromkeys("vgb"))
+    assert column(found, "estimate") == [None]
+    assert "missing" in column(found, "note")[0]

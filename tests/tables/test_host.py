@@ -75,7 +75,9 @@ def test_every_kind_of_table_gives_the_same_fit(make):
         (np.array([0.5, np.nan], np.longdouble), [0.5, None]),
         (np.array(["a", "b"], np.dtypes.StringDType()), ["a", "b"]),
         ([1, 2.5, Decimal("0.25"), Fraction(1, 2), np.float32(3), pd.NA], [1, 2.5, 0.25, 0.5, 3, None]),
-        ([10**30, 1], [1e30, 1]),
+        ([10**40, 1], [1e40, 1]),
+        ([10**30, 10**30 + 1], [str(10**30), str(10**30 + 1)]),
+        (np.array([0, 1]) + 2**60, [str(2**60), str(2**60 + 1)]),
         ([np.str_("a"), "b"], ["a", "b"]),
         (
             [date(2024, 1, 1), datetime(2024, 1, 1, 6, tzinfo=UTC), pd.NaT],

@@ -3,7 +3,7 @@
 import numpy as np
 
 from residql.errors import ResidqlError
-from residql.formula.arithmetic import only_where, wrong_kind
+from residql.formula.arithmetic import is_blank, only_where, wrong_kind
 from residql.formula.function import Evaluates, Function
 from residql.syntax.expressions import Call
 from residql.tables.block import Block
@@ -26,13 +26,15 @@ def _missing(evaluator: Evaluates, call: Call, block: Block) -> Values:
 
 def _if(evaluator: Evaluates, call: Call, block: Block) -> Values:
     condition, *branches = (_single(evaluator, call, position, block) for position in range(3))
-    if condition.kind != "boolean":
+    if condition.kind != "boolean" and not is_blank(condition):
         raise wrong_kind(call.arguments[0], condition, "boolean")
     given = zip(call.arguments[1:], branches, strict=True)
     kinds = {values.kind for expr, values in given if expr != Call("NA", ())}
     levels = tuple(sorted({level for values in branches for level in values.levels}))
     if "text" in kinds and len(kinds) > 1:
-        raise ResidqlError("`if` gives text in one case and a number in the other", "make both alike", call.span)
+        if not any(map(is_blank, branches)):
+            raise ResidqlError("`if` gives text in one case and a number in the other", "make both alike", call.span)
+        kinds = {"text"}
     position = {level: float(at) for at, level in enumerate(levels)}
     yes, no = (v.by_level([position[level] for level in v.levels]) if v.kind == "text" else v.data for v in branches)
     taken = (condition.data == 1, condition.data == 0)

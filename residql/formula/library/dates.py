@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from residql.engine.arrays import Integers
-from residql.formula.arithmetic import checked, wrong_kind
+from residql.formula.arithmetic import checked, is_blank, wrong_kind
 from residql.formula.function import Evaluates, Function
 from residql.syntax.expressions import Call
 from residql.tables.block import Block
@@ -23,7 +23,7 @@ def _part(
 
     def apply(evaluator: Evaluates, call: Call, block: Block) -> Values:
         dates = evaluator(call.arguments[0], block)
-        if dates.kind != "date":
+        if dates.kind != "date" and not is_blank(dates):
             hint = 'if a file spells its dates oddly, load it `with dates = "%d/%m/%Y"`'
             raise wrong_kind(call.arguments[0], dates, "date", hint)
         if (np.abs(dates.data) > _MOST_DAYS).any():
