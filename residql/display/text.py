@@ -3,7 +3,6 @@
 import locale
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, TextIO
@@ -30,7 +29,7 @@ class Style(NamedTuple):
     def of(cls, stream: TextIO) -> "Style":
         terminal, unicode = stream.isatty(), _shows_unicode(stream)
         colour = terminal and unicode and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        width = min(max(shutil.get_terminal_size().columns, 40), 100) if terminal else 80
+        width = min(max(os.get_terminal_size(stream.fileno()).columns or 80, 40), 100) if terminal else 80
         return cls(width, colour, unicode)
 
     def paint(self, text: str, role: str) -> str:

@@ -55,7 +55,7 @@ class _Repl:
         self.prompt: PromptSession[str] = PromptSession(
             [("class:prompt", "rq> ")],
             multiline=True,
-            prompt_continuation=[("class:prompt", "... ")],
+            prompt_continuation=lambda width, line, wraps: [("class:prompt", "" if wraps else "... ")],
             lexer=Highlighter(),
             completer=words,
             auto_suggest=self.next_input,

@@ -31,14 +31,15 @@ class Terminal:
         self.screen = pyte.Screen(80, 200)
         self.screen.write_process_input = self.child.send  # answers the prompt's questions about the cursor
         self.stream, self.raw = pyte.ByteStream(self.screen), b""
+        self.lines = self.screen.display
 
     @property
     def text(self):
-        return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+        return "\n".join(line.rstrip() for line in self.lines).rstrip()
 
     @property
     def line(self):
-        return self.screen.display[self.screen.cursor.y].rstrip()
+        return self.lines[self.screen.cursor.y].rstrip()
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE
@@ -51,13 +52,14 @@ class Terminal:
                     pytest.fail(f"the process ended:\n{self.text}")
                 self.raw += data
                 self.stream.feed(data)
+                self.lines = self.screen.display
 
     def shows(self, text):
         self.until(lambda: text in self.text)
 
     def ready(self):
         """The status line is drawn only while the prompt reads keys."""
-        self.until(lambda: self.line.startswith("rq>") and " | " in self.screen.display[-1])
+        self.until(lambda: self.line.startswith("rq>") and " | " in self.lines[-1])
 
     def type(self, keys, line):
         self.child.send(keys)
@@ -101,9 +103,9 @@ def test_a_first_session_follows_the_suggestions(start):
     terminal.enter("fit spending ~ years on health", "m2: spending ~ years")
     terminal.shows("table health | m2: spending ~ years")
     terminal.until(lambda: terminal.line == "rq> check residuals")
-    terminal.enter(RIGHT, "fix: refit")
+    terminal.enter(RIGHT, "fix: refit spending")
     fix = terminal.text.rpartition("rq> check residuals")[2].partition("fix: ")[2].partition("\n")[0]
-    terminal.enter("", "fix: refit")  # Enter alone does not take a suggestion
+    terminal.enter("", "\nrq>\n")  # Enter alone does not take a suggestion
     terminal.enter("show tables", "whiteside")
     terminal.until(lambda: terminal.line == f"rq> {fix}")
     assert "m3" not in terminal.text
