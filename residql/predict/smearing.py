@@ -9,6 +9,7 @@ import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
+from residql.engine.lazy import cached
 from residql.engine.log_variance import fit_log_variance
 from residql.errors import ResidqlError
 from residql.model.dependence import sandwich_of
@@ -25,6 +26,7 @@ from residql.words import listing, number, p_value
 
 METHODS = ("duan", "lognormal", "variance")
 _ROWS_TO_SEARCH = 12
+_ROWS_TO_DOUBT = 10_000  # past this, whatever the search misses is too small to matter
 
 
 class Smearing(NamedTuple):
@@ -77,6 +79,7 @@ class _Evidence:
     def _place(self, spread: Spread) -> Place:
         return spread.place(self.model, self.fitted.block, self.fitted.linear)
 
+    @cached
     def search(self) -> SpreadSearch | None:
         place, squares = _squares(self.model, self.modelled, self.fitted)
         if len(squares) < _ROWS_TO_SEARCH or self.model.df_residual < _ROWS_TO_SEARCH / 2:
@@ -116,6 +119,8 @@ def _learn(model: Model, method: str | None) -> Smearing:
     spread = trial.spread
     if spread.gamma is not None and model.sample.note:
         spread = _on_all_rows(model, spread, evidence.fitted)
+    if model.n <= _ROWS_TO_DOUBT and method in (None, "variance") and evidence.search:
+        spread = evidence.search.doubting(spread)
     normal = trial.method == "lognormal"
     residuals, covariance = measure(model, spread, centred=not normal)
     smeared = (Lognormal if normal else Smeared)(model.scale, residuals)
@@ -132,14 +137,14 @@ def _as_asked(evidence: _Evidence, method: str) -> tuple[_Trial, str]:
     if method == "duan":
         caution = ", though the model says that the spread differs" if evidence.uneven else ""
         return evidence.trial(method, evidence.pooled), f"Duan's smearing, as asked: one spread for all rows{caution}."
-    search = evidence.search()
+    search = evidence.search
     spread = search.fitted() if search and (search.varies or not evidence.uneven) else evidence.modelled
     return evidence.trial(method, spread), f"Variance smearing, as asked: {evidence.describe(spread)}."
 
 
 def _chosen(evidence: _Evidence) -> tuple[_Trial, str]:
     """The first method, in the order that the residuals suggest, whose means add up; or else the nearest."""
-    search = evidence.search()
+    search = evidence.search
     order = ["modelled"] * evidence.uneven + ["pooled"]
     if search:
         order.insert(0 if search.varies else len(order), "searched")
@@ -178,10 +183,11 @@ def _on_all_rows(model: Model, spread: Spread, sampled: Fitted) -> Spread:
 
 def _warning(model: Model, trial: _Trial, asked: bool) -> str:
     lead = (
-        "These means do not match the data" if asked else "No smearing method matches these data, so do not rely on it"
+        "These means do not match the data"
+        if asked
+        else "No smearing method matches these data, so do not rely on these means"
     )
-    ways = ["leave out `using`"] if asked else []
+    ways = ["Without `using`, the method is chosen from the data"] if asked else []
     if model.response.extent.low >= 0:
         ways.append(f"`refit {text_of(model.response.expr)} ~ . using poisson, hc3` models the mean itself")
-    ways.append("`check residuals` may show why")
-    return f"{lead}: the means {trial.miss}. Instead, {'; '.join(ways)}."
+    return f"{lead}: they {trial.miss}. {'; '.join([*ways, '`check residuals` may show why'])}."

@@ -17,7 +17,7 @@ from residql.engine.log_variance import fit_log_variance
 from residql.predict.spread import BEND, FITTED, LINE, RANK, WAVES, Part, Place, Source, Spread, product_of
 
 _ROWS_A_COLUMN = 10
-_ROWS_TO_BEND, _ROWS_TO_WAVE = 60, 200
+_ROWS_TO_BEND, _ROWS_TO_WAVE = 25, 200
 _MOST_STEPS = 12
 _KEEP_ON = 0.2  # the p-value at which a spread that is known to vary takes on a further part
 
@@ -40,6 +40,7 @@ class SpreadSearch:
         self._columns = [source.columns(place) for source in sources]
         self._predictors = max(sum(source.name != FITTED for source in sources), 1)
         self._first = self._best({}, start)
+        self._passed_over: dict[Spread, Option | None] = {}
 
     @property
     def p_value(self) -> float:
@@ -67,9 +68,21 @@ class SpreadSearch:
             if fresh:
                 self._add_products(chosen, option.source)
             p_value, option = self._best(chosen, spread)
+            self._passed_over[spread] = option
             if p_value > _KEEP_ON:
                 break
         return spread
+
+    def doubting(self, spread: Spread) -> Spread:
+        """The same spread, with the likeliest part that was passed over at a slope of 0.
+
+        That slope's uncertainty then enters the intervals, which would otherwise treat the choice as certain.
+        """
+        option = self._passed_over.get(spread, self._first[1])
+        if option is None:
+            return spread
+        gamma = None if spread.gamma is None else np.append(spread.gamma, np.zeros(len(option.rows)))
+        return replace(spread, parts=(*spread.parts, (self._sources[option.source], option.rows)), gamma=gamma)
 
     def _parts(self, chosen: dict[int, tuple[int, ...]]) -> list[Part]:
         return [(self._sources[source], rows) for source, rows in chosen.items()]
@@ -92,7 +105,7 @@ class SpreadSearch:
             have = set(chosen.get(at, ()))
             if not source.curved:
                 if not have:
-                    yield Option(at, tuple(range(len(columns))), untried if source.name else 4)
+                    yield Option(at, tuple(range(len(columns))), untried if source.name else 1.5)
                 continue
             line, rank = columns[0], columns[1]
             skewed = (line @ rank) ** 2 < 0.9 * (line @ line) * (rank @ rank)
@@ -101,10 +114,12 @@ class SpreadSearch:
             if not have:
                 yield Option(at, LINE, handicap * (2 if skewed else 1))
                 yield from [Option(at, RANK, handicap)] if skewed else []
-                yield from [Option(at, LINE + BEND, 2 * handicap)] if n >= _ROWS_TO_BEND else []
+                yield from (
+                    [Option(at, LINE + BEND, (2 if n >= _ROWS_TO_WAVE else 3) * handicap)] if n >= _ROWS_TO_BEND else []
+                )
             elif n >= _ROWS_TO_BEND:
                 further = [BEND, *([LINE, RANK] if skewed else []), *([WAVES[:1], WAVES] if n >= _ROWS_TO_WAVE else [])]
-                yield from (Option(at, rows, 2 if rows[0] in WAVES else 1) for rows in further if set(rows) - have)
+                yield from (Option(at, rows, 1.5 if rows[0] in WAVES else 1) for rows in further if set(rows) - have)
 
     def _best(self, chosen: dict[int, tuple[int, ...]], spread: Spread) -> tuple[float, Option | None]:
         columns = self._chosen_columns(chosen)

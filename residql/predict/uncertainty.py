@@ -21,6 +21,10 @@ from residql.predict.residuals import EXACT_UP_TO, Residuals, binned
 from residql.predict.smeared import MOMENTS, powers
 from residql.predict.spread import Spread
 
+# A small sample that lacks the far tail understates the spread and its error together. This many degrees of freedom
+# double the variance that the spread contributes; the figure is calibrated by scripts/smearing_trials.py.
+_UNSEEN_TAIL = 40
+
 
 class _Sums(NamedTuple):
     residuals: Any  # each of them, or their bins
@@ -64,6 +68,8 @@ def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Cov
     else:
         found = sandwich.finish(products, n, model.df_residual)
         meat, df = found.matrix, min(found.df, model.covariance.df)
+    if spread.gamma is not None:  # each row's variance rests on its share of the residuals
+        df = min(df, model.df_residual / max(np.count_nonzero(spread.gamma), 1))
     return residuals, _covariance(model, sums, meat, df, centred)
 
 
@@ -94,5 +100,6 @@ def _covariance(model: Model, sums: _Sums, meat: Floats, df: float, centred: boo
     root = np.zeros((len(bread) + 1, len(meat) + 1))
     root[:-1, :-1] = sandwich_root(bread * sizes, meat / np.outer(sizes, sizes))
     root[-1, -1] = model.df_residual**-0.5
+    root[p + 1 :] *= np.sqrt(1 + _UNSEEN_TAIL / model.df_residual)
     unknown = model.covariance.unknown
     return Covariance(root, df, unknown and (np.pad(unknown[0], ((0, len(root) - p), (0, 0))), unknown[1]))
