@@ -120,7 +120,7 @@ def _tuned_forms(core: Expr, values: Floats, extent: Extent) -> Iterator[Form]:
     for knot in _round_knots(values):
         beyond = Binary("-", core, Number(knot)) if knot > 0 else Binary("+", core, Number(-knot))
         parts = (Binary(">", core, number_node(knot)), beyond if knot else core, Number(0.0))
-        yield Form("hinge", (_as_variable(core), Call("if", parts)), 12, tuned=True)
+        yield Form("hinge", (_as_variable(core), Call("if", parts)), 10.5, tuned=True)
     if not 0 <= extent.low < extent.high / 4:
         return
     middle, high = np.quantile(values, [0.5, 0.95]).tolist()

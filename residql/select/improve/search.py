@@ -10,7 +10,7 @@ _ROUNDS = 30
 _WORTH_FITTING = -2.0  # a guessed gain
 _LEAST_GAIN = 0.3
 _TRIES_A_CHOICE, _MISSES_A_ROUND = 2, 6
-_HOPE, _CONTENDS, _MASKING = 1.5, 15.0, 0.3
+_HOPE, _CONTENDS, _MASKING = 1.5, 15.0, 0.4
 # A far scale is searched only if the second of its pair is not behind the first, since the likelihood has one peak.
 _BEYOND = {"reciprocal": ("root", "log"), "cube root": ("plain", "root"), "square": ("root", "plain")}
 
@@ -31,7 +31,7 @@ def climb(judge: Judge, trial: Trial, to_beat: float = math.inf) -> Trial:
 def _in_view(judge: Judge, moves: list[Move]) -> float:
     """A generous guess at what all these moves could gain together. Large faults mask each other without limit."""
     best = {move.group: move for move in reversed(moves) if move.gain > 0}.values()
-    masking = sum(move.gain for move in best if move.kind != "spread") > _MASKING * judge.weight * judge.bench.n
+    masking = sum(move.gain for move in best) > _MASKING * judge.weight * judge.bench.n
     return math.inf if masking else _HOPE * sum(move.gain for move in best)
 
 
@@ -83,8 +83,17 @@ def best_on_each_scale(judge: Judge) -> list[Trial]:
         if start := judge.trial(space.start._replace(scale=at), None):
             found.append(climb(judge, start, min(standings.values(), default=math.inf)))
             standings[kinds[at]] = judge.standing(found[-1])
-    found.sort(key=judge.standing)
+    best = min(found, key=judge.standing)
+    found = sorted((_or_as(judge, trial, best) for trial in found), key=judge.standing)
     return [_or_by_interaction(judge, found[0]), *found[1:]]
+
+
+def _or_as(judge: Judge, trial: Trial, best: Trial) -> Trial:
+    """What was found on one scale may do as well on another, where a fan hid it."""
+    borrowed = judge.trial(best.draft._replace(scale=trial.draft.scale), None)
+    if borrowed is None or borrowed.score >= trial.score:
+        return trial
+    return climb(judge, borrowed, judge.standing(best))
 
 
 def _or_by_interaction(judge: Judge, best: Trial) -> Trial:
