@@ -13,7 +13,7 @@ def improvement_view(found: Improvement) -> Document:
     if found.changed:
         document.append(_before_and_after(found.before, found.after, found.response))
     document += [Entry(each.verdict, each.concern, each.message, code=each.fix) for each in found.remaining]
-    document += [Entry("note", "unused", each.message, code=each.fix, lead="try") for each in found.suggestions]
+    document += [Entry("note", each.concern, each.message, code=each.fix, lead="try") for each in found.suggestions]
     document += [
         Paragraph(f"Passed over {row.formula}, since {row.note}.", quiet=True)
         for row in found.rows

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from residql.diagnose.revisions import call, power
 from residql.engine.arrays import Floats
 from residql.engine.moments import Extent
 from residql.errors import ResidqlError
@@ -40,6 +41,8 @@ class Predictor(NamedTuple):
 
 def predictors_of(bench: Bench) -> tuple[Predictor, ...]:
     recipe = bench.model.recipe
+    modelled = bench.model.problem.spread_recipe
+    own_spread = [term.exprs for term in modelled.terms] if modelled else []
     alone = {term.exprs[0] for term in recipe.terms if len(term.variables) == 1}
     families: dict[Expr, list[Variable]] = {}
     for variable in recipe.variables:
@@ -61,6 +64,8 @@ def predictors_of(bench: Bench) -> tuple[Predictor, ...]:
             spreads = list(_spreads(core, values.data, extent, dated))
             if free:
                 forms = [form for form in _forms(core, values.data, extent, dated) if _suits(form, own, bench)]
+        if modelled and set(columns_in(core)) & set(modelled.predictors):
+            spreads = [form for form in spreads if form.kind == "square" and (core,) in own_spread]
         found.append(Predictor(core, (own, *forms), (Form("none", ()), *spreads), free))
     return tuple(found)
 
@@ -80,15 +85,15 @@ def _core(variable: Variable, bench: Bench) -> Expr:
 
 
 def _as_variable(core: Expr) -> Expr:
-    return core if isinstance(core, Name | Call) else Call("I", (core,))
+    return core if isinstance(core, Name | Call) else call("I", core)
 
 
 def _powers(base: Expr, degree: int) -> tuple[Expr, ...]:
-    return (base, *(Binary("^", base, Number(float(power))) for power in range(2, degree + 1)))
+    return (base, *(power(base, exponent) for exponent in range(2, degree + 1)))
 
 
 def _forms(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[Form]:
-    plain, logged, distinct = _as_variable(core), Call("log", (core,)), len(np.unique(values))
+    plain, logged, distinct = _as_variable(core), call("log", core), len(np.unique(values))
     if distinct < 3:
         return
     positive = extent.low > 0 and not dated
@@ -97,9 +102,9 @@ def _forms(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[
         yield Form("log", (logged,), 4)
         yield Form("reciprocal", (Binary("/", Number(1.0), core),), 6)
     if extent.low >= 0 and not dated:
-        yield Form("root", (Call("sqrt", (core,)),), 5.5)
+        yield Form("root", (call("sqrt", core),), 5.5)
         if extent.low == 0 and not (values % 1).any():  # only for counts does adding 1 not depend on the units
-            yield Form("log", (Call("log1p", (core,)),), 6.5)
+            yield Form("log", (call("log1p", core),), 6.5)
     yield Form("square", _powers(plain, 2), 4.5)
     if distinct > 4:
         yield Form("cube", _powers(plain, 3), 8)
@@ -109,9 +114,9 @@ def _forms(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[
         yield Form("square", _powers(logged, 2), 9.5)
     for size in _SPLINE_SIZES:
         if size <= min(distinct - 2, len(values) // _ROWS_A_SPLINE_COLUMN):
-            yield Form("spline", (Call("spline", (core, Number(float(size)))),), 7)
+            yield Form("spline", (call("spline", core, size),), 7)
             if long_tailed and size <= 6:
-                yield Form("spline", (Call("spline", (logged, Number(float(size)))),), 9)
+                yield Form("spline", (call("spline", logged, size),), 9)
     if distinct > 6 and len(values) >= _ROWS_TO_TUNE and not dated:
         yield from _tuned_forms(core, values, extent)
 
@@ -120,15 +125,15 @@ def _tuned_forms(core: Expr, values: Floats, extent: Extent) -> Iterator[Form]:
     for knot in _round_knots(values):
         beyond = Binary("-", core, Number(knot)) if knot > 0 else Binary("+", core, Number(-knot))
         parts = (Binary(">", core, number_node(knot)), beyond if knot else core, Number(0.0))
-        yield Form("hinge", (_as_variable(core), Call("if", parts)), 10.5, tuned=True)
+        yield Form("hinge", (_as_variable(core), call("if", *parts)), 10.5, tuned=True)
     if not 0 <= extent.low < extent.high / 4:
         return
     middle, high = np.quantile(values, [0.5, 0.95]).tolist()
     for size in map(Number, _round_sizes(max(middle / 6, high / 100), high)):
-        yield Form("plateau", (Call("I", (Binary("/", core, Binary("+", core, size)),)),), 10.5, tuned=True)
-        yield Form("plateau", (Call("exp", (Binary("/", Unary("-", core), size),)),), 11, tuned=True)
+        yield Form("plateau", (call("I", Binary("/", core, Binary("+", core, size))),), 10.5, tuned=True)
+        yield Form("plateau", (call("exp", Binary("/", Unary("-", core), size)),), 11, tuned=True)
         if extent.high < 8 * size.value:
-            yield Form("growth", (Call("exp", (Binary("/", core, size),)),), 13, tuned=True)
+            yield Form("growth", (call("exp", Binary("/", core, size)),), 13, tuned=True)
 
 
 def _round_sizes(low: float, high: float) -> list[float]:
@@ -172,6 +177,6 @@ def _spreads(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterato
         return
     yield Form("line", (_as_variable(core),))
     if len(distinct) > 2 and extent.low > 0 and not dated:
-        yield Form("log", (Call("log", (core,)),), 0.5)
+        yield Form("log", (call("log", core),), 0.5)
     if len(distinct) > 4:
         yield Form("square", _powers(_as_variable(core), 2), 3)

@@ -17,7 +17,7 @@ from residql.words import counted, listing
 
 # What a change of form can cure. Outliers and dependence need the user's knowledge of the rows.
 _CURABLE = frozenset(("linearity", "interaction", "variance", "normality"))
-_PROBLEM_PRICE = 3.0
+_PROBLEM_PRICE = 2.0
 _FEWEST_SPARE_ROWS = 5
 _UNMEASURED = (math.nan, math.nan)
 _OPTIMISTIC = (
@@ -47,8 +47,8 @@ class _Finalist:
     @property
     def rank(self) -> float:
         """Until it is rechecked, as though it had every problem."""
-        problems = _CURABLE.intersection(self.diagnosis.problems) if self.diagnosis else _CURABLE
-        return self.entry.score + _PROBLEM_PRICE * len(problems)
+        doubts = _doubts(self.diagnosis) if self.diagnosis else _CURABLE
+        return self.entry.score + _PROBLEM_PRICE * len(doubts)
 
     def candidate(self, winner: "_Finalist") -> Candidate:
         spec, problems = self.entry.spec, self.diagnosis.problems if self.diagnosis else None
@@ -62,15 +62,15 @@ def improve(model: Model, name: str) -> Improvement:
     before = check(model, fixes=False)
     if reason := _why_not(model):
         return _outcome(model, model, before, f"{model.name} is unchanged: {reason}.", (), (), [])
-    doubts = {finding.concern for finding in before.findings if finding.verdict in ("problem", "unclear")}
-    entries = shortlist(model, sound=not doubts & _CURABLE)
+    doubts = _doubts(before)
+    entries = shortlist(model, sound=not doubts)
     judge = entries[0].judge
-    if doubts & _CURABLE:
+    if doubts:
         entries += log_link_rival(model, entries[0])
     finalists = [_Finalist(model, before, entry) for entry in sorted(entries, key=lambda entry: entry.score)]
     best, winner, errors = _first_that_holds(model, finalists, name)
     rows = tuple(each.candidate(winner) for each in finalists)
-    notes = [judge.space.untried] if judge.space.untried and (doubts & _CURABLE) else []
+    notes = [judge.space.untried] if judge.space.untried and doubts else []
     if judge.bench.n < model.n:
         notes.append(f"The search used {judge.bench.n:,} of the {model.n:,} rows; the model is fitted on them all.")
     if best is model:
@@ -78,6 +78,10 @@ def improve(model: Model, name: str) -> Improvement:
     steps = steps_to(winner.entry.judge, winner.entry.trial, winner.entry.written, model.spec)
     verdict = f"{best.name} revises {model.name} in {counted(len(steps), 'step')}, and is now the current model."
     return _outcome(model, best, before, verdict, steps, rows, [_OPTIMISTIC, *notes], errors)
+
+
+def _doubts(found: Diagnosis) -> frozenset[str]:
+    return _CURABLE.intersection(each.concern for each in found.findings if each.verdict in ("problem", "unclear"))
 
 
 def _why_not(model: Model) -> str | None:
@@ -116,11 +120,11 @@ def _first_that_holds(model: Model, finalists: list[_Finalist], name: str) -> tu
     return model, leader, _UNMEASURED
 
 
-def _unchanged(model: Model, found: Diagnosis, doubts: set[str]) -> str:
+def _unchanged(model: Model, found: Diagnosis, doubts: frozenset[str]) -> str:
     if found.problems:
         return (
             f"{model.name} is unchanged: no transform, curve, interaction or variance model of its own columns does "
-            f"clearly better, and `check` still finds fault with {listing(found.problems)}."
+            f"clearly better, and `check` still finds {'a problem' if len(found.problems) == 1 else 'problems'}: {listing(found.problems)}."
         )
     said = "`check` finds no clear problem" if doubts else "`check` finds no problem"
     return f"{model.name} is unchanged: {said}, and no revision does clearly better."

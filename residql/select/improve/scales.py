@@ -4,10 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from residql.diagnose.revisions import call, power
 from residql.formula.response import layers, peel
 from residql.formula.transforms import Chain
 from residql.select.improve.bench import Bench
-from residql.syntax.expressions import Binary, Call, Expr, Number
+from residql.syntax.expressions import Binary, Expr, Number
+
+
+# Few rows cannot tell these from a curve, and they extrapolate much worse.
+_ODD_SCALES = ("cube root", "square", "reciprocal")
+_ROWS_FOR_ODD_SCALES = 25
 
 
 class Scale(NamedTuple):
@@ -26,18 +32,19 @@ def scales_of(bench: Bench) -> tuple[tuple[Scale, ...], str | None]:
         return (own,), f"{name} was not transformed, since the model already takes the log of its mean."
     if bench.values(y).kind == "date" or len(np.unique(bench.numbers(y))) < 3:
         return (own,), None
-    log, through_zero = Call("log", (y,)), model.estimate.constant is None
+    log, through_zero = call("log", y), model.estimate.constant is None
     offered: list[tuple[str, Expr, float]] = [("plain", y, 4)]
     if extent.low > 0 and not through_zero:
         offered += [("log", log, 4)]
     if extent.low >= 0:
-        offered += [("root", Call("sqrt", (y,)), 6), ("cube root", Call("cbrt", (y,)), 10)]
-        offered += [("square", Binary("^", y, Number(2.0)), 12)]
+        offered += [("root", call("sqrt", y), 6), ("cube root", call("cbrt", y), 10)]
+        offered += [("square", power(y, 2), 12)]
     if extent.low > 0 and not through_zero:
         offered += [("reciprocal", Binary("/", Number(1.0), y), 9)]
         if extent.high < 1:
-            offered += [("logit", Call("logit", (y,)), 6)]
+            offered += [("logit", call("logit", y), 6)]
     scales = [own]
+    offered = [each for each in offered if bench.n >= _ROWS_FOR_ODD_SCALES or each[0] not in _ODD_SCALES]
     for kind, left, price in offered:
         transform = peel(left, model.evaluator, dict.fromkeys(layers(left, model.evaluator), extent)).transform
         if _outline(transform) != _outline(own.transform):

@@ -31,7 +31,7 @@ def climb(judge: Judge, trial: Trial, to_beat: float = math.inf) -> Trial:
 def _in_view(judge: Judge, moves: list[Move]) -> float:
     """A generous guess at what all these moves could gain together. Large faults mask each other without limit."""
     best = {move.group: move for move in reversed(moves) if move.gain > 0}.values()
-    masking = sum(move.gain for move in best) > _MASKING * judge.weight * judge.bench.n
+    masking = sum(move.gain for move in best if move.kind != "spread") > _MASKING * judge.weight * judge.bench.n
     return math.inf if masking else _HOPE * sum(move.gain for move in best)
 
 
@@ -108,9 +108,9 @@ def _or_by_interaction(judge: Judge, best: Trial) -> Trial:
     return min(best, other, key=judge.standing)
 
 
-def reconsidered(judge: Judge, trials: list[Trial]) -> list[Trial]:
-    """Another judge's best, climbed again under this one. The model's own scale always has its turn."""
-    chosen = [trial for at, trial in enumerate(trials) if at < 3 or not trial.draft.scale]
+def reconsidered(judge: Judge, trials: list[Trial], most: int) -> list[Trial]:
+    """Another judge's best few, climbed again under this one. The model's own scale always has its turn."""
+    chosen = [trial for at, trial in enumerate(trials) if at < most or not trial.draft.scale]
     starts = [judge.trial(trial.draft, trial) for trial in chosen]
     found: list[Trial] = []
     for start in sorted(filter(None, starts), key=judge.standing):

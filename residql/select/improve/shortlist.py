@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from residql.diagnose.thresholds import SPREAD_RATIO
 from residql.errors import ResidqlError
 from residql.model.fit import fit
 from residql.model.model import Model
@@ -13,9 +14,8 @@ from residql.select.improve.search import as_it_stands, best_on_each_scale, reco
 from residql.select.improve.space import Draft, Space
 from residql.select.improve.steps import spread_ratio
 
-_SPREAD_THAT_MATTERS = 1.6
 # To change a model in which `check` finds nothing takes this much more evidence, and this much deviance a row.
-_SOUND_MARGIN, _SOUND_SHARE = 2.0, 0.02
+_SOUND_MARGIN, _SOUND_SHARE = 3.0, 0.02
 _RELINEARISATIONS = 3
 
 
@@ -36,7 +36,7 @@ def shortlist(model: Model, sound: bool) -> list[Entry]:
 
     def entry(trial: Trial) -> Entry:
         draft, score, objection = trial.draft, judge.standing(trial), None
-        if not space.writes_spread or (any(draft.spreads) and spread_ratio(judge, trial) < _SPREAD_THAT_MATTERS):
+        if not space.writes_spread or (any(draft.spreads) and spread_ratio(judge, trial) < SPREAD_RATIO):
             draft = draft.evenly_spread
         if sound and draft != space.start:
             rival, its = (standing, bar) if draft.revises_mean else (judge.start, zero)
@@ -84,8 +84,8 @@ def _allowing_for_dependence(plain: Judge, guide: Model, trials: list[Trial]) ->
     if not (least := whitener_for(bench, trials[0].found.residual)):
         return plain, trials
     judge = Judge(space, guide, whitener_for(bench, plain.start.found.residual) or least)
-    wary = reconsidered(judge, trials)
+    wary = reconsidered(judge, trials, 2)
     if wary[0].draft.revises_mean and (unwhitened := plain.trial(wary[0].draft, None)):
         judge = Judge(space, guide, whitener_for(bench, unwhitened.found.residual) or least)
-        wary = reconsidered(judge, wary)
+        wary = reconsidered(judge, wary, 1)
     return judge, wary
