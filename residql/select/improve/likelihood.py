@@ -17,7 +17,7 @@ from residql.engine.log_variance import fit_log_variance
 
 _STRAY_SHARE, _STRAY_WIDTH = 0.01, 4.0  # strays follow a Cauchy distribution this many SDs wide
 _MOST_STRAYS = 0.06
-_STEPS, _SETTLED = 12, 0.15
+_STEPS, _SETTLED = 12, 0.25
 _LOG_TWO_PI = float(np.log(2 * np.pi))
 _SKEWS = np.array([0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0])
 
@@ -75,7 +75,7 @@ def assess(x: Floats, spread: Floats, target: Target, start: Assessment | None) 
             variance = np.full(n, expected.mean())
         else:
             block = (v, expected + 1e-4 * np.minimum(variance, expected.mean()))
-            gamma = fit_log_variance(lambda job, merge, block=block: job(block), gamma, 0.05).coefficients  # type: ignore[misc]
+            gamma = fit_log_variance(lambda job, merge, block=block: job(block), gamma, 0.5).coefficients  # type: ignore[misc]
             variance = np.exp(v @ gamma)
         residual = errors * np.sqrt(before / variance / widening)
         log_density, trust = _density(residual**2, target.robust)

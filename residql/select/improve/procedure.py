@@ -13,7 +13,7 @@ from residql.select.improve.outcome import Candidate, Figures, Improvement, Step
 from residql.select.improve.shortlist import Entry, on_sample, shortlist
 from residql.select.improve.steps import steps_to
 from residql.syntax.printer import formula_text
-from residql.words import counted, listing
+from residql.words import counted
 
 # What a change of form can cure. Outliers and dependence need the user's knowledge of the rows.
 _CURABLE = frozenset(("linearity", "interaction", "variance", "normality"))
@@ -63,9 +63,10 @@ def improve(model: Model, name: str) -> Improvement:
     if reason := _why_not(model):
         return _outcome(model, model, before, f"{model.name} is unchanged: {reason}.", (), (), [])
     doubts = _doubts(before)
-    entries = shortlist(model, sound=not doubts)
+    sound = _CURABLE.isdisjoint(before.problems)
+    entries = shortlist(model, sound)
     judge = entries[0].judge
-    if doubts:
+    if not sound:
         entries += log_link_rival(model, entries[0])
     finalists = [_Finalist(model, before, entry) for entry in sorted(entries, key=lambda entry: entry.score)]
     best, winner, errors = _first_that_holds(model, finalists, name)
@@ -122,10 +123,9 @@ def _first_that_holds(model: Model, finalists: list[_Finalist], name: str) -> tu
 
 def _unchanged(model: Model, found: Diagnosis, doubts: frozenset[str]) -> str:
     if found.problems:
-        return (
-            f"{model.name} is unchanged: no transform, curve, interaction or variance model of its own columns does "
-            f"clearly better, and `check` still finds {'a problem' if len(found.problems) == 1 else 'problems'}: {listing(found.problems)}."
-        )
+        tried = "no transform, curve, interaction or variance model of its own columns does clearly better"
+        left = "a problem" if len(found.problems) == 1 else "problems"
+        return f"{model.name} is unchanged: {tried}. `check` finds {left} that these cannot cure."
     said = "`check` finds no clear problem" if doubts else "`check` finds no problem"
     return f"{model.name} is unchanged: {said}, and no revision does clearly better."
 

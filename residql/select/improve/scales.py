@@ -10,7 +10,6 @@ from residql.formula.transforms import Chain
 from residql.select.improve.bench import Bench
 from residql.syntax.expressions import Binary, Expr, Number
 
-
 # Few rows cannot tell these from a curve, and they extrapolate much worse.
 _ODD_SCALES = ("cube root", "square", "reciprocal")
 _ROWS_FOR_ODD_SCALES = 25

@@ -68,7 +68,7 @@ class Screen:
         """The most promising first."""
         space, draft = self._space, self._draft
         shaped = [at for at, predictor in enumerate(space.predictors) if len(predictor.forms) > 1]
-        moves = [move for at in self._strongest(shaped, _MOST_RESHAPED) for move in self._forms(at)]
+        moves = [move for at in self._strongest(shaped, _MOST_RESHAPED) for move in self._forms(at, tuned=False)]
         for cross in space.removable(draft):
             lost, width = self._removal([space.cross_term(draft, cross)])
             gain = self._gain(
@@ -76,6 +76,12 @@ class Screen:
             )
             moves.append(Move(gain, "uncross", cross=cross))
         return sorted([*moves, *self.crosses(), *self.spreads()], key=lambda move: -move.gain)
+
+    def tuned_moves(self, moves: list[Move]) -> list[Move]:
+        """Forms with a constant to tune are many, so they are tried only where `moves` or the draft show a bend."""
+        bent = {move.predictor for move in moves if move.kind == "form" and move.gain > _HINT_OF_A_BEND}
+        bent |= {at for at, form in enumerate(self._draft.forms) if form}
+        return sorted((move for at in sorted(bent) for move in self._forms(at, True)), key=lambda move: -move.gain)
 
     def _white(self, columns: Floats) -> Floats:
         return self._judge.whiten((columns * self._precision).T).T * self._trust
@@ -122,16 +128,9 @@ class Screen:
             own = [at for key in option for at in places[key]]
             yield sse - _explained(gram, pull, own), len(own) - width
 
-    def _forms(self, predictor: int) -> list[Move]:
-        """Forms with a constant to tune are many, and are looked at only where the others find a bend."""
+    def _forms(self, predictor: int, tuned: bool) -> list[Move]:
         forms, now = self._space.predictors[predictor].forms, self._draft.forms[predictor]
-        choices = [at for at in self._space.forms_open(predictor) if at != now]
-        moves = self._reforms(predictor, [at for at in choices if not forms[at].tuned])
-        if now or any(move.gain > _HINT_OF_A_BEND for move in moves):
-            moves += self._reforms(predictor, [at for at in choices if forms[at].tuned])
-        return moves
-
-    def _reforms(self, predictor: int, choices: list[int]) -> list[Move]:
+        choices = [at for at in self._space.forms_open(predictor) if at != now and forms[at].tuned == tuned]
         space, draft = self._space, self._draft
         if not (drafts := [space.reformed(draft, predictor, at) for at in choices]):
             return []

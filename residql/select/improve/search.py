@@ -18,12 +18,12 @@ _BEYOND = {"reciprocal": ("root", "log"), "cube root": ("plain", "root"), "squar
 def climb(judge: Judge, trial: Trial, to_beat: float = math.inf) -> Trial:
     """Gives up once the changes in view could not bring its standing near `to_beat`."""
     for _ in range(_ROUNDS):
-        before = trial
-        moves = [move for move in Screen(judge, trial).moves() if move.gain > _WORTH_FITTING]
+        before, screen = trial, Screen(judge, trial)
+        moves = screen.moves()
         if to_beat < math.inf and judge.standing(trial) - _in_view(judge, moves) > to_beat + _CONTENDS:
             break
         trial = _after_round(judge, trial, moves)
-        if trial is before:
+        if trial is before and (trial := _after_round(judge, trial, screen.tuned_moves(moves))) is before:
             break
     return trial
 
@@ -40,7 +40,7 @@ def _after_round(judge: Judge, trial: Trial, moves: list[Move]) -> Trial:
     misses, largest = 0, 0.0
     for move in moves:
         # Beside a large fault a small one may be only its shadow, so it waits for the next round.
-        if misses >= _MISSES_A_ROUND or (largest and move.gain < largest / 4 - 5):
+        if misses >= _MISSES_A_ROUND or move.gain <= max(_WORTH_FITTING, largest / 4 - 5):
             break
         tries[move.group] += 1
         draft = move.applied(trial.draft, judge.space) if tries[move.group] <= _TRIES_A_CHOICE else None
@@ -60,7 +60,7 @@ def as_it_stands(judge: Judge) -> Trial:
     trial = judge.start
     for _ in range(_ROUNDS):
         before, moves = trial, sorted(Screen(judge, trial).spreads(), key=lambda move: -move.gain)
-        trial = _after_round(judge, trial, [move for move in moves if move.gain > _WORTH_FITTING])
+        trial = _after_round(judge, trial, moves)
         if trial is before:
             break
     return trial

@@ -14,8 +14,8 @@ from residql.select.improve.search import as_it_stands, best_on_each_scale, reco
 from residql.select.improve.space import Draft, Space
 from residql.select.improve.steps import spread_ratio
 
-# To change a model in which `check` finds nothing takes this much more evidence, and this much deviance a row.
-_SOUND_MARGIN, _SOUND_SHARE = 3.0, 0.02
+# To change a model in which `check` finds no problem takes this much more evidence, and this much deviance a row.
+_SOUND_MARGIN, _SOUND_SHARE = 3.5, 0.02
 _RELINEARISATIONS = 3
 
 
