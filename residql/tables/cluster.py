@@ -1,5 +1,6 @@
 """Runs a streamed table's passes on dask.distributed. Workers read their own parts; results come back in order."""
 
+import io
 import pickle
 import time
 from collections import deque
@@ -12,11 +13,14 @@ from uuid import uuid4
 from residql.engine.clock import checkpoint
 from residql.engine.fold import Item, Summary, run_job
 from residql.errors import ResidqlError
+from residql.tables.source import MemorySource
+from residql.tables.streaming import StreamedSource
 
 CONNECT_SECONDS = 3
 WORKERLESS_SECONDS = 20  # long enough for a lost worker to be replaced
 _AHEAD_PER_THREAD = 4
 _POLL_SECONDS = 0.1
+_TRAVELS_UP_TO = 50_000  # rows; more than any sample, which a job may read
 
 
 def connect(address: str) -> Any:
@@ -44,11 +48,9 @@ class Cluster:
         self.client = client
 
     def __call__(self, items: Iterable[Item], job: Callable[[Item], Summary], /) -> Iterator[Summary]:
-        import cloudpickle
-
         ahead = _AHEAD_PER_THREAD * max(self._threads(), 2)
         # Submitted and not scattered, so that the scheduler can make it again if its worker is lost.
-        packed = self.client.submit(bytes, cloudpickle.dumps(job), key=f"residql-job-{uuid4().hex}")
+        packed = self.client.submit(bytes, _packed(job), key=f"residql-job-{uuid4().hex}")
         remaining, running = iter(items), deque[Any]()
         try:
             while True:
@@ -102,12 +104,25 @@ class Cluster:
 
 def _on_worker(job: bytes, item: bytes) -> bytes:
     """Everything travels as bytes, since dask would look inside tuples and lists for tasks."""
-    import cloudpickle
-
     try:
-        return cloudpickle.dumps(run_job(pickle.loads(job), pickle.loads(item)))
+        return _packed(run_job(pickle.loads(job), pickle.loads(item)))
     except ResidqlError as refusal:
-        return cloudpickle.dumps(refusal)
+        return _packed(refusal)
+
+
+def _packed(value: object) -> bytes:
+    import cloudpickle  # type: ignore[import-untyped]
+
+    class Packer(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, held: Any) -> Any:
+            # A model that was fitted in memory comes along to predict a file's rows. Its own rows need not.
+            if isinstance(held, MemorySource) and held.height > _TRAVELS_UP_TO:
+                return StreamedSource.__new__, (StreamedSource,), {"columns": held.columns, "height": held.height}
+            return super().reducer_override(held)
+
+    stream = io.BytesIO()
+    Packer(stream).dump(value)
+    return stream.getvalue()
 
 
 def _lost() -> ResidqlError:

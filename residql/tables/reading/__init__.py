@@ -87,6 +87,7 @@ def _read_sheets(
     typed: str,
 ) -> tuple[Contents, bool]:
     sheets: list[Sheet] = []
+    copies: list[Recoded] = []
     size, empty = 0, []
     for original, form in zip(originals, formats, strict=True):
         if form == "Excel":
@@ -97,8 +98,9 @@ def _read_sheets(
             text = as_text(original, options)
             sheet = open_delimited(text, options)
             size += text.size
-            if isinstance(text, Recoded) and (shared or (len(originals) > 1 and size > stream_above())):
-                text.release()
+            copies += [text] if isinstance(text, Recoded) else []
+            while copies and (shared or (len(originals) > 1 and size > stream_above())):
+                copies.pop().release()
         if sheet:
             sheets.append(sheet)
         else:

@@ -23,7 +23,7 @@ class Conversion(NamedTuple):
     def applied(self, cells: pl.Series) -> pl.Series:
         """`cells` are text, or for a numeric column may be numbers already."""
         if cells.dtype == pl.String and not self.tidy:
-            cells = cells.str.strip_chars()
+            cells = tidied(cells) if self.to == "text" else cells.str.strip_chars()
             cells = cells.set(cells.is_in(["", *self.missing]), None)
         if self.numeric:
             return self._numbers(cells)
@@ -43,6 +43,11 @@ class Conversion(NamedTuple):
         if cells.dtype != pl.String:
             return whole
         return cells.cast(pl.Int64, strict=False).fill_null(whole).set(whole.is_null(), None)  # exact past 2^53
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    """Text that looks the same is the same level, however its accents and spaces were typed."""
+    return cells.str.strip_chars().str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 
 def without_marks(values: pl.Series, missing: tuple[str, ...], mark: str = ".") -> pl.Series:

@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
+from unicodedata import normalize
 
 from residql.syntax.printer import quoted_text
 from residql.tables.reading import dates, numbers
 from residql.tables.reading.cells import quoted
 from residql.tables.reading.conversion import Conversion
+from residql.tables.reading.guess import STORED
 from residql.tables.reading.options import ReadOptions
 from residql.tables.reading.tally import FEW_WORDS, Seen, Tally
 from residql.tables.values import Column
@@ -90,6 +92,8 @@ class Judge:
             self._remarks.append(
                 f"`{name}` holds {where}, kept as data; if it sums other rows, leave it out with `where`."
             )
+        if twins := _lookalikes(tally.levels or ()):
+            self._remarks.append(f"`{name}` has {listing(map(quoted, twins))}, which count as different levels.")
         return Conversion(Column(name, "text"), missing=missing, tidy=not missing and not tally.seen("untidy").size)
 
     def _numbers(self, name: str, tally: Tally, marks: list[str]) -> Conversion:
@@ -118,9 +122,12 @@ class Judge:
             self._said["with a decimal comma"].append(name)
         if tally.seen(f"grouped{mark}").size:
             self._said["with marks between thousands"].append(name)
+        if re.search(r"(?i)(\b|_)date(\b|_)", name) and re.fullmatch(r"[345][0-9]{4}(\.[0-9]+)?", tally.present.cell):
+            self._said["as numbers, though they look like a spreadsheet's serial numbers for dates"].append(name)
         for unit in written:
             self._said["in percent, so 12% is 12" if unit == "%" else f"as numbers, without the {unit}"].append(name)
-        return Conversion(Column(name, "number"), "number" if fraction else "whole", mark, self.options.missing)
+        whole = not fraction and not tally.seen(STORED).size
+        return Conversion(Column(name, "number"), "whole" if whole else "number", mark, self.options.missing)
 
     def _settled_mark(self, tally: Tally) -> str | None:
         if self._marks:
@@ -175,6 +182,14 @@ class Judge:
 def _only_way(tally: Tally, ways: Collection[str]) -> list[str]:
     fitting = [way for way in ways if tally.present.size and not tally.misfit(way).size]
     return fitting if len(fitting) == 1 else []
+
+
+def _lookalikes(levels: Collection[str]) -> list[str]:
+    """The first levels that differ only in letter case, width, spacing or a final full stop."""
+    alike = defaultdict(list)
+    for level in sorted(levels):
+        alike["".join(normalize("NFKC", level).casefold().split()).rstrip(".")].append(level)
+    return next((twins for twins in alike.values() if twins[1:]), [])
 
 
 def _order_of(form: str) -> str | None:

@@ -56,7 +56,7 @@ def open_delimited(content: Content, options: ReadOptions) -> Sheet | None:
 
 def _opened(content: Content, options: ReadOptions) -> Sheet | None:
     top = content.read(0, 4096)
-    if b"\0" in top:
+    if top.count(b"\0") > max(top.count(b"\n") - 1, 0):  # UTF-16 has at least one on every line
         raise undecodable(content.label, options.encoding)
     head = _Stretch(content, 3 * top.startswith(codecs.BOM_UTF8), lines=_END_LINES + (options.header or 0))
     if not any(line.strip() for line in head.lines):

@@ -1,22 +1,23 @@
 """Opens a sheet of a workbook. Its layout and its text cells are judged as those of a CSV file are."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import fastexcel
 import polars as pl
 
 from residql.errors import ResidqlError
-from residql.tables.reading.cells import Row
+from residql.tables.reading.cells import Row, filled, is_value
 from residql.tables.reading.content import Spooled, Stored, unreadable
 from residql.tables.reading.footer import data_end
-from residql.tables.reading.guess import Guess, is_whole
+from residql.tables.reading.guess import STORED, Guess, is_whole
 from residql.tables.reading.layout import distinct_names, layout_of
 from residql.tables.reading.options import ReadOptions
 from residql.tables.reading.survey import Cells, Sheet, without_blank_rows
 from residql.words import exact_number, listing
 
 _END_ROWS = 500
+_A_TABLE = 3
 
 
 class _Grid(NamedTuple):
@@ -26,7 +27,7 @@ class _Grid(NamedTuple):
     blank: int
 
     def first_read(self) -> Cells:
-        guesses = {name: Guess(None if _is_countable(values) else ".") for name, values in self.numbers.items()}
+        guesses = {name: Guess(None if _is_countable(values) else STORED) for name, values in self.numbers.items()}
         return Cells(self, self.text | self.numbers, guesses, self.blank)
 
     def read(self, names: Collection[str], as_text: Collection[str]) -> dict[str, pl.Series]:
@@ -49,30 +50,42 @@ def _opened(book: fastexcel.ExcelReader, label: str, options: ReadOptions) -> Sh
     def cells(sheet: str, **how: Any) -> pl.DataFrame:
         return book.load_sheet(sheet, header_row=None, **{"skip_rows": 0, **how}).to_polars()
 
+    best: tuple[int, str, pl.DataFrame] | None = None
     for title in _candidates(book, label, options.sheet):
-        if (text := cells(title, dtypes="string")).width and any(map(any, head := _rows(text.head(_END_ROWS)))):
+        text = cells(title, dtypes="string")
+        if (merit := _merit(_rows(text.head(_END_ROWS)))) > (best[0] if best else 0):
+            best = merit, title, text
+        if merit == _A_TABLE:
             break
-    else:
+    if best is None:
         return None
-    if options.header:
-        head = _rows(text.head(_END_ROWS + options.header))
+    _, title, text = best
+    head = _rows(text.head(_END_ROWS + (options.header or 0)))
     layout = layout_of(head, range(1, len(head) + 1), options, label)
     body = text.slice(layout.start)
     tail = _rows(body.tail(_END_ROWS))
     kept, below = data_end(tail, text.width, len(tail) == body.height)
     height = body.height - len(tail) + kept
     names, repeats = distinct_names(layout.names)
-    stored = cells(title, schema_sample_rows=None, skip_rows=layout.start, n_rows=height) if height else body.clear()
     exact = cells(title, dtypes="float").slice(layout.start, height)
     written = {
         name: _in_full(own.alias("cell"), values.alias("cell"))
         for name, own, values in zip(names, body.head(height), exact, strict=True)
     }
     written, blank = without_blank_rows(written)
+    # Only columns that read as numbers are asked about: fastexcel logs a warning for one that is empty.
+    plain = [position for position, name in enumerate(names) if _all_numbers(written[name]) and not options.dates]
+    asked = {
+        "schema_sample_rows": None,
+        "skip_rows": layout.start,
+        "n_rows": height,
+        "use_columns": lambda column: column.index in plain,
+    }
+    stored = cells(title, **asked).dtypes if plain else []
     numbers = {
-        name: values.alias("cell").filter(~pl.int_range(height, eager=True).is_in(blank.tolist()))
-        for name, own, values in zip(names, stored, exact, strict=True)
-        if own.dtype.is_numeric() and not options.dates and _all_stored(written[name], own)
+        names[position]: written[names[position]].cast(pl.Float64)
+        for position, dtype in zip(plain, stored, strict=True)
+        if dtype.is_numeric()
     }
     others = [f'"{other}"' for other in book.sheet_names if other != title]
     chosen = f'Read the sheet "{title}"; `load ... with sheet` chooses {listing(others, "or")}.'
@@ -85,7 +98,7 @@ def _candidates(book: fastexcel.ExcelReader, label: str, sheet: str | int | None
     titles = book.sheet_names
     if sheet is None:
         return (
-            sorted(titles, key=lambda title: book.load_sheet(title, n_rows=0).visible != "visible")
+            sorted(titles, key=lambda title: book.load_sheet(title, n_rows=0, dtypes="string").visible != "visible")
             if titles[1:]
             else titles
         )
@@ -109,9 +122,15 @@ def _in_full(text: pl.Series, values: pl.Series) -> pl.Series:
     return text.scatter(rounded.arg_true(), [exact_number(value) for value in values.filter(rounded)])
 
 
-def _all_stored(text: pl.Series, values: pl.Series) -> bool:
-    """False for a column with TRUE among its numbers, which fastexcel would count as 1."""
-    return text.cast(pl.Float64, strict=False).count() >= values.count()
+def _all_numbers(text: pl.Series) -> bool:
+    return 0 < text.cast(pl.Float64, strict=False).count() == text.count()
+
+
+def _merit(rows: Sequence[Row]) -> int:
+    """A cover sheet, with its few lines of text, ranks below a table."""
+    if sum(any(map(is_value, row)) for row in rows) > 2:
+        return _A_TABLE
+    return 2 if sum(filled(row) > 1 for row in rows) > 1 else int(any(map(any, rows)))
 
 
 def _is_countable(values: pl.Series) -> bool:

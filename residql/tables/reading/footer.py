@@ -39,7 +39,9 @@ def _is_note(row: Row, shape: Shape, width: int, apart: bool) -> bool:
         return False
     if width == 1:
         return first == "```" or (bool(shape.valued) and bool(re.match(_NOTE, first)) and " " in first)
-    if re.match(_NOTE, first) and (filled(row) == 1 or (len(row) != width and not shape.is_data(row))):
+    if re.match(_NOTE, first) and (
+        filled(row) == 1 or (len(row) != width and (":" in first or not shape.is_data(row)))
+    ):
         return True
     if filled(row) > 1:
         return first.endswith(":") and filled(row) < len(shape.used)

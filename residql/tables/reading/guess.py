@@ -11,6 +11,7 @@ from residql.tables.reading.cells import Row, at, is_gap, is_number
 from residql.tables.reading.options import ReadOptions
 
 EXACT_BELOW = 2**53
+STORED = "stored"  # in place of a decimal mark, for numbers that were never text
 _WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,14})").fullmatch
 _PLAIN = re.compile(numbers.PLAIN).fullmatch
 _WITH_COMMA = r"^-?(?:0|[1-9][0-9]*)(?:,[0-9]+)?$"

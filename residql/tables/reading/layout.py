@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from residql.errors import ResidqlError
@@ -172,7 +172,7 @@ def _annotates(row: Row, shape: Shape, options: ReadOptions, least: int = 2) -> 
     """Whether a row under the names holds units, descriptions or a rule, and not data with its values missing."""
     if not any(row) or shape.values(row):
         return False
-    if all(re.fullmatch(r"[-=_:+ ]{3,}", cell) for cell in row if cell):
+    if all(re.fullmatch(r"[-=_:+ ]+", cell) and cell not in options.missing for cell in row if cell):
         return True
     words = {word for word in shape.words(row) if word not in options.missing and word.strip("?-*")}
     return bool(words) and (_has_units(row) or len(words) >= max(least, len(shape.valued) // 2))
@@ -180,7 +180,7 @@ def _annotates(row: Row, shape: Shape, options: ReadOptions, least: int = 2) -> 
 
 def _with_groups(names: list[str], above: Row) -> list[str]:
     """The row above supplies the names that merged cells leave out, and tells repeated ones apart."""
-    groups = list(accumulate((at(above, p) for p in range(len(names))), lambda last, cell: cell or last))
+    groups = [next(filter(None, reversed(above[: position + 1])), "") for position in range(len(names))]
     counts = Counter(names)
     return [
         at(above, position) if not name else f"{groups[position]} {name}".strip() if counts[name] > 1 else name

@@ -99,12 +99,12 @@ class Span:
         span = replace(span, guesses=held)
         if wrong := [name for name in self.guesses if name not in held and columns[name].dtype != pl.String]:
             columns |= span.read(wrong, wrong)
-        short = np.flatnonzero(np.delete(widths, blank) < dialect.named) if widths is not None else []
+        short = blank[:0] if widths is None else np.flatnonzero(np.delete(widths, blank) < dialect.named)
         return Cells(span, columns, held, len(blank), Seen(len(short), int(short[0]) + 1) if len(short) else NONE)
 
     def _attempt(self, source: Path | bytes) -> dict[str, pl.Series] | None:
         """With the guessed types, or else as text. A whole file is not read twice: it is cut into parts instead."""
-        if isinstance(source, bytes) and b'"' in source and source.count(b'"') % 2:
+        if isinstance(source, bytes) and source.find(b'"', len(self._top())) >= 0 and source.count(b'"') % 2:
             return None
         for guesses in [self.guesses] if isinstance(source, Path) else [self.guesses, {}]:
             try:
@@ -121,7 +121,8 @@ class Span:
 
     def _top(self) -> bytes:
         """polars takes the width from the first line, and would take text that starts with x^ for zlib."""
-        return (self.dialect.separator.join("c" * len(self.dialect.names)) + "\n").encode()
+        keys = (f'"column_{position}"' for position in range(len(self.dialect.names)))
+        return (self.dialect.separator.join(keys) + "\n").encode()
 
     def _parse(
         self, source: Path | bytes, guesses: Mapping[str, Guess], names: Collection[str]
@@ -130,14 +131,13 @@ class Span:
         keys = {name: f"column_{position}" for position, name in enumerate(dialect.names)}
         typed = {keys[name]: guess for name, guess in guesses.items() if guess.mark != ","}
         wanted = [name for name in dialect.names if name in names]
-        content = dialect.content
-        with content.unchanged() if isinstance(source, Path) and isinstance(content, Stored) else nullcontext():
+        content, direct = dialect.content, isinstance(source, Path)
+        with content.unchanged() if direct and isinstance(content, Stored) else nullcontext():
             frame = pl.read_csv(
                 source,
-                has_header=False,
+                has_header=not direct,
                 separator=dialect.separator,
-                skip_lines=self.lines_before or 0 if isinstance(source, Path) else 0,
-                skip_rows_after_header=0 if isinstance(source, Path) else 1,
+                skip_lines=(self.lines_before or 0) if direct else 0,
                 schema={key: pl.Float64 if key in typed else pl.String for key in keys.values()},
                 columns=[keys[name] for name in wanted] if len(wanted) < len(keys) else None,
                 null_values={key: guess.gap for key, guess in typed.items() if guess.gap} or None,

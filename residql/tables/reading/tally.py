@@ -7,11 +7,13 @@ import polars as pl
 
 from residql.tables.reading import dates, numbers
 from residql.tables.reading.cells import TOTAL
-from residql.tables.reading.guess import EXACT_BELOW, Guess, extent, is_whole
+from residql.tables.reading.conversion import tidied
+from residql.tables.reading.guess import EXACT_BELOW, STORED, Guess, extent, is_whole
 from residql.tables.reading.options import ReadOptions
 from residql.words import exact_number
 
 FEW_WORDS = 3
+_FEW_LEVELS = 200
 _CODE = "^(?:[A-Z]{2}|EMEA|APAC|LATAM|LAC|MEA|MENA|ANZ|ROW)$"  # company for NA, as North America or Namibia
 _CELL = pl.col("cell")
 
@@ -40,6 +42,7 @@ class Tally(NamedTuple):
     variety: int = 0  # at least this many different numbers
     shortest: int = 99  # digits, of whole numbers and of those with zeros in front
     shortest_padded: int = 99
+    levels: frozenset[str] | None = frozenset()  # the different cells of text; None once they are many
 
     def misfit(self, way: str) -> Seen:
         return self.misfits.get(way, self.present)
@@ -54,6 +57,7 @@ class Tally(NamedTuple):
         def merged(a: Mapping[str, Seen], b: Mapping[str, Seen], absent: tuple[Seen, Seen]) -> dict[str, Seen]:
             return {key: a.get(key, absent[0]).then(b.get(key, absent[1]), rows_before) for key in {**a, **b}}
 
+        levels = None if self.levels is None or later.levels is None else self.levels | later.levels
         return Tally(
             self.present.then(later.present, rows_before),
             merged(self.misfits, later.misfits, (self.present, later.present)),
@@ -63,6 +67,7 @@ class Tally(NamedTuple):
             max(self.variety, later.variety),
             min(self.shortest, later.shortest),
             min(self.shortest_padded, later.shortest_padded),
+            levels if levels is None or len(levels) <= _FEW_LEVELS else None,
         )
 
 
@@ -71,7 +76,9 @@ def tally_of_numbers(values: pl.Series, guess: Guess) -> Tally:
     if not (count := len(values) - values.null_count()):
         return Tally()
     first = int(values.is_not_null().arg_max() or 0) if values.has_nulls() else 0
-    present = Seen(count, first + 1, exact_number(values[first]).replace(".", guess.mark or "."))
+    present = Seen(count, first + 1, exact_number(values[first]).replace(".", "," if guess.mark == "," else "."))
+    if guess.mark == STORED:
+        return Tally(present, dict.fromkeys(numbers.MARKS, NONE), {STORED: present}, {"": present}, variety=count)
     if guess.mark or not is_whole(values):
         mark = guess.mark or "."
         return Tally(present, {mark: NONE}, {f"fraction{mark}": present}, {"": present}, variety=count)
@@ -85,9 +92,11 @@ def tally_of_text(column: pl.Series, options: ReadOptions) -> Tally:
     """Each different cell is looked at once."""
     cells = column.to_frame("cell").with_row_index("row", 1)
     cells = cells.group_by("cell").agg(pl.col("row").min(), size=pl.len()).drop_nulls("cell")
-    trimmed = _CELL.str.strip_chars()
-    kinds = _seen(cells, {"untidy": (trimmed != _CELL) | (_CELL == "")})
-    cells = cells.with_columns(trimmed).filter(~_CELL.is_in(["", *options.missing]))
+    kinds = _seen(cells, {"untidy": _CELL.str.contains(r"^\s|\s$|^$|[^\x00-\x7f]")})
+    if kinds["untidy"].size:
+        cells = cells.with_columns(tidied(cells["cell"]))
+    cells = cells.filter(~_CELL.is_in(["", *options.missing]))
+    levels = frozenset(cells["cell"]) if cells.height <= _FEW_LEVELS else None
     gap = _CELL.str.to_lowercase().is_in(numbers.GAPS)
     kinds |= _seen(cells, {"NA": _CELL == "NA", "gap": gap})
     cells = cells.filter(~gap)
@@ -102,7 +111,7 @@ def tally_of_text(column: pl.Series, options: ReadOptions) -> Tally:
         },
     )
     words = frozenset(cells["cell"].head(FEW_WORDS + 1))
-    tally = Tally(found.pop("present"), {"boolean": found.pop("boolean")}, kinds | found, words=words)
+    tally = Tally(found.pop("present"), {"boolean": found.pop("boolean")}, kinds | found, words=words, levels=levels)
     return _with_dates(_with_numbers(tally, cells), cells, options) if found["figures"].size else tally
 
 
@@ -129,10 +138,17 @@ def _with_numbers(tally: Tally, cells: pl.DataFrame) -> Tally:
         value = pl.col(mark)
         kinds[f"fraction{mark}"] = _CELL.str.contains(mark, literal=True) | (value % 1 != 0) | (value.abs() > 9e18)
     length = _CELL.str.len_bytes()
-    shortest = cells.select(a=length.filter(digits).min(), b=length.filter(padded).min()).fill_null(99).row(0)
+    shortest = cells.select(any=length.filter(digits).min(), padded=length.filter(padded).min()).fill_null(99)
     units = _seen(cells, {unit: pl.col("unit") == unit for unit in cells["unit"].unique().sort()})
-    found = {**tally.kinds, **_seen(cells, kinds)}
-    return Tally(tally.present, {**tally.misfits, **misfits}, found, units, words, cells.height, *shortest)
+    return tally._replace(
+        misfits={**tally.misfits, **misfits},
+        kinds={**tally.kinds, **_seen(cells, kinds)},
+        units=units,
+        words=words,
+        variety=cells.height,
+        shortest=shortest["any"][0],
+        shortest_padded=shortest["padded"][0],
+    )
 
 
 def _with_dates(tally: Tally, cells: pl.DataFrame, options: ReadOptions) -> Tally:

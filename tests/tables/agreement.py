@@ -1,0 +1,73 @@
+"""One awkward table in several forms, and scripts whose results must not depend on how it is read."""
+
+import gzip
+import math
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+import residql
+
+FIT = "fit log(y) ~ x + z + g"
+SCRIPTS = [
+    "describe",
+    "fit y ~ . - note",
+    f"{FIT} using hc3; check residuals; smear predict",
+    "derive before = lag(x, 45); fit y ~ before + lag(y) + spline(x, 3) where z > -1 without rows 50, 51 using hac(3); show residuals",
+    f"{FIT} weights x using cluster(site); show dfbetas; show anova; show vif; impact",
+    "fit y ~ x + g using huber; predict at x = 1..3; explain",
+    "fit y ~ x + weekend(day) using gamma; predict by g",
+    "fit log(y) ~ x using random(site); smear predict where z > 1",
+    "fit log(y) ~ smooth(x) using variance(x); smear predict at x = 2",
+    "fit boxcox(y) ~ x; test box_cox",
+    f"{FIT}; test breusch_pagan; test white; test goldfeld_quandt; test reset; test shapiro_wilk; test anderson_darling; "
+    "test jarque_bera; test outlier; test durbin_watson; test breusch_godfrey(2); test ljung_box(5); test runs",
+    "fit y ~ g; test lack_of_fit; check independence vs day",
+    f"{FIT}; validate with folds = 3; validate using loo; validate by g; validate vs day; refit . ~ x; compare; expect rmse > 0",
+    "fit y ~ x; improve",
+    f"{FIT}; plot; plot residuals vs x; plot data y vs x",
+]
+
+
+def write_tables(folder, n=240):
+    """d.csv, and the same rows as d.parquet and in parts."""
+    rng = np.random.default_rng(8)
+    x, z, site = rng.uniform(1, 5, n), rng.normal(size=n), rng.integers(12, size=n)
+    y = np.exp(0.5 * x + 0.2 * z + 0.03 * site + 0.08 * x * rng.normal(size=n))
+    y[n - 9] *= 30
+    frame = pl.DataFrame(
+        {
+            "note": [f'row {row}, "quoted"\nand continued' for row in range(1, n + 1)],
+            "y": y,
+            "x": x,
+            "z": pl.Series(z).scatter([3, 100], None),
+            "g": ["late" if row > n - 20 else "ab"[row % 2] for row in range(n)],
+            "site": site,
+            "day": [date(2024, 1, 1) + timedelta(int(days)) for days in rng.permutation(n)],
+        }
+    )
+    frame.write_csv(folder / "d.csv")
+    frame.write_parquet(folder / "d.parquet", row_group_size=50)
+    for number, part in enumerate(frame.iter_slices(100), 9):
+        (folder / f"p{number}.csv.gz").write_bytes(gzip.compress(part.write_csv().encode()))
+        part.write_parquet(folder / f"p{number}.parquet")
+
+
+def results(script, folder, path="d.csv", **settings):
+    return [result.to_dict() for result in residql.run(f'load "{path}" as d; {script}', files=folder, **settings)[1:]]
+
+
+def differences(got, wanted, path=""):
+    """Where two results differ by more than 1e-10."""
+    if isinstance(wanted, dict) and isinstance(got, dict) and got.keys() == wanted.keys():
+        return [found for key in wanted for found in differences(got[key], wanted[key], f"{path}.{key}")]
+    if isinstance(wanted, list) and isinstance(got, list) and len(got) == len(wanted):
+        return [
+            found
+            for at, pair in enumerate(zip(got, wanted, strict=True))
+            for found in differences(*pair, f"{path}[{at}]")
+        ]
+    if isinstance(wanted, float) and isinstance(got, float) and math.isclose(got, wanted, rel_tol=1e-10, abs_tol=1e-12):
+        return []
+    return [] if got == wanted else [f"{path}: {got!r:.200} for {wanted!r:.200}"]
