@@ -5,7 +5,7 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import Any
 from uuid import uuid4
@@ -52,6 +52,7 @@ class Cluster:
         # Submitted and not scattered, so that the scheduler can make it again if its worker is lost.
         packed = self.client.submit(bytes, _packed(job), key=f"residql-job-{uuid4().hex}")
         remaining, running = iter(items), deque[Any]()
+        fetcher = ThreadPoolExecutor(1, "residql")  # dask's own timeout would cancel a transfer that is under way
         try:
             while True:
                 for item in islice(remaining, ahead - len(running)):
@@ -59,7 +60,7 @@ class Cluster:
                     running.append(self.client.submit(_on_worker, packed, pickle.dumps(item), key=key))
                 if not running:
                     return
-                outcome = pickle.loads(self._awaited(running[0]))
+                outcome = pickle.loads(self._awaited(fetcher.submit(running[0].result)))
                 running.popleft().release()
                 if isinstance(outcome, ResidqlError):
                     raise outcome
@@ -67,37 +68,37 @@ class Cluster:
         finally:
             for future in (*running, packed):
                 future.release()
+            fetcher.shutdown(wait=False)
 
-    def _awaited(self, future: Any) -> bytes:
+    def _awaited(self, fetching: Future[bytes]) -> bytes:
         from distributed import KilledWorker
 
         last_seen = last_asked = time.monotonic()
-        while True:
+        while not wait([fetching], _POLL_SECONDS).done:
             checkpoint()
-            try:
-                return future.result(timeout=None if future.done() else _POLL_SECONDS)
-            except TimeoutError:
-                pass
-            except KilledWorker as error:
-                hint = "see the workers' logs; they may be short of memory"
-                raise ResidqlError("several workers died on the same part of the table", hint) from error
-            except (CancelledError, OSError) as error:
-                raise _lost() from error
-            except ImportError as error:
-                hint = "install the same version of residql, and of the host's functions, on every worker"
-                raise ResidqlError(f"a worker could not run the job: {error}", hint) from error
             if (now := time.monotonic()) - last_asked > 1:
                 last_asked = now
                 if self._threads():
                     last_seen = now
                 elif now - last_seen > WORKERLESS_SECONDS:
                     raise ResidqlError("the cluster has no workers", "start some with `dask worker ADDRESS`")
+        checkpoint()
+        try:
+            return fetching.result()
+        except KilledWorker as error:
+            hint = "see the workers' logs; they may be short of memory"
+            raise ResidqlError("several workers died on the same part of the table", hint) from error
+        except (CancelledError, OSError) as error:
+            raise _lost() from error
+        except ImportError as error:
+            hint = "install the same version of residql, and of the host's functions, on every worker"
+            raise ResidqlError(f"a worker could not run the job: {error}", hint) from error
 
     def _threads(self) -> int:
         if self.client.status != "running":
             raise _lost()
         try:
-            return sum(self.client.nthreads(callback_timeout=CONNECT_SECONDS * 10).values())
+            return sum(self.client.nthreads().values())
         except OSError as error:
             raise _lost() from error
 

@@ -14,17 +14,20 @@ SCRIPTS = [
     "describe",
     "fit y ~ . - note",
     f"{FIT} using hc3; check residuals; smear predict",
-    "derive before = lag(x, 45); fit y ~ before + lag(y) + spline(x, 3) where z > -1 without rows 50, 51 using hac(3); show residuals",
+    "derive before = lag(x, 45); fit y ~ before + lag(y) + spline(x, 3) "
+    "where z > -1 without rows 50, 51 using hac(3); show residuals",
     f"{FIT} weights x using cluster(site); show dfbetas; show anova; show vif; impact",
     "fit y ~ x + g using huber; predict at x = 1..3; explain",
     "fit y ~ x + weekend(day) using gamma; predict by g",
     "fit log(y) ~ x using random(site); smear predict where z > 1",
     "fit log(y) ~ smooth(x) using variance(x); smear predict at x = 2",
     "fit boxcox(y) ~ x; test box_cox",
-    f"{FIT}; test breusch_pagan; test white; test goldfeld_quandt; test reset; test shapiro_wilk; test anderson_darling; "
-    "test jarque_bera; test outlier; test durbin_watson; test breusch_godfrey(2); test ljung_box(5); test runs",
-    "fit y ~ g; test lack_of_fit; check independence vs day",
-    f"{FIT}; validate with folds = 3; validate using loo; validate by g; validate vs day; refit . ~ x; compare; expect rmse > 0",
+    f"{FIT}; test breusch_pagan; test white; test goldfeld_quandt; test reset; test shapiro_wilk",
+    f"{FIT}; test anderson_darling; test jarque_bera; test outlier; "
+    "test durbin_watson; test breusch_godfrey(2); test ljung_box(5); test runs",
+    "fit y ~ site; test lack_of_fit; check independence vs day",
+    f"{FIT}; validate with folds = 3; validate using loo; validate by site; validate vs day; "
+    "refit . ~ x; compare; expect rmse > 0",
     "fit y ~ x; improve",
     f"{FIT}; plot; plot residuals vs x; plot data y vs x",
 ]
