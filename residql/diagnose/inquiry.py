@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from residql.diagnose.subject import Subject
 from residql.diagnose.thresholds import ENOUGH_DF
 from residql.diagnose.unused import Unused, unused_columns
 from residql.engine.arrays import Integers
+from residql.engine.lazy import cached
 from residql.model.model import Model
 from residql.syntax.expressions import Expr
 from residql.words import counted, rows_named
@@ -37,11 +37,11 @@ class Inquiry:
         self._judges = judges
         self._findings: dict[tuple[str, tuple[Expr, ...]], Finding] = {}
 
-    @cached_property
+    @cached
     def evidence(self) -> Evidence:
         return gather(self.subject)
 
-    @cached_property
+    @cached
     def unused(self) -> list[Unused]:
         """What the model leaves out, the most telling first."""
         return unused_columns(self.subject, self.evidence)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
+from residql.engine.lazy import cached
 from residql.formula.resolve import columns_in
 from residql.formula.terms import label
 from residql.model.model import Model
@@ -54,37 +54,37 @@ class Predictor:
             data = np.where(gaps, 0.0 if gaps.all() else np.median(data[~gaps]), data)
         return cls(expr, data, kind=values.kind)
 
-    @cached_property
+    @cached
     def name(self) -> str:
         return "the fitted value" if self.expr is None else label(self.expr)
 
-    @cached_property
+    @cached
     def columns(self) -> tuple[str, ...]:
         return () if self.expr is None else columns_in(self.expr)
 
-    @cached_property
+    @cached
     def codes(self) -> Integers:
         return self.values.astype(np.int64)
 
-    @cached_property
+    @cached
     def ranks(self) -> Floats:
         return ranks_of(self.values)
 
-    @cached_property
+    @cached
     def ordered(self) -> Floats:
         return np.sort(self.values)
 
-    @cached_property
+    @cached
     def distinct(self) -> int:
         return len(self.levels) or 1 + int(np.count_nonzero(self.ordered[1:] != self.ordered[:-1]))
 
-    @cached_property
+    @cached
     def standard(self) -> Floats:
         centred = self.values - self.ordered[len(self.values) // 2]
         centred -= centred.sum() / len(centred)
         return centred / (np.sqrt(centred @ centred / len(centred)) or 1.0)
 
-    @cached_property
+    @cached
     def contrasts(self) -> Floats:
         """As rows: the standardised number, or a centred indicator of each level but the first."""
         if not self.levels:

@@ -1,12 +1,11 @@
 """The rows of a model that are judged, as arrays. Matrices have a row for each column of the design."""
 
-from functools import cached_property
-
 import numpy as np
 
 from residql.diagnose.predictors import Predictor, predictors_of
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.influence import largest
+from residql.engine.lazy import cached
 from residql.engine.seeds import uniform_by_number
 from residql.model.model import Model
 from residql.syntax.expressions import Expr
@@ -48,19 +47,19 @@ class Subject:
         self.x = fitted.whitened_x.T
         self.lacks_constant = model.estimate.constant is None
 
-    @cached_property
+    @cached
     def predictors(self) -> tuple[Predictor, ...]:
         return tuple(predictors_of(self.model, self.fitted.block))
 
-    @cached_property
+    @cached
     def numbers(self) -> tuple[Predictor, ...]:
         return tuple(predictor for predictor in self.predictors if not predictor.levels)
 
-    @cached_property
+    @cached
     def level(self) -> Predictor:
         return Predictor(None, self.fitted.linear)
 
-    @cached_property
+    @cached
     def response(self) -> Floats:
         """In its own units."""
         return self.model.evaluator.numbers(self.model.response.expr, self.fitted.block).data

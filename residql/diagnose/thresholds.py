@@ -9,7 +9,7 @@ CLEAR = MappingProxyType(
     {
         "linearity": 0.005,
         "interaction": 0.003,
-        "variance": 0.007,
+        "variance": 0.008,
         "normality": 0.007,
         "outliers": 0.004,
         "independence": 0.004,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.clock import checkpoint
 from residql.engine.distributions import f_upper
+from residql.engine.lazy import cached
 from residql.engine.least_squares import Solution, regress
 
 _PINNED = 1e-8
@@ -86,14 +86,14 @@ class Working:
         carried[later] = self.rho * own[later]
         return values * own - values.take(before, axis=-1) * carried
 
-    @cached_property
+    @cached
     def _mask(self) -> Floats | None:
         return None if self.keep.all() else self.keep.astype(float)
 
     def masked(self, values: Floats) -> Floats:
         return values if self._mask is None else values * self._mask
 
-    @cached_property
+    @cached
     def _solved(self) -> tuple[Solution, Floats, Floats]:
         checkpoint()
         columns, response = self.whiten(self.columns), self.whiten(self.response)
@@ -110,21 +110,21 @@ class Working:
         """Whitened."""
         return self._solved[2]
 
-    @cached_property
+    @cached
     def explained(self) -> Floats:
         """The part of the response that the columns follow, not whitened."""
         return self.solution.coefficients[:, 0] @ self.columns[self.solution.kept]
 
-    @cached_property
+    @cached
     def basis(self) -> Floats:
         """Orthonormal on the kept rows."""
         return self.solution.inverse_root.T @ self._solved[1]
 
-    @cached_property
+    @cached
     def leverage(self) -> Floats:
         return np.einsum("ij,ij->j", self.basis, self.basis)
 
-    @cached_property
+    @cached
     def size(self) -> int:
         return int(np.count_nonzero(self.keep))
 
@@ -140,18 +140,18 @@ class Working:
     def sigma(self) -> float:
         return float(np.sqrt(self.sse / max(self.df, 1)))
 
-    @cached_property
+    @cached
     def free(self) -> Mask:
         """Rows that the fit need not pass through."""
         return ~self.keep | (self.leverage < 1 - _PINNED)
 
-    @cached_property
+    @cached
     def adjusted(self) -> Floats:
         """Residuals and prediction errors, all with SD sigma; 0 where the fit must pass through a row."""
         slack = np.where(self.keep, 1 - self.leverage, 1 + self.leverage)
         return np.where(self.free, self.residual / np.sqrt(np.maximum(slack, _PINNED)), 0.0)
 
-    @cached_property
+    @cached
     def standardized(self) -> Floats:
         """Of the kept rows that are free."""
         return self.adjusted[self.keep & self.free] / self.sigma

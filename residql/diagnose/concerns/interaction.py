@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.concerns.linearity import apart_from, gravest_first, verdict_of
+from residql.diagnose.concerns.linearity import apart_from, gravest_first, only_at_the_limit, verdict_of
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry, inapplicable
+from residql.diagnose.inquiry import Inquiry, inapplicable, side_effect
 from residql.diagnose.phrases import columns_of, percent
 from residql.diagnose.revisions import adding, own_column, rescaled
 from residql.diagnose.stages.mean import Feature
@@ -42,12 +42,14 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
             return Finding("interaction", "skipped", "There are too few rows to cross the predictors.")
         return inapplicable("interaction", "There is no pair of predictors left to cross.")
     first = products[0]
-    verdict, share = verdict_of(first), first.gain.net_share
+    verdict, share = verdict_of(first), first.share
     message, method = "No pair of predictors interacts.", "F test of a product"
     finding = Finding("interaction", verdict, message, method, first.gain.statistic, first.p_value, share)
     if verdict == "ok":
         return inquiry.nothing(finding)
     named = [product for product in products if verdict_of(product) == verdict]
+    if only_at_the_limit(inquiry, first):
+        return side_effect(finding, f"{listing(p.name for p in first.predictors)} seem to interact", "groups")
     one, other = sorted(first.predictors, key=lambda predictor: (bool(predictor.levels), predictor.distinct == 2))
     depends = {"problem": "depends", "unclear": "may depend", "note": "depends a little"}[verdict]
     message = (

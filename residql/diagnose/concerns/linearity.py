@@ -25,11 +25,11 @@ _METHOD = "F test of a square or a spline"
 
 
 def verdict_of(feature: Feature) -> Verdict:
-    return grade(feature.concern, feature.p_value, feature.gain.net_share / SHARE)
+    return grade(feature.concern, feature.p_value, feature.share / SHARE)
 
 
 def gravest_first(features: list[Feature]) -> list[Feature]:
-    return sorted(features, key=lambda feature: (VERDICTS.index(verdict_of(feature)), -feature.gain.net_share))
+    return sorted(features, key=lambda feature: (VERDICTS.index(verdict_of(feature)), -feature.share))
 
 
 def apart_from(inquiry: Inquiry, *predictors: Predictor) -> Working:
@@ -69,7 +69,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     if not bends:
         return inapplicable("linearity", "No predictor is a number with three values or more, so none can bend.")
     first, named = bends[0], [bend.predictors[0] for bend in bends if verdict_of(bend) == verdict]
-    share = first.gain.net_share
+    share = first.share
     finding = Finding("linearity", verdict, "No curve is left.", _METHOD, first.gain.statistic, first.p_value, share)
     if verdict == "ok":
         return inquiry.nothing(finding, enough=8)
@@ -78,7 +78,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     if verdict == "note":
         message = f"There is a slight curve in {names}, but it is only {percent(share)} of the residual variance."
         return replace(finding, message=message)
-    if _only_at_the_limit(inquiry, first):
+    if only_at_the_limit(inquiry, first):
         return side_effect(finding, f"The residuals curve with {names}", "groups")
     opening = "The residuals curve with" if verdict == "problem" else "The residuals may curve with"
     which = "The curve" if len(named) == 1 else f"The curve in {named[0].name}"
@@ -103,7 +103,7 @@ def _on_intercept(inquiry: Inquiry, gain: Gain, verdict: Verdict, bend: Feature 
     return inquiry.nothing(finding, enough=8) if verdict == "ok" else finding
 
 
-def _only_at_the_limit(inquiry: Inquiry, bend: Feature) -> bool:
+def only_at_the_limit(inquiry: Inquiry, bend: Feature) -> bool:
     """Whether the curve is gone among the rows that are too far from a floor or a cap to meet it."""
     limit, subject = limit_of(inquiry), inquiry.subject
     if limit is None or not inquiry.first_problem("groups"):

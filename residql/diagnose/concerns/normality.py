@@ -11,8 +11,9 @@ from residql.diagnose.finding import VERDICTS, Finding, Verdict
 from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
 from residql.diagnose.phrases import Z95, percent
 from residql.diagnose.revisions import call, rescaled
+from residql.diagnose.stages.peel import credit_for_peeling
 from residql.diagnose.stages.shape import heavy_tails_p_value, shape_of, skew_evidence
-from residql.diagnose.thresholds import CLEAR, KURTOSIS, SKEWNESS, grade
+from residql.diagnose.thresholds import CLEAR, KURTOSIS, SKEWNESS, SUGGESTIVE, grade
 from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper
 from residql.model.spec import ModelSpec
@@ -20,6 +21,7 @@ from residql.syntax.expressions import Expr
 from residql.words import number
 
 _FEWEST = 8
+_FEW = 300
 
 
 class Tail(NamedTuple):
@@ -28,6 +30,7 @@ class Tail(NamedTuple):
     effect: float  # the skewness, or the excess kurtosis
     statistic: float
     p_value: float
+    needs_its_tip: bool = False  # whether it is clear only with the rows that were set aside
 
 
 def tail_of(inquiry: Inquiry) -> Tail:
@@ -35,20 +38,29 @@ def tail_of(inquiry: Inquiry) -> Tail:
     evidence = inquiry.evidence
     values, far = evidence.fit.standardized, evidence.peeled.distances
     skewness, kurtosis = shape_of(values)
-    side = 1 if skewness >= 0 else -1
-    statistic = skew_evidence(values, side)
-    p_value = chi_squared_upper(statistic, 1)
-    verdict = grade("normality", p_value, abs(skewness) / SKEWNESS)
-    # Rows set aside on the same side are evidence too: they are the tail's own tip.
-    if len(far) and (far * side > 0).all() and p_value < 0.1 and abs(skewness) > 0.6 * SKEWNESS and len(values) < 300:
-        verdict = "problem"
-    skew = Tail(verdict, side, skewness, statistic, p_value)
+    skew = _skew(values)
+    if skew.verdict != "problem" and len(far) and len(values) < _FEW:
+        # In few rows, those set aside may be most of the evidence for a tail. The better account of them wins.
+        whole = evidence.fit.keeping(inquiry.subject.drawn)
+        rival = _skew(whole.standardized, credit_for_peeling(whole, evidence.fit))
+        if rival.verdict == "problem" and rival.side == skew.side and skew.statistic > 1:
+            skew = rival._replace(needs_its_tip=True)
     p_value = min(heavy_tails_p_value(kurtosis, len(values)) * 4, 1.0)
+    if evidence.fit.rho and p_value < SUGGESTIVE:  # taking differences turns a step into a spike
+        kurtosis = min(kurtosis, shape_of(evidence.fit.correlated(0.0).standardized).kurtosis * 3)
     size = kurtosis / KURTOSIS * (2 if len(far) else 1)
     heavy = Tail(grade("normality", p_value, size), 0, kurtosis, kurtosis, p_value)
-    if len(values) > 30 and abs(skewness) < np.sqrt(max(kurtosis, 0)) / 2 and heavy.verdict == "problem":
+    if heavy.verdict == "problem" and abs(skewness) < np.sqrt(kurtosis) / 2:
         return heavy
     return min(skew, heavy, key=lambda tail: VERDICTS.index(tail.verdict))
+
+
+def _skew(values: Floats, handicap: float = 0.0) -> Tail:
+    skewness = shape_of(values).skewness
+    side = 1 if skewness >= 0 else -1
+    statistic = max(skew_evidence(values, side) - max(handicap - 6, 0), 0.0)
+    p_value = chi_squared_upper(statistic, 1)
+    return Tail(grade("normality", p_value, abs(skewness) / SKEWNESS), side, skewness, statistic, p_value)
 
 
 def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:

@@ -11,7 +11,7 @@ from residql.diagnose.finding import Finding, Verdict
 from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
 from residql.diagnose.phrases import sentence
 from residql.diagnose.thresholds import CLEAR
-from residql.engine.arrays import Integers
+from residql.engine.arrays import Integers, Mask
 from residql.engine.distributions import t_two_sided
 from residql.syntax.expressions import Expr
 from residql.words import number
@@ -32,8 +32,11 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     chosen = ~np.isin(peeled.positions, pivots(inquiry))
     if not chosen.any():
         return side_effect(finding, far, "influence")
+    chosen &= ~_tips_of_curves(inquiry)
+    if not chosen.any():
+        return side_effect(finding, far, "linearity")
     tail = tail_of(inquiry) if inquiry.evidence.fit.df >= 8 and not inquiry.evidence.noiseless else None
-    tailed = tail is not None and tail.verdict == "problem" and tail.p_value < CLEAR["normality"]
+    tailed = tail is not None and tail.verdict == "problem" and not tail.needs_its_tip
     if tailed or inquiry.first_problem("groups"):
         chosen &= _isolated(inquiry)
         if not chosen.any() and tailed:
@@ -64,7 +67,19 @@ def _none_found(inquiry: Inquiry) -> Finding:
     return inquiry.nothing(finding, enough=8)
 
 
-def _isolated(inquiry: Inquiry) -> np.ndarray:
+def _tips_of_curves(inquiry: Inquiry) -> Mask:
+    """Which of the peeled rows lie at the very end of a curve that is already steep, and carry it on."""
+    evidence = inquiry.evidence
+    positions, tips = evidence.peeled.positions, np.zeros(len(evidence.peeled.positions), dtype=bool)
+    for bend in evidence.mean.features:
+        if bend.concern == "linearity" and bend.p_value < CLEAR["linearity"] and inquiry.first_problem("linearity"):
+            at_end = (0.5 - np.abs(bend.predictors[0].ranks[positions] - 0.5)) * len(evidence.fit.keep) < 3
+            followed = evidence.fit.whiten(evidence.fit.explained)[positions] / evidence.fit.sigma
+            tips |= at_end & (followed * np.sign(evidence.peeled.distances) > np.abs(evidence.peeled.distances) / 2)
+    return tips
+
+
+def _isolated(inquiry: Inquiry) -> Mask:
     """Which of the peeled rows lie beyond a wide gap."""
     evidence = inquiry.evidence
     sizes = np.append(np.abs(evidence.peeled.distances), np.abs(evidence.fit.standardized).max())

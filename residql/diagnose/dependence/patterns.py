@@ -17,7 +17,8 @@ from residql.tables.values import spelled
 from residql.words import number
 
 _NO_ROWS = np.empty(0, np.int64)
-_CLEAR = 0.002
+_CLEAR = 0.001
+_SEASON = "F test of a season"
 _CALENDAR = (("month", 600, "the month"), ("weekend", 21, "the weekend"), ("weekday", 21, "the day of the week"))
 
 
@@ -32,6 +33,10 @@ class Pattern(NamedTuple):
     statistic: float = 0.0
     p_value: float = 1.0
     share: float = 0.0
+
+    @property
+    def repeats(self) -> bool:
+        return self.method == _SEASON
 
 
 def best_pattern(inquiry: Inquiry, order: Integers, links: Links, time: Predictor | None) -> Pattern | None:
@@ -50,6 +55,8 @@ def best_pattern(inquiry: Inquiry, order: Integers, links: Links, time: Predicto
         if not plain.df or plain.p_value * pattern.searched > _CLEAR:
             continue
         left = find_serial(fit.plus(plain.axes @ block), links)
+        if not pattern.repeats and left.p_value < _CLEAR and left.rho > 0.6 * drift:
+            continue  # the drift that remains is the likelier cause
         rho = 0.0 if left.p_value > 0.2 else (left.rho + max(left.rho, drift)) / 2
         gain = fit.correlated(rho, links).gain(block)
         p_value = min(gain.p_value * pattern.searched, 1.0)
@@ -97,7 +104,7 @@ def _trend(time: Predictor | None) -> Iterator[Pattern]:
 
 
 def _seasons(inquiry: Inquiry, fit: Working, order: Integers, time: Predictor | None) -> Iterator[Pattern]:
-    subject, method = inquiry.subject, "F test of a season"
+    subject, method = inquiry.subject, _SEASON
     clock = time.values if time else subject.rows.astype(float)
     span = clock[order[-1]] - clock[order[0]]
     if time and time.expr and time.kind == "date":

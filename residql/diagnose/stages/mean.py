@@ -1,7 +1,6 @@
 """Searches for what the mean lacks: a bend in one predictor, or the product of two."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,10 +13,12 @@ from residql.diagnose.thresholds import CLEAR, SUGGESTIVE
 from residql.diagnose.working import Gain, Working
 from residql.engine.arrays import Floats
 from residql.engine.influence import largest
+from residql.engine.lazy import cached
 from residql.engine.splines import NaturalSpline
 
 _MOST_FEATURES = 8
 _SHORTLIST = 3
+_ENTERS_AT = 0.012
 _LEAST_SHARE = 0.005
 _MOST_LEVELS = 12
 _MOST_CROSSED = 120
@@ -32,6 +33,11 @@ class Feature(NamedTuple):
     columns: Floats  # what is fitted to allow for it: for a clear bend, more than was tested
     gain: Gain
     searched: float  # how many such tests it was the best of
+    before_products: float = 0.0  # a bend's share with the interactions left out
+
+    @property
+    def share(self) -> float:
+        return max(self.gain.net_share, self.before_products)
 
     @property
     def concern(self) -> str:
@@ -68,12 +74,21 @@ class MeanSearch:
         while True:
             taken = {feature.predictors for feature in features}
             candidates = [*self._bends(fit, taken), *self._products(fit, taken)]
-            worthy = [c for c in candidates if c.p_value < SUGGESTIVE and c.gain.net_share > _LEAST_SHARE]
+            worthy = [c for c in candidates if c.gain.net_share > _LEAST_SHARE and self._enters(c, fit)]
             if not worthy or len(features) == _MOST_FEATURES or fit.sse < 1e-16 * base.sse:
                 break
             features.append(self._widened(fit, max(worthy, key=lambda feature: feature.strength)))
             fit = fit.plus(features[-1].columns)
         return Mean(_each_given_the_rest(base, features), tuple(candidates), fit)
+
+    def _enters(self, feature: Feature, fit: Working) -> bool:
+        """Rows set aside at a predictor's end may be the tip of a curve, so there a hint of one is enough."""
+        if feature.p_value < _ENTERS_AT:
+            return True
+        aside = self._subject.drawn & ~fit.keep
+        if feature.gain.p_value > SUGGESTIVE or not aside.any():
+            return False
+        return all(p.levels or (np.abs(p.ranks[aside] - 0.5) > 0.44).any() for p in feature.predictors)
 
     def bend(self, fit: Working, predictor: Predictor, searched: int = 1) -> Feature:
         block, parts = self._block(predictor)
@@ -108,6 +123,8 @@ class MeanSearch:
             return feature
         (predictor,) = feature.predictors
         block = self._block(predictor)[0]
+        if fit.df < 60 and fit.plus(feature.tested).gain(block).p_value > 0.1:
+            return feature
         if fit.df >= 60:
             reach = -special.ndtri(0.5 / fit.size)
             shares = special.ndtr(np.linspace(-reach, reach, int(min(2.2 * fit.size**0.25, 20))))
@@ -135,7 +152,7 @@ class MeanSearch:
             if (first, second) not in taken and len(first.contrasts) * len(second.contrasts) < fit.df / 2:
                 yield self.product(fit, first, second, len(pairs))
 
-    @cached_property
+    @cached
     def pairs(self) -> list[tuple[int, int]]:
         """Positions in `crossable` of predictors that come from different columns and are not yet crossed."""
         terms = self._subject.model.recipe.terms
@@ -146,7 +163,7 @@ class MeanSearch:
             if first.columns != second.columns and not (crossed and frozenset([first.expr, second.expr]) in crossed)
         ]
 
-    @cached_property
+    @cached
     def _stacked(self) -> tuple[Floats, Floats, list[int]]:
         blocks = [predictor.contrasts for predictor in self.crossable[:_MOST_CROSSED]]
         rows = np.concatenate(blocks)
@@ -178,10 +195,16 @@ def _hint_of_bend(predictor: Predictor, pull: Floats, weight: Floats) -> float:
 
 
 def _each_given_the_rest(base: Working, features: list[Feature]) -> tuple[Feature, ...]:
-    """An early choice may only have stood in for a later one."""
-    retested = list(features)
-    for at, feature in enumerate(features[:-1]):
-        rest = base.plus(*(other.columns for other in features if other is not feature))
-        if rest.sse > 1e-16 * base.sse:
-            retested[at] = feature._replace(gain=rest.gain(feature.tested))
+    """An early choice may only have stood in for a later one. A bend that is real is sized ahead of any product."""
+    retested = []
+    for feature in features:
+        others = [other for other in features if other is not feature]
+        if feature is not features[-1]:
+            rest = base.plus(*(other.columns for other in others))
+            if rest.sse > 1e-16 * base.sse:
+                feature = feature._replace(gain=rest.gain(feature.tested))
+        bends = [other.columns for other in others if other.concern == "linearity"]
+        if feature.concern == "linearity" and len(bends) < len(others) and feature.p_value < CLEAR["linearity"]:
+            feature = feature._replace(before_products=base.plus(*bends).gain(feature.tested).net_share)
+        retested.append(feature)
     return tuple(retested)

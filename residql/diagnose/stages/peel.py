@@ -32,7 +32,6 @@ NOTHING = Peeled(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 def peel(subject: Subject, fit: Working) -> Peeled:
     """Suspects are set aside together, so that they cannot hide each other, and let back in from the nearest out."""
-    total = subject.model.n
     suspects = _suspects(subject, fit)
     if not len(suspects):
         return NOTHING
@@ -48,7 +47,7 @@ def peel(subject: Subject, fit: Working) -> Peeled:
     nearer = np.concatenate([[0.0], np.cumsum(squares)[:-1]])
     sigmas = np.sqrt(np.maximum(rest.sse + nearer, 1e-24 * fit.sse) / df)
     allowance = np.sqrt((1 - 2 / np.maximum(df, _TAIL_DF)) / (1 - 2 / _TAIL_DF))
-    p_values = total * t_two_sided(errors / sigmas * allowance, np.minimum(df, _TAIL_DF))
+    p_values = _looks(subject, suspects) * t_two_sided(errors / sigmas * allowance, np.minimum(df, _TAIL_DF))
     p_values = np.minimum.accumulate(np.where(_possible(subject, suspects), p_values, 1.0))
     far = (p_values < _PEELED_AT) & _possible(subject, suspects)
     if not far.any():
@@ -64,12 +63,24 @@ def _suspects(subject: Subject, fit: Working) -> Integers:
     typical = np.partition(judged, at := int(0.7 * len(judged)))[at] / 1.036
     bar = max(2.7, -0.75 * special.ndtri(_PEELED_AT / subject.model.n)) * min(typical, fit.sigma)
     most = max(fit.df // 5, 1) + len(sizes) - fit.size
-    suspects = largest(np.where(sizes > bar, sizes, np.nan), most)
+    suspects = largest(np.where(sizes > bar * np.where(fit.leverage > 0.4, 0.7, 1), sizes, np.nan), most)
     # A knot of rows with unusual predictors draws the fit to itself, and so has small residuals.
     remote = fit.free & (fit.leverage > max(4 * fit.solution.rank / fit.size, 0.05))
     if 1 < np.count_nonzero(remote) <= fit.df // 8:
         return np.union1d(suspects, np.flatnonzero(remote))
     return suspects
+
+
+def _looks(subject: Subject, positions: Integers) -> Floats:
+    """How many rows each was the worst of. A row far out in its predictors was singled out before its residual was seen."""
+    total, leverage = subject.model.n, subject.fitted.influence.leverage[positions]
+    return np.where(leverage > max(0.4, 6 * len(subject.x) / total), min(total, 4), total)
+
+
+def credit_for_peeling(whole: Working, rest: Working) -> float:
+    """How much better, in twice the log likelihood, a few outliers explain the rows than one normal distribution does."""
+    price = 2 * np.log(whole.size) + 3
+    return max(whole.df * float(np.log(whole.sse / rest.sse)) - price * (whole.size - rest.size), 0.0)
 
 
 def _possible(subject: Subject, positions: Integers) -> Mask:

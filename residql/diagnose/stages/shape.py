@@ -35,7 +35,7 @@ def skew_evidence(values: Floats, side: float) -> float:
     lifted = side * values / (values.std() + 1e-150)
     logs = np.log(lifted - lifted.min() + _SHIFTS)
     ratio = -size * np.log(logs.var(axis=1) + 1e-300) - 2 * logs.sum(axis=1)
-    return max(float(ratio.max()), 0.0) / (1 + 4 / size)
+    return max(float(ratio.max()), 0.0)
 
 
 def heavy_tails_p_value(kurtosis: float, size: int) -> float:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special
 
 from residql.diagnose.predictors import Predictor, ranks_of
-from residql.diagnose.stages.peel import peel
+from residql.diagnose.stages.peel import credit_for_peeling, peel
 from residql.diagnose.stages.shape import shape_of, skew_evidence
 from residql.diagnose.subject import Subject
-from residql.diagnose.thresholds import CLEAR
+from residql.diagnose.thresholds import CLEAR, SUGGESTIVE
 from residql.diagnose.working import Working
 from residql.engine.arrays import Floats, Mask
 from residql.engine.distributions import chi_squared_upper, f_upper
@@ -18,7 +18,8 @@ from residql.engine.fold import fold_over
 from residql.engine.log_variance import fit_log_variance
 
 _FEW_ROWS = 300
-_WORTH_MODELLING = 0.2
+_WORTH_MODELLING = 0.4
+_MOST_LEVELS = 6
 _MOST_DRIVERS = 3
 _FOR_A_TREND = 0.85  # of the test's level; the rest is for a spread that rises and falls
 
@@ -53,37 +54,42 @@ def find_spread(subject: Subject, fit: Working, drivers: Sequence[Predictor]) ->
     """`fit` has no scale, and leaves out the rows that look like outliers without one."""
     if not drivers or fit.df < 6:
         return Spread((), 1.0)
-    judged = subject.drawn & fit.free
-    first = strongest_trend(fit.adjusted, judged, drivers)
+    first = strongest_trend(fit.adjusted, subject.drawn & fit.free, drivers)
     small = fit.size <= _FEW_ROWS
-    if first.p_value > _WORTH_MODELLING or first.share < 0.003:
+    if first.p_value > (_WORTH_MODELLING if small else SUGGESTIVE) or first.share < 0.003:
         return Spread((first,), first.p_value)
-    trends, p_value = [first], first.p_value
     columns = _columns(first, fit, simple=small)
-    scale = _scale(columns, fit)
     if small:
-        scale = _scale(columns, fit.scaled(scale))
-        p_value = _sharpened(first, len(drivers), len(columns), fit, fit.scaled(scale))
+        p_value, scale = _sharpened(subject, first, len(drivers), columns, fit)
+    else:
+        p_value, scale = first.p_value, _scale(columns, fit)
+    trends = [first]
     if p_value < CLEAR["variance"]:
         if small and fit.df >= 60:
             columns = _columns(first, fit, simple=False)
-        weighted = fit.scaled(scale)
-        while len(trends) < min(_MOST_DRIVERS, len(drivers)):
-            left = [driver for driver in drivers if all(driver is not trend.driver for trend in trends)]
-            further = strongest_trend(fit.adjusted / scale, judged, left)
-            if further.p_value > CLEAR["variance"] or further.share < 0.01:
-                break
-            trends.append(further)
-            columns = np.concatenate([columns, _columns(further, weighted, simple=small)])
-            scale = _scale(columns, weighted)
-        if fit.size < subject.size:  # rows that were set aside may only be the wide end of the fan
-            whole = fit.keeping(subject.drawn).correlated(0.0).scaled(scale)
-            weighted = fit.scaled(scale).keeping(peel(subject, whole).others(subject.drawn))
-        if small or fit.size < subject.size:
-            scale = _scale(columns, weighted)
+        trends, scale = _refined(subject, fit, drivers, first, columns, scale)
     ordered = np.sort(scale[subject.drawn])
     edge = len(ordered) // (40 if first.driver.levels or first.driver.distinct < 4 else 10)
     return Spread(tuple(trends), p_value, scale, float(ordered[-1 - edge] / ordered[edge]))
+
+
+def _refined(
+    subject: Subject, fit: Working, drivers: Sequence[Predictor], first: Trend, columns: Floats, scale: Floats
+) -> tuple[list[Trend], Floats]:
+    """Adds any further drivers, and takes back rows that were set aside but are only the wide end of the fan."""
+    trends, weighted, small = [first], fit.scaled(scale), fit.size <= _FEW_ROWS
+    while len(trends) < min(_MOST_DRIVERS, len(drivers)):
+        left = [driver for driver in drivers if all(driver is not trend.driver for trend in trends)]
+        further = strongest_trend(fit.adjusted / scale, subject.drawn & fit.free, left)
+        if further.p_value > CLEAR["variance"] or further.share < 0.01:
+            break
+        trends.append(further)
+        columns = np.concatenate([columns, _columns(further, weighted, simple=small)])
+        scale = _scale(columns, weighted)
+    if fit.size < subject.size:
+        whole = fit.keeping(subject.drawn).correlated(0.0).scaled(scale)
+        weighted = fit.scaled(scale).keeping(peel(subject, whole).others(subject.drawn))
+    return trends, _scale(columns, weighted) if small or fit.size < subject.size else scale
 
 
 def strongest_trend(residuals: Floats, judged: Mask, drivers: Sequence[Predictor]) -> Trend:
@@ -128,6 +134,8 @@ def _trend(driver: Predictor, scores: Floats, chosen: slice | np.ndarray) -> Tre
 
 def _columns(trend: Trend, fit: Working, simple: bool) -> Floats:
     driver = trend.driver
+    if 0 < len(driver.levels) <= min(_MOST_LEVELS, fit.df / 8) and np.bincount(driver.codes).min() >= 5:
+        return driver.contrasts
     if driver.levels:
         # One column, however many levels: each one's variance, drawn toward the pooled one where its rows are few.
         used, count = fit.keep & fit.free, len(driver.levels)
@@ -153,14 +161,35 @@ def _scale(columns: Floats, fit: Working) -> Floats:
     return scale / np.sqrt(scale[used] @ scale[used] / len(squares))
 
 
-def _sharpened(trend: Trend, searched: int, df: int, plain: Working, weighted: Working) -> float:
-    """In few rows, ranks waste evidence that the likelihood has. It is trusted unless skew explains the rows better."""
-    if trend.driver.levels:
-        return trend.p_value
-    ratio = plain.deviance - weighted.deviance
-    side = np.sign(shape_of(plain.standardized).skewness)
-    if skew_evidence(plain.standardized, side) > ratio > 4:
-        return trend.p_value
+def _sharpened(subject: Subject, trend: Trend, searched: int, columns: Floats, fit: Working) -> tuple[float, Floats]:
+    """In few rows, ranks waste evidence that the likelihood has. It counts unless skew or outliers explain more."""
+    ratio, weighted = _likelihood_ratio(columns, fit)
+    rival = fit
+    if fit.size < subject.size:
+        whole = fit.keeping(subject.drawn)
+        own, other = _likelihood_ratio(columns, whole)
+        if (own := own - credit_for_peeling(whole, fit)) > ratio:
+            ratio, weighted, rival = own, other, whole
+    assert weighted.scale is not None
+    df = len(trend.driver.levels) - 1 if trend.driver.levels else len(columns)
+    side = np.sign(shape_of(rival.standardized).skewness)
+    if df > _MOST_LEVELS or skew_evidence(rival.standardized, side) + 2 > ratio > 4:
+        return trend.p_value, weighted.scale
     ratio /= max(1.0, 1 + shape_of(weighted.standardized).kurtosis / 2)
     likelihood = chi_squared_upper(ratio, df) * searched / (1 - _FOR_A_TREND if trend.turns else _FOR_A_TREND)
-    return float(min(likelihood, 1.0) ** 0.6 * trend.p_value**0.4)
+    return float(min(likelihood, 1.0) ** 0.7 * trend.p_value**0.3), weighted.scale
+
+
+def _likelihood_ratio(columns: Floats, plain: Working) -> tuple[float, Working]:
+    """Reweights only while that could change the verdict."""
+    weighted, ratio = plain, 0.0
+    for _ in range(3):
+        weighted = plain.scaled(_scale(columns, weighted))
+        before, ratio = ratio, plain.deviance - weighted.deviance
+        if (
+            not 2.5 < ratio < 30
+            or ratio - before < 0.7
+            or (before == 0 and ratio < 5 and plain.df > 10 * len(plain.columns))
+        ):
+            break
+    return ratio, weighted
