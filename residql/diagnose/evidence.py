@@ -60,7 +60,7 @@ def gather(subject: Subject) -> Evidence:
         rho = 0.0
         if links is not None:
             serial = find_serial(mean.fit.correlated(0.0) if round_ else flat.keeping(even), links)
-            rho = _to_remove(serial, base, bool(blocks), links)
+            rho = _to_remove(serial, base, mean.fit, links)
         scale = base.scale
         if reshaped or spread_rho is None or abs(rho - spread_rho) > 0.15:
             spread, spread_rho = find_spread(subject, flat.keeping(even).correlated(rho, links), drivers), rho
@@ -78,10 +78,15 @@ def gather(subject: Subject) -> Evidence:
     return Evidence(search, raw, base, mean, peeled, spread, serial, links, noiseless)
 
 
-def _to_remove(serial: Serial, base: Working, bent: bool, links: Links) -> float:
-    """In rows sorted by a predictor a spline soaks up some drift, so its own estimate of the drift is too low."""
-    if serial.p_value > 0.02 or abs(serial.rho) < 0.1:
-        return 0.0
-    if bent and serial.p_value < CLEAR["independence"] and base.size < 300:
-        return max(serial.rho, (serial.rho + find_serial(base.correlated(0.0), links).rho) / 2)
-    return serial.rho
+def _to_remove(serial: Serial, base: Working, bent: Working, links: Links) -> float:
+    """In a few sorted rows a spline can follow drifting errors. Then the drift is removed if it explains as much."""
+    own = serial.rho if serial.p_value < 0.02 and abs(serial.rho) >= 0.1 else 0.0
+    added = len(bent.columns) - len(base.columns)
+    if not added or base.size >= 300 or serial.p_value > 0.15 or serial.rho < 0:
+        return own
+    plain = base.correlated(0.0)
+    alone = find_serial(plain, links)
+    if alone.p_value > CLEAR["independence"] or alone.rho <= own:
+        return own
+    by_drift = plain.correlated(alone.rho, links).sse * (1 - alone.rho**2)
+    return alone.rho if base.size * np.log(by_drift / bent.correlated(0.0).sse) < 2.5 * added else own

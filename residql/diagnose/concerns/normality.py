@@ -12,8 +12,9 @@ from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
 from residql.diagnose.phrases import Z95, percent
 from residql.diagnose.revisions import call, rescaled
 from residql.diagnose.stages.peel import credit_for_peeling
-from residql.diagnose.stages.shape import heavy_tails_p_value, shape_of, skew_evidence
+from residql.diagnose.stages.shape import heavy_tails_p_value, refitted_skew_evidence, shape_of, skew_evidence
 from residql.diagnose.thresholds import CLEAR, KURTOSIS, SKEWNESS, SUGGESTIVE, grade
+from residql.diagnose.working import Working
 from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper
 from residql.model.spec import ModelSpec
@@ -38,13 +39,15 @@ def tail_of(inquiry: Inquiry) -> Tail:
     evidence = inquiry.evidence
     values, far = evidence.fit.standardized, evidence.peeled.distances
     skewness, kurtosis = shape_of(values)
-    skew = _skew(values)
+    skew = _skew(evidence.fit)
     if skew.verdict != "problem" and len(far) and len(values) < _FEW:
         # In few rows, those set aside may be most of the evidence for a tail. The better account of them wins.
         whole = evidence.fit.keeping(inquiry.subject.drawn)
-        rival = _skew(whole.standardized, credit_for_peeling(whole, evidence.fit))
+        rival = _skew(whole, credit_for_peeling(whole, evidence.fit))
         if rival.verdict == "problem" and rival.side == skew.side and skew.statistic > 1:
             skew = rival._replace(needs_its_tip=True)
+        elif (far * skew.side > 0).all() and skew.p_value < SUGGESTIVE and rival.effect * skew.side > SKEWNESS:
+            skew = skew._replace(verdict="problem", effect=rival.effect, needs_its_tip=True)
     p_value = min(heavy_tails_p_value(kurtosis, len(values)) * 4, 1.0)
     if evidence.fit.rho and p_value < SUGGESTIVE:  # taking differences turns a step into a spike
         kurtosis = min(kurtosis, shape_of(evidence.fit.correlated(0.0).standardized).kurtosis * 3)
@@ -55,12 +58,17 @@ def tail_of(inquiry: Inquiry) -> Tail:
     return min(skew, heavy, key=lambda tail: VERDICTS.index(tail.verdict))
 
 
-def _skew(values: Floats, handicap: float = 0.0) -> Tail:
+def _skew(fit: Working, handicap: float = 0.0) -> Tail:
+    values = fit.standardized
     skewness = shape_of(values).skewness
     side = 1 if skewness >= 0 else -1
-    statistic = max(skew_evidence(values, side) - max(handicap - 6, 0), 0.0)
+    statistic, size = skew_evidence(values, side), abs(skewness) / SKEWNESS
+    if 0.8 < statistic < 10 and 8 * fit.solution.rank <= fit.size <= 120 and fit.free.all():
+        refitted = refitted_skew_evidence(fit.residual[fit.keep], fit.basis[:, fit.keep], side)
+        statistic, size = max(statistic, refitted), max(size, refitted / 10)
+    statistic = max(statistic - max(handicap - 6, 0), 0.0)
     p_value = chi_squared_upper(statistic, 1)
-    return Tail(grade("normality", p_value, abs(skewness) / SKEWNESS), side, skewness, statistic, p_value)
+    return Tail(grade("normality", p_value, size), side, skewness, statistic, p_value)
 
 
 def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:

@@ -123,7 +123,7 @@ class MeanSearch:
             return feature
         (predictor,) = feature.predictors
         block = self._block(predictor)[0]
-        if fit.df < 60 and fit.plus(feature.tested).gain(block).p_value > 0.1:
+        if fit.df < 60 and fit.size == self._subject.size and fit.plus(feature.tested).gain(block).p_value > 0.1:
             return feature
         if fit.df >= 60:
             reach = -special.ndtri(0.5 / fit.size)

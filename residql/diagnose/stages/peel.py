@@ -72,13 +72,13 @@ def _suspects(subject: Subject, fit: Working) -> Integers:
 
 
 def _looks(subject: Subject, positions: Integers) -> Floats:
-    """How many rows each was the worst of. A row far out in its predictors was singled out before its residual was seen."""
+    """How many rows each was the worst of. One with remote predictors stood out before its residual was seen."""
     total, leverage = subject.model.n, subject.fitted.influence.leverage[positions]
     return np.where(leverage > max(0.4, 6 * len(subject.x) / total), min(total, 4), total)
 
 
 def credit_for_peeling(whole: Working, rest: Working) -> float:
-    """How much better, in twice the log likelihood, a few outliers explain the rows than one normal distribution does."""
+    """How much better, in twice the log likelihood, a few outliers explain the rows than plain normal errors do."""
     price = 2 * np.log(whole.size) + 3
     return max(whole.df * float(np.log(whole.sse / rest.sse)) - price * (whole.size - rest.size), 0.0)
 

@@ -57,7 +57,7 @@ def find_serial(fit: Working, links: Links) -> Serial:
     statistic = (observed - expected) / np.sqrt(variance)
     p_value = special.ndtr(-abs(statistic)) / (_FOR_POSITIVE if statistic > 0 else 1 - _FOR_POSITIVE)
     rho = (observed - expected) * fit.size / count
-    if p_value < 0.05 and fit.size <= 1000 and fit.solution.rank <= 60:
+    if p_value < 0.03 and fit.size <= 1000 and fit.solution.rank <= 60:
         rho = _likeliest(fit, Links(earlier, later))
     return Serial(float(np.clip(rho, -0.95, 0.98)), float(statistic), float(min(p_value, 1.0)))
 

@@ -38,6 +38,22 @@ def skew_evidence(values: Floats, side: float) -> float:
     return max(float(ratio.max()), 0.0)
 
 
+def refitted_skew_evidence(residual: Floats, basis: Floats, side: float) -> float:
+    """As `skew_evidence`, with the coefficients moved to suit skewed errors, since least squares blurs a short tail."""
+    values = side * residual / residual.std()
+    for _ in range(3):
+        lifted = values - values.min() + 0.35
+        logs = np.log(lifted)
+        variance = logs.var()
+        weights = 1 / (variance * lifted**2)
+        centred = basis - (basis @ weights / weights.sum())[:, None]
+        curvature = (centred * weights) @ centred.T + 1e-6 * np.eye(len(basis))
+        score = centred @ (((logs - logs.mean()) / variance + 1) / lifted)
+        values = values - 0.7 * np.linalg.solve(curvature, score) @ centred
+    widening = len(values) * np.log(values.var())
+    return max(skew_evidence(values, 1.0) - widening, 0.0) / (1 + 3.5 * (len(basis) - 1) / len(values))
+
+
 def heavy_tails_p_value(kurtosis: float, size: int) -> float:
     """One-sided, by Anscombe and Glynn's (1983) approximation."""
     n = float(size)

@@ -20,6 +20,7 @@ from residql.engine.log_variance import fit_log_variance
 _FEW_ROWS = 300
 _WORTH_MODELLING = 0.4
 _MOST_LEVELS = 6
+_UNDER_SKEW = 2.5  # how much too often the rank test rejects in a few skewed rows
 _MOST_DRIVERS = 3
 _FOR_A_TREND = 0.85  # of the test's level; the rest is for a spread that rises and falls
 
@@ -173,7 +174,9 @@ def _sharpened(subject: Subject, trend: Trend, searched: int, columns: Floats, f
     assert weighted.scale is not None
     df = len(trend.driver.levels) - 1 if trend.driver.levels else len(columns)
     side = np.sign(shape_of(rival.standardized).skewness)
-    if df > _MOST_LEVELS or skew_evidence(rival.standardized, side) + 2 > ratio > 4:
+    if skew_evidence(rival.standardized, side) > max(ratio - 2, 4):
+        return min(trend.p_value * _UNDER_SKEW, 1.0), weighted.scale
+    if df > _MOST_LEVELS:
         return trend.p_value, weighted.scale
     ratio /= max(1.0, 1 + shape_of(weighted.standardized).kurtosis / 2)
     likelihood = chi_squared_upper(ratio, df) * searched / (1 - _FOR_A_TREND if trend.turns else _FOR_A_TREND)
@@ -182,14 +185,12 @@ def _sharpened(subject: Subject, trend: Trend, searched: int, columns: Floats, f
 
 def _likelihood_ratio(columns: Floats, plain: Working) -> tuple[float, Working]:
     """Reweights only while that could change the verdict."""
-    weighted, ratio = plain, 0.0
-    for _ in range(3):
-        weighted = plain.scaled(_scale(columns, weighted))
-        before, ratio = ratio, plain.deviance - weighted.deviance
-        if (
-            not 2.5 < ratio < 30
-            or ratio - before < 0.7
-            or (before == 0 and ratio < 5 and plain.df > 10 * len(plain.columns))
-        ):
-            break
-    return ratio, weighted
+    scale = _scale(columns, plain)
+    weighted = plain.scaled(scale)
+    if 2.5 < plain.deviance - weighted.deviance < 30:
+        # An unweighted fit spreads the wide end's errors over the narrow end, so the first estimate falls short.
+        steeper = scale**1.4
+        further = plain.scaled(steeper / np.sqrt(np.mean(steeper[plain.keep] ** 2)))
+        if further.deviance < weighted.deviance + 1:
+            weighted = min(weighted, further, plain.scaled(_scale(columns, further)), key=lambda fit: fit.deviance)
+    return plain.deviance - weighted.deviance, weighted

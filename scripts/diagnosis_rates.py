@@ -1,0 +1,278 @@
+"""Measures how often `check` names the true fault, and only it, on simulated regressions.
+
+python scripts/diagnosis_rates.py [--repeats 100] [--sizes 40 100 400 2000] [--seed 1] [--why] [SCENARIO ...]
+"""
+
+import argparse
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+import residql
+
+Array = np.ndarray
+
+PREDICTORS = (
+    lambda rng, n: rng.normal(size=n),
+    lambda rng, n: rng.uniform(size=n),
+    lambda rng, n: rng.gamma(2, size=n),
+    lambda rng, n: rng.lognormal(0, 0.6, n),
+    lambda rng, n: rng.standard_t(6, n),
+    lambda rng, n: rng.integers(0, 7, n).astype(float),
+    lambda rng, n: rng.normal(size=n) + 3 * rng.integers(0, 2, n),
+)
+CURVES = (
+    np.square,
+    np.abs,
+    lambda z: z**3,
+    lambda z: np.sin(2 * z),
+    lambda z: np.exp(0.8 * z),
+    lambda z: np.sqrt(z - z.min()),
+    lambda z: 1 / (z - z.min() + 0.7),
+    lambda z: 1 / (1 + np.exp(-4 * z)),
+    lambda z: np.exp(-(z**2)),
+)
+FANS = (lambda z: z, np.negative, np.tanh, lambda z: np.sqrt(z - z.min()), np.abs)
+SKEWS = (
+    lambda rng, n: rng.exponential(size=n),
+    lambda rng, n: -rng.exponential(size=n),
+    lambda rng, n: rng.chisquare(3, n),
+    lambda rng, n: rng.lognormal(0, 0.8, n),
+    lambda rng, n: rng.weibull(0.9, n),
+)
+
+
+def standard(values: Array) -> Array:
+    return (values - values.mean()) / values.std()
+
+
+class Draw:
+    """A healthy regression on one to five predictors, which a scenario then spoils."""
+
+    def __init__(self, rng: np.random.Generator, n: int, least: int = 1) -> None:
+        self.rng, self.n = rng, n
+        count = max(int(rng.integers(1, 3 if n < 100 else 6)), least)
+        x = np.array([standard(self.pick(PREDICTORS)(rng, n)) for _ in range(count)])
+        if rng.random() < 0.4:
+            x[1:] = 0.6 * x[0] + 0.8 * x[1:]
+        if rng.random() < 0.3:
+            x = x[:, np.argsort(x[0], kind="stable")]
+        self.x, self.driver = x, x[rng.integers(count)]
+        self.mean = (rng.uniform(0.7, 2, count) * rng.choice([-1, 1], count)) @ x
+        self.error = rng.normal(size=n)
+        self.columns = {f"x{at + 1}": 20 + 2 * row for at, row in enumerate(x)}
+        self.terms = list(self.columns)
+        self.clauses, self.statement = "", "check residuals"
+        self.response: Callable[[Array], Array] = lambda values: 60 + 3 * values
+        if rng.random() < 0.3:
+            self.factor()
+
+    def pick(self, options):
+        return options[self.rng.integers(len(options))]
+
+    def factor(self) -> Array:
+        codes = self.rng.permutation(self.n) % 3
+        self.columns["g"] = np.array(["a", "b", "c"])[codes]
+        self.terms = list(dict.fromkeys([*self.terms, "g"]))
+        self.mean = self.mean + codes
+        return codes
+
+    def size(self) -> float:
+        """Of a fault in the mean, in error SDs: large enough to matter, and to be seen in this many rows."""
+        return max(0.5, 7 / np.sqrt(self.n)) * self.rng.uniform(1, 1.6)
+
+    def add(self, shape: Array) -> None:
+        linear = np.column_stack([np.ones(self.n), self.x.T])
+        self.mean = self.mean + self.size() * standard(shape - linear @ np.linalg.lstsq(linear, shape)[0])
+
+    def spread(self, level: Array) -> Array:
+        ratio = self.rng.uniform(6, 10) if self.n < 100 else self.rng.uniform(3.5, 6)
+        low, high = np.quantile(level, [0.1, 0.9])
+        spread = ratio ** ((np.clip(level, low, high) - low) / (high - low))
+        return spread / np.sqrt(np.mean(spread**2))
+
+    def problems(self) -> set[str]:
+        table = pl.DataFrame({"y": self.response(self.mean + self.error), **self.columns})
+        script = f"fit y ~ {' + '.join(self.terms)} on d {self.clauses}; {self.statement}"
+        return set(residql.run(script, tables={"d": table})[-1].to_dict()["problems"])
+
+
+def healthy(draw: Draw) -> None:
+    pass
+
+
+def weighted(draw: Draw) -> None:
+    spread = draw.spread(draw.driver)
+    draw.error *= spread
+    draw.columns["w"], draw.clauses = spread**-2, "weights w"
+
+
+def rounded(draw: Draw) -> None:
+    draw.response = lambda values: np.round(60 + 3 * values)
+
+
+def light_tails(draw: Draw) -> None:
+    draw.error = draw.rng.uniform(-1.7, 1.7, draw.n)
+
+
+def counts(draw: Draw) -> None:
+    draw.response = lambda values: draw.rng.poisson(np.exp(1.2 + 0.4 * standard(draw.mean))).astype(float)
+    draw.clauses = "using poisson"
+
+
+def costs(draw: Draw) -> None:
+    draw.response = lambda values: draw.rng.gamma(2, np.exp(0.5 * standard(draw.mean)))
+    draw.clauses = "using gamma"
+
+
+def grouped(draw: Draw) -> None:
+    groups = draw.rng.permutation(draw.n) % (draw.n // 5)
+    draw.error += draw.rng.normal(0, 1.2, draw.n // 5)[groups]
+    draw.columns["id"], draw.statement = np.char.add("s", groups.astype(str)), "check independence vs id"
+
+
+def random_intercept(draw: Draw) -> None:
+    grouped(draw)
+    draw.clauses, draw.statement = "using random(id)", "check residuals"
+
+
+def places(draw: Draw) -> None:
+    draw.columns["east"], draw.columns["north"] = draw.rng.uniform(size=(2, draw.n))
+    draw.statement = "check independence vs east, north"
+
+
+def times(draw: Draw) -> None:
+    draw.columns["t"], draw.statement = draw.rng.permutation(draw.n).astype(float), "check independence vs t"
+
+
+def curve(draw: Draw) -> None:
+    draw.add(draw.pick(CURVES)(draw.driver))
+
+
+def fan(draw: Draw) -> None:
+    draw.error *= draw.spread(draw.pick(FANS)(draw.driver))
+
+
+def curve_and_fan(draw: Draw) -> None:
+    curve(draw)
+    fan(draw)
+
+
+def spread_by_level(draw: Draw) -> None:
+    draw.error *= draw.spread(draw.factor().astype(float))
+
+
+def interaction(draw: Draw) -> None:
+    draw.add(draw.x[0] * (draw.x[1] if len(draw.x) > 1 else draw.factor() - 1))
+
+
+def outliers(draw: Draw) -> None:
+    rows = draw.rng.choice(draw.n, draw.rng.integers(1, 3 if draw.n < 100 else 5), replace=False)
+    draw.error[rows] = draw.rng.uniform(7, 14, len(rows)) * draw.rng.choice([-1, 1], len(rows))
+
+
+def leverage(draw: Draw) -> None:
+    draw.columns["x1"][draw.rng.integers(draw.n)] += 2 * max(10, np.sqrt(draw.n))
+
+
+def skew(draw: Draw) -> None:
+    draw.error = standard(draw.pick(SKEWS)(draw.rng, draw.n))
+
+
+def heavy_tails(draw: Draw) -> None:
+    draw.error = draw.rng.standard_t(3, draw.n)
+
+
+def serial(draw: Draw) -> None:
+    rho = draw.rng.uniform(0.7, 0.85) if draw.n < 100 else draw.rng.uniform(0.5, 0.8)
+    for at in range(1, draw.n):
+        draw.error[at] = rho * draw.error[at - 1] + np.sqrt(1 - rho**2) * draw.error[at]
+
+
+def break_in_time(draw: Draw) -> None:
+    times(draw)
+    draw.error += 2.5 * draw.size() * (draw.columns["t"] > draw.n * draw.rng.uniform(0.3, 0.7))
+
+
+def spatial(draw: Draw) -> None:
+    places(draw)
+    draw.error += 1.3 * draw.size() * standard(np.sin(5 * draw.columns["east"]) + np.cos(4 * draw.columns["north"]))
+
+
+def bands(draw: Draw) -> None:
+    draw.error += 8 * (draw.rng.random(draw.n) < 0.4)
+
+
+def cap(draw: Draw) -> None:
+    draw.response = lambda values: np.minimum(values, np.quantile(values, 0.75))
+
+
+class Scenario(NamedTuple):
+    spoil: Callable[[Draw], None]
+    required: frozenset[str] = frozenset()
+    allowed: frozenset[str] = frozenset()
+
+    def is_right(self, problems: set[str]) -> bool:
+        return self.required <= problems <= self.required | self.allowed
+
+
+def _scenario(spoil: Callable[[Draw], None], required: str = "", allowed: str = "") -> tuple[str, Scenario]:
+    return spoil.__name__, Scenario(spoil, frozenset(required.split()), frozenset(allowed.split()))
+
+
+SCENARIOS = dict(
+    [
+        *map(_scenario, (healthy, weighted, rounded, light_tails, counts, costs, random_intercept, times, places)),
+        _scenario(heavy_tails, "", "normality outliers influence"),
+        _scenario(curve, "linearity"),
+        _scenario(interaction, "interaction"),
+        _scenario(fan, "variance"),
+        _scenario(spread_by_level, "variance"),
+        _scenario(curve_and_fan, "linearity variance"),
+        _scenario(outliers, "outliers", "influence"),
+        _scenario(leverage, "influence"),
+        _scenario(skew, "normality", "outliers"),
+        _scenario(serial, "independence"),
+        _scenario(break_in_time, "independence"),
+        _scenario(grouped, "independence"),
+        _scenario(spatial, "independence"),
+        _scenario(bands, "groups"),
+        _scenario(cap, "groups"),
+    ]
+)
+
+
+def outcomes(name: str, n: int, repeats: int, seed: int) -> list[set[str]]:
+    found = []
+    for repeat in range(repeats):
+        draw = Draw(np.random.default_rng([seed, zlib.crc32(name.encode()), n, repeat]), n)
+        SCENARIOS[name].spoil(draw)
+        found.append(draw.problems())
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
+    parser.add_argument("--repeats", type=int, default=100)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[40, 100, 400, 2000])
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--why", action="store_true", help="list the commonest wrong answers")
+    options = parser.parse_args()
+    print(f"{'':18}" + "".join(f"{n:>8}" for n in options.sizes))
+    for name in options.scenarios:
+        line, wrong = f"{name:18}", Counter()
+        for n in options.sizes:
+            missed = [p for p in outcomes(name, n, options.repeats, options.seed) if not SCENARIOS[name].is_right(p)]
+            line += f"{1 - len(missed) / options.repeats:8.1%}"
+            wrong.update(f"{n}:{'+'.join(sorted(p[:5] for p in problems)) or 'none'}" for problems in missed)
+        why = ", ".join(f"{answer} {count}" for answer, count in wrong.most_common(7))
+        print(line, why if options.why else "", flush=True)
+
+
+if __name__ == "__main__":
+    main()
