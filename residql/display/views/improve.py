@@ -15,10 +15,8 @@ def improvement_view(found: Improvement) -> Document:
     document += [Entry(each.verdict, each.concern, each.message, code=each.fix) for each in found.remaining]
     document += [Entry("note", each.concern, each.message, code=each.fix, lead="try") for each in found.suggestions]
     document += [
-        Paragraph(f"Passed over {row.formula}, since {row.note}.", quiet=True)
-        for row in found.rows
-        if row.note and found.changed
-    ]
+        Paragraph(f"Passed over `{row.statement}`, since {row.note}.", quiet=True) for row in found.rows if row.note
+    ][:1]
     return [*document, Code(found.statement)] if found.changed else document
 
 

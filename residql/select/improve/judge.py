@@ -95,6 +95,12 @@ class Judge:
         price += space.spread_price(draft) * found.excess_spread
         return Trial(draft, recipe, x, found, self.weight * found.deviance + price)
 
+    def score_with_intercept(self, trial: Trial) -> float:
+        """For a model that has none."""
+        spread = self.bench.columns([*self.space.own_spread, *self.space.added_spread(trial.draft)]).T
+        found = assess(np.column_stack([np.ones(self.bench.n), trial.x]), spread, self.target(trial.draft.scale), None)
+        return self.standing(trial) + self.weight * (found.deviance - trial.found.deviance) + COLUMN_PRICE
+
     def in_own_units(self, trial: Trial) -> float:
         """What to add to a trial's deviance so that it compares across scales: chiefly the Jacobian."""
         if self._guide.method.link.steps:

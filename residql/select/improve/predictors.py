@@ -64,6 +64,7 @@ def predictors_of(bench: Bench) -> tuple[Predictor, ...]:
             spreads = list(_spreads(core, values.data, extent, dated))
             if free:
                 forms = [form for form in _forms(core, values.data, extent, dated) if _suits(form, own, bench)]
+                forms += _extensions(core, own) if all(variable.is_number for variable in family) else []
         if modelled and set(columns_in(core)) & set(modelled.predictors):
             spreads = [form for form in spreads if form.kind == "square" and (core,) in own_spread]
         found.append(Predictor(core, (own, *forms), (Form("none", ()), *spreads), free))
@@ -119,6 +120,15 @@ def _forms(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[
                 yield Form("spline", (call("spline", logged, size),), 9)
     if distinct > 6 and len(values) >= _ROWS_TO_TUNE and not dated:
         yield from _tuned_forms(core, values, extent)
+
+
+def _extensions(core: Expr, own: Form) -> list[Form]:
+    """For a model that already gives a predictor several terms, such as `x + log(x)`: those, and the next powers."""
+    plain, square, cube = _powers(_as_variable(core), 3)
+    if len(own.variables) < 2 or plain not in own.variables or own.variables[:2] == (plain, square):
+        return []
+    forms = [Form("square", tuple(dict.fromkeys((*own.variables, square))), 4.5)]
+    return [*forms, Form("cube", tuple(dict.fromkeys((*own.variables, square, cube))), 8)]
 
 
 def _tuned_forms(core: Expr, values: Floats, extent: Extent) -> Iterator[Form]:

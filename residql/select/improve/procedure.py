@@ -71,7 +71,7 @@ def improve(model: Model, name: str) -> Improvement:
     finalists = [_Finalist(model, before, entry) for entry in sorted(entries, key=lambda entry: entry.score)]
     best, winner, errors = _first_that_holds(model, finalists, name)
     rows = tuple(each.candidate(winner) for each in finalists)
-    notes = [judge.space.untried] if judge.space.untried and doubts else []
+    notes = [] if sound else judge.space.held_back
     if judge.bench.n < model.n:
         notes.append(f"The search used {judge.bench.n:,} of the {model.n:,} rows; the model is fitted on them all.")
     if best is model:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.diagnose.revisions import call, power
-from residql.formula.response import layers, peel
+from residql.formula.response import peel
 from residql.formula.transforms import Chain
 from residql.select.improve.bench import Bench
-from residql.syntax.expressions import Binary, Expr, Number
+from residql.syntax.expressions import Binary, Expr, Number, Unary
 
 # Few rows cannot tell these from a curve, and they extrapolate much worse.
 _ODD_SCALES = ("cube root", "square", "reciprocal")
@@ -37,19 +37,22 @@ def scales_of(bench: Bench) -> tuple[tuple[Scale, ...], str | None]:
         offered += [("log", log, 4)]
     if extent.low >= 0:
         offered += [("root", call("sqrt", y), 6), ("cube root", call("cbrt", y), 10)]
-        offered += [("square", power(y, 2), 12)]
     if extent.low > 0 and not through_zero:
-        offered += [("reciprocal", Binary("/", Number(1.0), y), 9)]
+        offered += [("reciprocal", Binary("/", Number(1.0), y), 9), ("square", power(y, 2), 12)]
         if extent.high < 1:
             offered += [("logit", call("logit", y), 6)]
+    if extent.high < 0 and not through_zero:
+        offered += [("log", call("log", Unary("-", y)), 5), ("root", call("sqrt", Unary("-", y)), 7)]
     scales = [own]
     offered = [each for each in offered if bench.n >= _ROWS_FOR_ODD_SCALES or each[0] not in _ODD_SCALES]
+    flipped = extent._replace(total=-extent.total, low=-extent.high, high=-extent.low)
+    extents = {y: extent, Unary("-", y): flipped}
     for kind, left, price in offered:
-        transform = peel(left, model.evaluator, dict.fromkeys(layers(left, model.evaluator), extent)).transform
+        transform = peel(left, model.evaluator, {left: extent} | extents).transform
         if _outline(transform) != _outline(own.transform):
             scales.append(Scale(kind, left, transform, price))
     reason = None
-    if extent.low < 0:
+    if extent.low < 0 <= extent.high:
         reason = f"No log or root of {name} was tried, since it has negative values."
     elif through_zero:
         reason = "No logs or splines were tried, since a model with no intercept must pass through zero."

@@ -1,5 +1,6 @@
 """Runs the search, and keeps the revisions that earn their place."""
 
+import math
 from typing import NamedTuple
 
 from residql.diagnose.thresholds import SPREAD_RATIO
@@ -33,6 +34,9 @@ def shortlist(model: Model, sound: bool) -> list[Entry]:
     judge, trials = _searched(model)
     space, standing = judge.space, as_it_stands(judge)
     bar, zero = judge.standing(standing), judge.standing(judge.start)
+    with_intercept = math.inf
+    if model.estimate.constant is None:
+        with_intercept = min(judge.score_with_intercept(trial) for trial in (standing, trials[0]))
 
     def entry(trial: Trial) -> Entry:
         draft, score, objection = trial.draft, judge.standing(trial), None
@@ -45,6 +49,8 @@ def shortlist(model: Model, sound: bool) -> list[Entry]:
                 objection = "it gains too little to change a sound model"
             elif model.sandwich and not draft.revises_mean:
                 objection = "the robust standard errors already allow for the unequal spread"
+        if draft != space.start and score > with_intercept + _SOUND_MARGIN:
+            objection = "it only stands in for the intercept that the model lacks"
         return Entry(judge, trial, draft, space.spec(draft), score - zero, objection)
 
     entries: dict[ModelSpec, Entry] = {}

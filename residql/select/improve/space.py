@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from residql.formula.terms import Part, Term, Terms, expand, term_expr
+from residql.formula.terms import Part, Term, Terms, expand, label, term_expr
 from residql.model.spec import ModelSpec
 from residql.select.improve.bench import Bench
 from residql.select.improve.predictors import predictors_of
 from residql.select.improve.scales import scales_of
 from residql.syntax.expressions import Call, Expr, Formula, literal_number
+from residql.words import listing
 
 # Prices are in deviance. A column costs about 2 more than its price, since rows are predicted without themselves.
 COLUMN_PRICE = 2.5
@@ -59,7 +60,7 @@ class Space:
         self.bench = bench
         self.original = spec = bench.model.spec
         self.predictors = predictors_of(bench)
-        self.scales, self.untried = scales_of(bench)
+        self.scales, self._untried = scales_of(bench)
         self.start = Draft(0, (0,) * len(self.predictors), (), (0,) * len(self.predictors))
         self._terms = expand(spec.formula.right)
         self._parts = [
@@ -75,6 +76,19 @@ class Space:
         count = len(self.predictors)
         self._among_predictors = max(_choice_price(count), 0)
         self._among_pairs = _choice_price(count * (count - 1) // 2)
+
+    @property
+    def held_back(self) -> list[str]:
+        """What the search could not try, and why."""
+        alone = {term[0] for term in self._terms.terms if len(term) == 1}
+        numbers = (each for each in self.predictors if self.bench.values(each.core).kind == "number")
+        names = [label(each.core) for each in numbers if not alone.issuperset(each.forms[0].variables)]
+        said = [self._untried] if self._untried else []
+        if names:
+            said.append(f"No new form of {listing(names, 'or')} was tried, since it has no main effect to reshape.")
+        if self.original.estimator and not self.writes_spread:
+            said.append(f"No variance model was added, since `{self.original.estimator.function}` cannot have one.")
+        return said
 
     def variables(self, draft: Draft, predictor: int) -> tuple[Expr, ...]:
         return self.predictors[predictor].forms[draft.forms[predictor]].variables
