@@ -41,15 +41,15 @@ class Canvas:
         cells = self.row(y) * self.width + self.column(x)
         return np.bincount(cells, weights, self.height * self.width).reshape(self.height, self.width).astype(np.float64)
 
-    def curve(self, x: Floats, y: Floats, ink: str, glyph: str | None = None, dotted: bool = False) -> None:
-        """In `glyph`, one to a column, or else in braille. What lies outside the canvas is not drawn."""
+    def curve(self, x: Floats, y: Floats, ink: str, glyph: str | None, spacing: int) -> None:
+        """In `glyph`, or else in braille; dotted, if given a `spacing`. Nothing outside the canvas is drawn."""
         across, down = self.across(x), self.down(y)
         known = np.isfinite(across) & np.isfinite(down)
         if known.sum() < 2:
             return
         across, down = across[known], np.clip(down[known], -10 * self.height, 10 * self.height)
-        if glyph or dotted:
-            places = np.arange(0.25, self.width, 2 if glyph and dotted else 1)
+        if glyph or spacing:
+            places = np.arange(0.25, self.width, spacing or 1)
             across, down = places, np.interp(places, across, down, left=np.nan, right=np.nan)
         else:
             travelled = np.append(0, np.hypot(2 * np.diff(across), 4 * np.diff(down)).cumsum())

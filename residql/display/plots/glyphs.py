@@ -12,6 +12,7 @@ from residql.display.text import visible, width_of
 # The nearest of 256 colours to Okabe and Ito's. Shapes differ too, so nothing rests on colour alone.
 GROUP_INKS = tuple(f"38;5;{code}" for code in (32, 214, 36, 175, 117, 166, 185, 245))
 QUIET = "2"
+_CROWD = 150
 _ROLE_INKS = {"smoother": "38;5;166", "fit": "38;5;32", "mean": "38;5;166", "confidence": "38;5;32"}
 
 
@@ -30,28 +31,47 @@ class Glyphs(NamedTuple):
     lines: dict[str, str]  # by role; any other is drawn in braille
 
 
-UNICODE = Glyphs("•●", "●▲■◆○△□◇", "░▒▓█", "▁▂▃▄▅▆▇█", "█░▓▒#%+=", "─", "│", "└", "┤", "┬", "━", {})
+UNICODE = Glyphs("•●", "●▲■◆○△□◇", "░▒▓█", "▁▂▃▄▅▆▇█", "█░▓▒#%+=", "─", "│", "└", "┤", "┬", "━", {"mean": "~"})
 ASCII = Glyphs(
     "oO", "ox+#%&$?", ":+#@", "___=####", "#x+o%&$?", "-", "|", "+", "+", "+", "=",
-    {"smoother": "*", "fit": "=", "mean": "~", "reference": "-"} | dict.fromkeys(("band", "contour"), "."),
+    {"smoother": "*", "fit": "=", "mean": "~", "reference": "-", "confidence": ":"} | dict.fromkeys(("band", "contour"), "."),
 )  # fmt: skip
 
 
 def line_ink(mark: Line | Band | Intervals) -> str:
+    if isinstance(mark, Band) and mark.role != "confidence":
+        return QUIET
     return _ROLE_INKS.get(mark.role, QUIET) if mark.group is None else GROUP_INKS[mark.group]
 
 
-def painted(panel: Panel, width: int, height: int, glyphs: Glyphs) -> Canvas:
-    canvas = Canvas(width, height, panel.x, panel.y)
+def is_crowded(panel: Panel) -> bool:
     rows = sum(len(mark.x) for mark in panel.marks if isinstance(mark, Points))
-    crowded = rows > width * height / 5 or any(isinstance(mark, Density) for mark in panel.marks)
+    return rows > _CROWD or any(isinstance(mark, Density) for mark in panel.marks)
 
-    def depth(mark: Mark) -> int:
+
+def line_glyph(mark: Line | Band, glyphs: Glyphs, crowded: bool) -> str | None:
+    """None for braille, which is too fine to see against a crowd."""
+    solid = crowded and isinstance(mark, Line) and mark.role in ("smoother", "fit")
+    faint = isinstance(mark, Band) and mark.role != "confidence"
+    return glyphs.lines.get("band" if faint else mark.role, glyphs.estimate if solid else None)
+
+
+def spacing(mark: Line | Band, glyphs: Glyphs) -> int:
+    """The columns from one dot to the next, or 0 for an unbroken line."""
+    if isinstance(mark, Line) and mark.role != "contour":
+        return 0
+    return 2 if glyphs is ASCII or mark.role == "prediction" else 1
+
+
+def painted(panel: Panel, width: int, height: int, glyphs: Glyphs) -> Canvas:
+    canvas, crowded = Canvas(width, height, panel.x, panel.y), is_crowded(panel)
+
+    def depth(mark: Mark) -> float:
         """A few points stand in front of the lines. A crowd of them would hide the lines, so it stands behind."""
         if isinstance(mark, Labels | Intervals):
             return 5 if isinstance(mark, Labels) else 4
         if isinstance(mark, Line) and mark.role in _ROLE_INKS:
-            return 3 if crowded else 1
+            return (3 if crowded else 1) - (mark.role == "mean") / 2
         return 0 if isinstance(mark, Rule | Band | Line) else 2
 
     for mark in sorted(panel.marks, key=depth):
@@ -66,13 +86,9 @@ def _paint(canvas: Canvas, mark: Mark, glyphs: Glyphs, crowded: bool) -> None:
         case Rule("x", at) if 0 <= canvas.across(at) <= canvas.width:
             step = 1 if mark.role == "reference" else 2
             canvas.put(slice(None, None, step), canvas.column(at), glyphs.upright, QUIET)
-        case Band():
-            for edge in (mark.low, mark.high):
-                ink = line_ink(mark) if mark.role == "confidence" else QUIET
-                canvas.curve(mark.x, edge, ink, glyphs.lines.get("band"), dotted=True)
-        case Line():
-            solid = glyphs.estimate if crowded and mark.role in ("smoother", "fit") else None
-            canvas.curve(mark.x, mark.y, line_ink(mark), glyphs.lines.get(mark.role, solid), mark.role == "contour")
+        case Band() | Line():
+            for y in (mark.low, mark.high) if isinstance(mark, Band) else (mark.y,):
+                canvas.curve(mark.x, y, line_ink(mark), line_glyph(mark, glyphs, crowded), spacing(mark, glyphs))
         case Intervals():
             _intervals(canvas, mark, glyphs)
         case Points():

@@ -23,7 +23,7 @@ from residql.engine.moments import Moments
 from residql.model.fitted import Fitted
 
 _FINE, _FARTHEST = 2000, 12  # bins to a unit of asinh(residual), and how many units they span on either side
-_TAIL, _TALLEST_STACK = 100, 20
+_TAIL, _TALLEST_STACK = 100, 16
 
 
 def _caption(scene: Scene) -> Caption:

@@ -6,7 +6,18 @@ from itertools import zip_longest
 
 from residql.display.plots.axes import ticks
 from residql.display.plots.canvas import Canvas, inked
-from residql.display.plots.glyphs import ASCII, GROUP_INKS, QUIET, UNICODE, Glyphs, line_ink, painted
+from residql.display.plots.glyphs import (
+    ASCII,
+    GROUP_INKS,
+    QUIET,
+    UNICODE,
+    Glyphs,
+    is_crowded,
+    line_glyph,
+    line_ink,
+    painted,
+    spacing,
+)
 from residql.display.plots.marks import (
     Band,
     Bars,
@@ -115,7 +126,9 @@ def _framed(panel: Panel, width: int, height: int, style: Style, glyphs: Glyphs)
 
 def _under(panel: Panel, canvas: Canvas, indent: int, glyphs: Glyphs) -> tuple[str, str]:
     """The x axis and its ticks' texts, less any that would touch the one before."""
-    found = ticks(panel.x, canvas.width // (5 if panel.x.levels else 11 if panel.x.kind == "date" else 6))
+    found = ticks(panel.x, canvas.width // (5 if panel.x.levels else 6))
+    if not panel.x.levels:
+        found = ticks(panel.x, max(canvas.width // max([6, *(len(text) + 2 for _, text in found)]), 1))
     room = max(canvas.width // len(found) - 1, 3) if panel.x.levels else canvas.width
     rule, under = [glyphs.across] * canvas.width, ""
     for at, text in found:
@@ -158,17 +171,18 @@ def _pairs(panels: Sequence[Panel], style: Style, glyphs: Glyphs) -> Iterator[st
 def _key(plot: Plot, style: Style, glyphs: Glyphs) -> Iterator[str]:
     marks = [mark for panel in plot.panels for mark in panel.marks]
     entries: dict[str, tuple[str, str]] = {}
-    dotted, solid = ("..", "") if glyphs is ASCII else ("⠂⠂", "⠒⠒")
+    crowded = any(map(is_crowded, plot.panels))
     for mark in marks:
         if isinstance(mark, Density):
             entries["few to many rows"] = glyphs.shades, ""
         elif isinstance(mark, Rule) and mark.name:
             entries[mark.name] = glyphs.upright if mark.axis == "x" else glyphs.across, QUIET
-        elif isinstance(mark, Line | Band | Intervals) and mark.name:
-            sample = glyphs.estimate if isinstance(mark, Intervals) else solid or 2 * glyphs.lines.get(mark.role, "")
-            faint = isinstance(mark, Band) or mark.role == "contour"
-            ink = QUIET if faint and mark.role != "confidence" else line_ink(mark) if mark.group is None else ""
-            entries[mark.name] = dotted if faint else sample, ink
+        elif isinstance(mark, Intervals):
+            entries[mark.name] = glyphs.estimate, line_ink(mark) if mark.group is None else ""
+        elif isinstance(mark, Line | Band) and mark.name:
+            step = spacing(mark, glyphs)
+            glyph = line_glyph(mark, glyphs, crowded) or ("⠂" if step else "⠒")
+            entries[mark.name] = f"{glyph}{' ' * (step - 1)}{glyph}", line_ink(mark) if mark.group is None else ""
     yield from _flowed([(*drawn, name) for name, drawn in entries.items()], style)
     if plot.legend:
         shapes = glyphs.stacks if any(isinstance(mark, Bars) for mark in marks) else glyphs.groups
