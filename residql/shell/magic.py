@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from IPython.core.error import UsageError
+from IPython.core.magic import no_var_expand
 from IPython.display import display
 
 from residql.display.text import Style, render_error
@@ -37,6 +38,7 @@ class Notebook:
         self._session = Session(files=Files(Path(), confined=False))
         self._copies: dict[str, Table] = {}
 
+    @no_var_expand
     def rq(self, line: str, cell: str | None = None) -> None:
         """Runs residql statements, and shows each result.
 

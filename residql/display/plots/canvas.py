@@ -1,6 +1,7 @@
 """A grid of character cells to draw on. Curves are braille dots, eight to a cell, or plain marks in ASCII."""
 
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -34,8 +35,9 @@ class Canvas:
     def row(self, y: Floats | float) -> Integers:
         return np.clip(self.down(y), 0, self.height - 1).astype(np.int64)
 
-    def put(self, rows: object, columns: object, glyphs: object, ink: str = "") -> None:
-        self.cells[rows, columns], self.inks[rows, columns] = glyphs, ink  # type: ignore[call-overload]
+    def put(self, where: Any, glyphs: str | list[str], ink: str = "") -> None:
+        """`where` is any numpy index of rows and columns."""
+        self.cells[where], self.inks[where] = glyphs, ink
 
     def counts(self, x: Floats, y: Floats, weights: Floats | None = None) -> Floats:
         cells = self.row(y) * self.width + self.column(x)
@@ -58,11 +60,11 @@ class Canvas:
         inside = (across >= 0) & (across < self.width) & (down >= 0) & (down < self.height)
         columns, rows = (across[inside] * 2).astype(np.int64), (down[inside] * 4).astype(np.int64)
         if glyph:
-            self.put(rows // 4, columns // 2, glyph, ink)
+            self.put((rows // 4, columns // 2), glyph, ink)
             return
         dots = np.zeros((self.height, self.width), dtype=np.int64)
         np.bitwise_or.at(dots, (rows // 4, columns // 2), _DOTS[rows % 4, columns % 2])
-        self.put(*np.nonzero(dots), [chr(_BRAILLE + own) for own in dots[dots > 0].tolist()], ink)
+        self.put(dots > 0, [chr(_BRAILLE + own) for own in dots[dots > 0].tolist()], ink)
 
     def label(self, x: float, y: float, text: str, size: int, ink: str) -> bool:
         """Beside the point, on whichever side covers no data. `size` is the text's width in cells."""
@@ -75,7 +77,7 @@ class Canvas:
                 and 0 <= start <= self.width - size
                 and not self.taken[own, start : start + size].any()
             ):
-                self.put(own, slice(start, start + size), "", ink)
+                self.put((own, slice(start, start + size)), "", ink)
                 self.cells[own, start] = text
                 self.taken[own, max(start - 1, 0) : start + size + 1] = True
                 return True

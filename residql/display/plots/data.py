@@ -63,7 +63,10 @@ def _histogram(columns: Columns, expr: Expr) -> Panel:
     axis, sample = reader.axes[expr], reader.places(expr, columns.sample)
     extent, stacks = seen.extent, len(reader.grouping.legend.levels) if reader.grouping else 1
     if axis.levels:
-        edges, said = np.arange(len(axis.levels) + 1) - 0.5, f"{counted(len(axis.levels), 'level')}."
+        edges, said = (
+            np.linspace(-0.5, len(axis.levels) - 0.5, len(axis.levels) + 1),
+            f"{counted(len(axis.levels), 'level')}.",
+        )
     else:
         edges = bin_edges(sample[np.isfinite(sample)], extent.low, extent.high, seen.whole and extent.magnitude < 1e12)
         low, high = (spelled("date", end) if axis.kind == "date" else number(end) for end in (extent.low, extent.high))

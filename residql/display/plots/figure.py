@@ -1,24 +1,21 @@
 """Draws a plot as a matplotlib Figure. Nothing here but `show_window` touches pyplot, and nothing sets rcParams."""
 
 import math
-from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as Scale
+from matplotlib.axis import XAxis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
 
-from residql.display.plots.artists import GREYS, GROUP_COLOURS, GROUP_SHAPES, SHADES, band_style, line_style, paint
+from residql.display.plots.artists import paint
 from residql.display.plots.axes import shortened, ticks
-from residql.display.plots.lettering import INK, QUIET, lettered
-from residql.display.plots.marks import Axis, Band, Bars, Density, Intervals, Line, Panel, Plot, Rule, pair_place
+from residql.display.plots.key import add_key, columns_for, keys_of
+from residql.display.plots.lettering import QUIET, lettered
+from residql.display.plots.marks import Axis, Panel, Plot, pair_place
 from residql.display.text import visible, wrap
 from residql.errors import ResidqlError
 
@@ -40,8 +37,8 @@ def figure_of(plot: Plot, figure: Figure | None = None, bare: bool = False) -> F
     notes = [] if bare else [line for note in plot.notes for line in wrap(note, int(letters * 1.15))]
     subtitles = [[] if bare else _subtitle(panel, int((width - 0.75) * 14.6)) for panel in plot.panels]
     lines = [max(map(len, subtitles[row * columns : (row + 1) * columns]), default=0) for row in range(rows)]
-    keys = _keys(plot)
-    key_columns = [_key_columns([name for _, name in key], width * columns) for key in keys]
+    keys = keys_of(plot)
+    key_columns = [columns_for([name for _, name in key], width * columns) for key in keys]
     key_heights = [0.2 * math.ceil(len(key) / across) + 0.04 for key, across in zip(keys, key_columns, strict=True)]
     top = 0.23 * len(title) + _LINE * len(said) + (0.14 if title else 0)
     bottom = 0.145 * len(notes) + (0.1 if notes else 0.02)
@@ -62,11 +59,11 @@ def figure_of(plot: Plot, figure: Figure | None = None, bare: bool = False) -> F
         elif not small and not bare:
             _title(axes, panel, subtitle, lines[row], width)
     left = 0.12 / (width * columns)
-    _text(figure, left, 1 - 0.1 / total, title, "top", 11.5, INK, bold=True)
-    _text(figure, left, 1 - (0.12 + 0.23 * len(title)) / total, said, "top", 9, QUIET)
-    _text(figure, left, 0.07 / total, notes, "bottom", 7.8, QUIET)
+    _text(figure, left, 1 - 0.1 / total, "top", lettered("\n".join(title), 11.5, bold=True))
+    _text(figure, left, 1 - (0.12 + 0.23 * len(title)) / total, "top", lettered("\n".join(said), 9, QUIET))
+    _text(figure, left, 0.07 / total, "bottom", lettered("\n".join(notes), 7.8, QUIET))
     for key, across, own in zip(keys[::-1], key_columns[::-1], key_heights[::-1], strict=True):
-        _legend(figure, key, across, bottom / total)
+        add_key(figure, key, across, bottom / total)
         bottom += own
     return figure
 
@@ -90,11 +87,9 @@ def _subtitle(panel: Panel, letters: int) -> list[str]:
     return [shortened(line, letters) for line in wrap(text, letters)[:5]] if text else []
 
 
-def _text(
-    figure: Figure, x: float, y: float, lines: Sequence[str], anchor: str, *style: Any, bold: bool = False
-) -> None:
-    if lines:
-        figure.text(x, y, "", va=anchor, linespacing=1.3).set(**lettered("\n".join(lines), *style, bold=bold))
+def _text(figure: Figure, x: float, y: float, anchor: str, style: dict[str, Any]) -> None:
+    if style["text"]:
+        figure.text(x, y, "", va=anchor, linespacing=1.3).set(**style)
 
 
 def _title(axes: Axes, panel: Panel, subtitle: list[str], room: int, width: float) -> None:
@@ -116,7 +111,7 @@ def _panel(axes: Axes, panel: Panel, ticked: tuple[bool, bool], small: bool, wid
     axes.set(xlim=(panel.x.low, panel.x.high), ylim=(panel.y.low, panel.y.high), axisbelow=True)
     for side, spine in axes.spines.items():
         spine.set(visible=small or side in ("left", "bottom"), edgecolor=_RULES, linewidth=0.8)
-    axes.tick_params(color=_RULES, labelcolor=QUIET, labelsize=8 if small else 8.5, length=3)
+    axes.tick_params(color=_RULES, length=3)
     axes.grid(False) if small else axes.grid(True, color="#edf0f3", linewidth=0.7, linestyle="-")
     for scale, axis, shown, inches in zip(
         (axes.xaxis, axes.yaxis), (panel.x, panel.y), ticked, (width, width * 0.62), strict=True
@@ -128,7 +123,7 @@ def _panel(axes: Axes, panel: Panel, ticked: tuple[bool, bool], small: bool, wid
 
 
 def _scale(scale: Scale, axis: Axis, inches: float) -> None:
-    across = scale.axis_name == "x"
+    across = isinstance(scale, XAxis)
     scale.label.set(**lettered(shortened(visible(axis.label), int(inches * 12.5)), 9.3))
     if axis.kind in ("number", "whole"):  # matplotlib's own ticks follow a zoom
         most = int(min(inches * (1.4 if across else 2.2), 7)) + 1
@@ -136,7 +131,8 @@ def _scale(scale: Scale, axis: Axis, inches: float) -> None:
         formatter = ScalarFormatter(useMathText=False, usetex=False)
         formatter.set_powerlimits((-6, 7))
         scale.set_major_formatter(formatter)
-        scale.get_offset_text().set(color=QUIET, fontsize=8)
+        for text in (scale.get_offset_text(), *(tick.label1 for tick in scale.get_major_ticks())):
+            text.set(**lettered("", 8.3, QUIET))
         return
     found = ticks(axis, int(inches * 5) if axis.levels else max(int(inches * (1 if across else 1.8)), 2))
     texts = [shortened(visible(text), 18) for _, text in found]
@@ -146,62 +142,6 @@ def _scale(scale: Scale, axis: Axis, inches: float) -> None:
     slanted = across and (max(map(len, texts), default=0) + 1) * len(texts) > (inches - 0.6) * 14
     for text, style in zip(scale.get_ticklabels(), styles, strict=True):
         text.set(**style, **({"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}))
-
-
-def _keys(plot: Plot) -> list[list[tuple[Artist, str]]]:
-    """What the lines and bands are, and then the groups."""
-    marks = [mark for panel in plot.panels for mark in panel.marks]
-    named: dict[str, Artist] = {}
-    for mark in marks:
-        neutral = {"color": QUIET} if getattr(mark, "group", None) is not None else {}
-        if isinstance(mark, Density):
-            named["darker is more rows"] = Patch(facecolor=(GREYS if plot.legend else SHADES)(0.5), linewidth=0)
-        elif isinstance(mark, Band) and mark.name:
-            named[mark.name] = Patch(**band_style(mark) | ({"facecolor": QUIET} if neutral else {}))
-        elif isinstance(mark, Line | Rule) and mark.name:
-            named[mark.name] = Line2D([], [], marker="", **line_style(mark) | neutral)
-        elif isinstance(mark, Intervals):
-            named[mark.name] = Line2D(
-                [], [], marker="D", markersize=5, **line_style(mark) | neutral | {"linestyle": ""}
-            )
-    keys = [[(artist, name) for name, artist in named.items()]] if named else []
-    if plot.legend:
-        shapes = "s" * len(GROUP_SHAPES) if any(isinstance(mark, Bars) for mark in marks) else GROUP_SHAPES
-        groups: list[tuple[Artist, str]] = [
-            (Line2D([], [], color=colour, marker=shape, markersize=6, linestyle=""), shortened(visible(level), 30))
-            for level, colour, shape in zip(plot.legend.levels, GROUP_COLOURS, shapes, strict=False)
-        ]
-        keys.append([(Line2D([], [], visible=False), f"{shortened(visible(plot.legend.title), 30)}:"), *groups])
-    return keys
-
-
-def _key_columns(names: list[str], inches: float) -> int:
-    def letters(columns: int) -> int:
-        return sum(max(map(len, names[column::columns])) + 8 for column in range(columns))
-
-    return next((columns for columns in range(len(names), 0, -1) if letters(columns) <= inches * 15.5), 1)
-
-
-def _legend(figure: Figure, key: list[tuple[Artist, str]], columns: int, height: float) -> None:
-    # matplotlib fills a legend by columns, and a key is read by rows.
-    key = [entry for column in range(columns) for entry in key[column::columns]]
-    legend = figure.legend(
-        [artist for artist, _ in key],
-        ["x"] * len(key),
-        loc="lower center",
-        bbox_to_anchor=(0.5, height),
-        ncols=columns,
-        frameon=False,
-        fontsize=8.3,
-        borderaxespad=0,
-        borderpad=0.2,
-        columnspacing=1.4,
-        handletextpad=0.5,
-    )
-    legend.set_in_layout(False)
-    text: Text
-    for text, (_, name) in zip(legend.get_texts(), key, strict=True):
-        text.set(**lettered(name, 8.3, QUIET))
 
 
 def image_of(plot: Plot, kind: str, bare: bool = False) -> bytes:

@@ -34,7 +34,7 @@ class Glyphs(NamedTuple):
 UNICODE = Glyphs("•●", "●▲■◆○△□◇", "░▒▓█", "▁▂▃▄▅▆▇█", "█░▓▒#%+=", "─", "│", "└", "┤", "┬", "━", {"mean": "~"})
 ASCII = Glyphs(
     "oO", "ox+#%&$?", ":+#@", "___=####", "#x+o%&$?", "-", "|", "+", "+", "+", "=",
-    {"smoother": "*", "fit": "=", "mean": "~", "reference": "-", "confidence": ":"} | dict.fromkeys(("band", "contour"), "."),
+    {"smoother": "*", "fit": "=", "mean": "~", "reference": "-", "confidence": ":", "band": ".", "contour": "."},
 )  # fmt: skip
 
 
@@ -82,10 +82,10 @@ def painted(panel: Panel, width: int, height: int, glyphs: Glyphs) -> Canvas:
 def _paint(canvas: Canvas, mark: Mark, glyphs: Glyphs, crowded: bool) -> None:
     match mark:
         case Rule("y", at) if 0 <= canvas.down(at) <= canvas.height:
-            canvas.put(canvas.row(at), slice(None, None, 1 if mark.role == "reference" else 2), glyphs.across, QUIET)
+            canvas.put((canvas.row(at), slice(None, None, 1 if mark.role == "reference" else 2)), glyphs.across, QUIET)
         case Rule("x", at) if 0 <= canvas.across(at) <= canvas.width:
             step = 1 if mark.role == "reference" else 2
-            canvas.put(slice(None, None, step), canvas.column(at), glyphs.upright, QUIET)
+            canvas.put((slice(None, None, step), canvas.column(at)), glyphs.upright, QUIET)
         case Band() | Line():
             for y in (mark.low, mark.high) if isinstance(mark, Band) else (mark.y,):
                 canvas.curve(mark.x, y, line_ink(mark), line_glyph(mark, glyphs, crowded), spacing(mark, glyphs))
@@ -111,12 +111,12 @@ def _points(canvas: Canvas, mark: Points, glyphs: Glyphs) -> None:
     free = (counts > 0) & (~canvas.taken | (mark.groups is not None))  # a lone row does not break up the shading
     if mark.groups is None:
         many = max(2, np.quantile(counts[counts > 0], 0.6)) if len(mark.x) else 2
-        canvas.put(*np.nonzero(free), [glyphs.points[int(count >= many)] for count in counts[free]])
+        canvas.put(free, [glyphs.points[int(count >= many)] for count in counts[free]])
     elif len(mark.x):
         each = [canvas.counts(mark.x, mark.y, mark.groups == group) for group in range(mark.groups.max() + 1)]
         commonest = np.argmax(each, axis=0)
         for group in range(len(each)):
-            canvas.put(*np.nonzero(free & (commonest == group)), glyphs.groups[group], GROUP_INKS[group])
+            canvas.put(free & (commonest == group), glyphs.groups[group], GROUP_INKS[group])
     canvas.taken |= free
 
 
@@ -127,17 +127,17 @@ def _density(canvas: Canvas, mark: Density, glyphs: Glyphs) -> None:
     counts = canvas.counts(np.tile(x, len(y)), np.repeat(y, len(x)), shares.ravel())
     held = counts > 0
     steps = (np.sqrt(counts[held] / max(counts.max(), 1)) * len(glyphs.shades)).astype(np.int64)
-    canvas.put(*np.nonzero(held), [glyphs.shades[min(step, len(glyphs.shades) - 1)] for step in steps])
+    canvas.put(held, [glyphs.shades[min(step, len(glyphs.shades) - 1)] for step in steps])
     canvas.taken |= held
 
 
 def _intervals(canvas: Canvas, mark: Intervals, glyphs: Glyphs) -> None:
     for x, y, low, high in zip(mark.x, mark.y, mark.low, mark.high, strict=True):
         if np.isfinite(low + high):
-            rows = np.arange(canvas.row(high), canvas.row(low) + 1)
-            canvas.put(rows[~canvas.taken[rows, canvas.column(x)]], canvas.column(x), glyphs.upright, line_ink(mark))
+            rows = np.arange(int(canvas.row(high)), int(canvas.row(low)) + 1)
+            canvas.put((rows[~canvas.taken[rows, canvas.column(x)]], canvas.column(x)), glyphs.upright, line_ink(mark))
         if np.isfinite(y):
-            canvas.put(canvas.row(y), canvas.column(x), glyphs.estimate, line_ink(mark))
+            canvas.put((canvas.row(y), canvas.column(x)), glyphs.estimate, line_ink(mark))
 
 
 def _stems(canvas: Canvas, mark: Stems, glyphs: Glyphs) -> None:
@@ -146,8 +146,8 @@ def _stems(canvas: Canvas, mark: Stems, glyphs: Glyphs) -> None:
         row, column = int(canvas.row(mark.y[at])), canvas.column(mark.x[at])
         group = None if mark.groups is None else int(mark.groups[at])
         ink, stem = "" if group is None else GROUP_INKS[group], slice(min(row, base), max(row, base) + 1)
-        canvas.put(stem, column, glyphs.upright, ink)
-        canvas.put(row, column, glyphs.points[0] if group is None else glyphs.groups[group], ink)
+        canvas.put((stem, column), glyphs.upright, ink)
+        canvas.put((row, column), glyphs.points[0] if group is None else glyphs.groups[group], ink)
         canvas.taken[stem, column] = True
 
 
@@ -160,7 +160,7 @@ def _bars(canvas: Canvas, mark: Bars, glyphs: Glyphs) -> None:
         for level in range(min(math.ceil(top - 1e-9), canvas.height)):
             filled, row = min(top - level, 1.0), canvas.height - 1 - level
             if len(tops) == 1:
-                canvas.put(row, columns, glyphs.bars[max(round(filled * 8), 1) - 1])
+                canvas.put((row, columns), glyphs.bars[max(round(filled * 8), 1) - 1])
             else:
                 group = int(np.searchsorted(tops[:, at], level + filled / 2))
-                canvas.put(row, columns, glyphs.stacks[group], GROUP_INKS[group])
+                canvas.put((row, columns), glyphs.stacks[group], GROUP_INKS[group])

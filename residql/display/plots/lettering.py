@@ -20,18 +20,20 @@ def lettered(text: str, size: float, colour: str = INK, bold: bool = False) -> d
     bold = bold and all(map(_bold_has, families))
     return {
         "text": "".join(own if families.get(own, _FAMILY) else own.encode("unicode_escape").decode() for own in shown),
-        "fontproperties": FontProperties(
-            [_FAMILY, *others], "normal", "normal", "bold" if bold else "normal", size=size
-        ),
+        "fontproperties": _font([_FAMILY, *others], "bold" if bold else "normal", size),
         "color": colour,
         "parse_math": False,
         "usetex": False,
     }
 
 
+def _font(families: list[str], weight: str, size: float = 10) -> FontProperties:
+    return FontProperties(family=families, style="normal", weight=weight, stretch="normal", size=size)
+
+
 @cache
 def _characters(family: str, weight: str = "normal") -> frozenset[int]:
-    path = findfont(FontProperties([family], "normal", "normal", weight))
+    path = findfont(_font([family], weight))
     try:
         return frozenset(FT2Font(path).get_charmap())
     except (OSError, RuntimeError):  # a font that FreeType cannot scale or read

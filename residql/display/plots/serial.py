@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from residql.display.plots.axes import holding, panel
-from residql.display.plots.marks import Axis, Band, Plot, Rule, Stems
+from residql.display.plots.marks import Axis, Band, Mark, Plot, Rule, Stems
 from residql.display.plots.residuals import ZERO
 from residql.display.plots.scene import ROW, Caption, Measure, Scene
-from residql.engine.arrays import Integers
+from residql.engine.arrays import Floats, Integers
 from residql.errors import ResidqlError
 from residql.formula.resolve import needs_of
 from residql.formula.terms import label
@@ -86,10 +86,14 @@ def acf(scene: Scene) -> Plot:
     products = np.array([(values[step:] * values[:-step])[own].sum() for step, own in zip(lags, joined, strict=True)])
     # The usual estimate divides by n at every lag. Across broken runs that would shrink it badly.
     pairs = np.array([own.sum() if runs[-1] else n for own in joined])
-    lags, products, pairs = (own[pairs > 0].astype(np.float64) for own in (lags, products, pairs))
-    reach = 1.959964 / np.sqrt(np.concatenate([pairs[:1], pairs, pairs[-1:]]))
-    along = np.concatenate([lags[:1] - 0.5, lags, lags[-1:] + 0.5])
-    correlations = products / pairs / np.mean(values**2)
-    marks = [Band("envelope", along, -reach, reach, "95% band at each lag"), ZERO, Stems(lags, correlations)]
+    held = pairs > 0
+    steps, correlations = lags[held].astype(np.float64), products[held] / pairs[held] / np.mean(values**2)
+    reach: Floats = 1.959964 / np.sqrt(np.pad(pairs[held], 1, mode="edge"))
+    along = np.concatenate([steps[:1] - 0.5, steps, steps[-1:] + 0.5])
+    marks: list[Mark] = [
+        Band("envelope", along, -reach, reach, "95% band at each lag"),
+        ZERO,
+        Stems(steps, correlations),
+    ]
     y = holding(Axis("correlation"), correlations, reach, -reach, np.array([-0.2, 0.2]))
     return scene.plot("acf", panel(title, Axis("lag", "whole"), y, marks, *_caption(scene)))
