@@ -75,13 +75,23 @@ SHAPES = {
     "huber": Shape(lambda x, b, w: 0.6, RIGHT_SKEWED, clauses="using huber"),
     "clustered": Shape(lambda x, b, w: 0.7, clauses="using cluster(c)", shared=0.5),
     "random": Shape(lambda x, b, w: 0.7, clauses="using random(c)", shared=0.5),
-    "square-root": Shape(lambda x, b, w: 2.4 * 0.85**x, left="sqrt(y)", inverse=np.square, centre=lambda x, b, w: 8 + x),
-    "cube-root": Shape(lambda x, b, w: 0.3 + 0.08 * x, left="cbrt(y)", inverse=lambda t: t**3, centre=lambda x, b, w: 2 + x / 5),
+    "square-root": Shape(
+        lambda x, b, w: 2.4 * 0.85**x, left="sqrt(y)", inverse=np.square, centre=lambda x, b, w: 8 + x
+    ),
+    "cube-root": Shape(
+        lambda x, b, w: 0.3 + 0.08 * x, left="cbrt(y)", inverse=lambda t: t**3, centre=lambda x, b, w: 2 + x / 5
+    ),
     "asinh": Shape(lambda x, b, w: 0.4 + 0.4 * b, left="asinh(y)", inverse=np.sinh, centre=lambda x, b, w: 1 + x / 5),
-    "logit": Shape(lambda x, b, w: 0.5 + 0.1 * x, left="logit(y)", inverse=special.expit, centre=lambda x, b, w: x / 4 - 3),
-    "reciprocal": Shape(lambda x, b, w: 0.5, standardised(stats.uniform()), "1/y", np.reciprocal, lambda x, b, w: 2 + x / 3),
-    "box-cox": Shape(lambda x, b, w: 0.8, left="boxcox(y)", inverse=lambda t: (1 + t / 4) ** 4, centre=lambda x, b, w: x / 2),
-}  # fmt: skip
+    "logit": Shape(
+        lambda x, b, w: 0.5 + 0.1 * x, left="logit(y)", inverse=special.expit, centre=lambda x, b, w: x / 4 - 3
+    ),
+    "reciprocal": Shape(
+        lambda x, b, w: 0.5, standardised(stats.uniform()), "1/y", np.reciprocal, lambda x, b, w: 2 + x / 3
+    ),
+    "box-cox": Shape(
+        lambda x, b, w: 0.8, left="boxcox(y)", inverse=lambda t: (1 + t / 4) ** 4, centre=lambda x, b, w: x / 2
+    ),
+}
 
 
 def score(shape, rows, runs, seed):

@@ -26,7 +26,7 @@ Cases = Callable[[Block], Iterator[tuple[Block, Integers]]]
 class Averages(NamedTuple):
     """Each has an entry for every cell: the cases within each group."""
 
-    count: Floats
+    rows: Floats
     skipped: Floats  # rows left out since they cannot be predicted
     linear: Floats
     fitted: Floats
@@ -90,7 +90,7 @@ def average(
                     rows[_LINEAR:] = [np.where(kept, row, 0) for row in rows[_LINEAR:]]
                 sums += _by_cell(rows, cell, cells)
                 for flagged, text in found.remarks:
-                    remarks[text] = remarks.get(text, 0) + np.bincount(cell[flagged], minlength=cells)
+                    remarks[text] = remarks.get(text, 0.0) + np.bincount(cell[flagged], minlength=cells)
         return sums, remarks
 
     def merge(

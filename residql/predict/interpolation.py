@@ -54,13 +54,13 @@ def _axis(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _nodes(count: int) -> Floats:
-    return np.cos(np.pi * (np.arange(count) + 0.5) / count)
+    return np.cos(np.pi * (np.arange(count) + 0.5) / count, dtype=np.float64)
 
 
 def _polynomials(unit: Floats, count: int) -> Floats:
-    return np.polynomial.chebyshev.chebvander(unit, count - 1).T
+    return np.asarray(np.polynomial.chebyshev.chebvander(unit, count - 1).T, np.float64)
 
 
 @cache
 def _to_series(count: int) -> Floats:
-    return np.linalg.inv(_polynomials(_nodes(count), count).T)
+    return np.asarray(np.linalg.inv(_polynomials(_nodes(count), count).T), np.float64)

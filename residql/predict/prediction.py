@@ -57,12 +57,13 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
         return frame_of(block.rows, predictor(block, level), seen, own)
 
     def job(block: Block) -> pl.DataFrame:
-        return pl.concat([on_piece(piece) for piece in model.problem.pieces(block)], how="vertical_relaxed")
+        frames = [on_piece(piece) for piece in model.problem.pieces(block)]
+        return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
 
-    count = model.n if table is model.rows else table.fold(len, add, Needs()) if table.filters else table.source.height
+    count = model.n if table is model.rows else rows.fold(len, add, Needs()) if table.filters else table.source.height
     found = rows.emit(job, predictor.needs | table.everything() | needs_of(*[model.response.expr] * observed), count)
-    if predictor.smearing and not fitted and count == 1:
-        _refuse_without_mean(predictor, NO_MEAN in (found.frame.get_column("note")[0] or ""))
+    if predictor.smearing and table.source.in_memory and found.frame.get_column("estimate").null_count() == count:
+        _refuse_without_mean(predictor, found.frame.get_column("note").str.contains(NO_MEAN, literal=True).any())
     inputs = [own for name in inputs_of(model, model.recipe.predictors, names) for own in table.match(name)[:1]]
     return _prediction(predictor, level, found, [names[name] for name in inputs], notes)
 
@@ -79,10 +80,10 @@ def predict_averages(predictor: Predictor, table: Table, grid: Grid, groups: Gro
     what, hint = "averaging at every value takes {} predictions", "give fewer values, or a value for every predictor"
     limits.enforce(points * predictor.model.n, MOST_PREDICTIONS, what, hint)
     found = average(predictor, table, at_points(predictor, grid) if grid else None, points, groups, observed)
-    cells = np.arange(len(found.count))
+    cells = np.arange(len(found.rows))
     columns = {name: values.take(cells // points) for name, values in (groups.columns() if groups else {}).items()}
     columns |= {name: values.take(cells % points) for name, values in grid.items()}
-    predicted, sizes = found.predicted(predictor, level), np.array([found.count, found.skipped], dtype=np.int64)
+    predicted, sizes = found.predicted(predictor, level), np.array([found.rows, found.skipped], dtype=np.int64)
     for count, skipped in np.unique(sizes, axis=1).T.tolist()[::-1]:
         text = f"average of {counted(count, 'row')}" + (f", leaving out {skipped:,}" if skipped else "")
         predicted.remarks.insert(0, ((sizes[0] == count) & (sizes[1] == skipped), text))

@@ -1,14 +1,14 @@
 """Predictions for any block of rows, in the response's own units."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, Mask
 from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier
+from residql.engine.lazy import cached
 from residql.formula.recipe import Remark
 from residql.formula.terms import label
 from residql.model.model import Model
@@ -43,7 +43,7 @@ class Estimates(NamedTuple):
     inverted: Floats
     estimate: Floats
     gradient: Floats  # a row for each parameter of `Predictor.covariance`
-    spread: Floats | None  # as smeared
+    spread: Floats  # as smeared; empty without smearing
     remarks: list[Remark]
 
 
@@ -74,15 +74,17 @@ class Predictor:
             found = smearing.smeared(linear, spread, found, slopes=False)[0]
         return finite(found)
 
-    def with_gradient(self, block: Block) -> Estimates:
+    def with_gradient(self, block: Block, plain_too: bool = True) -> Estimates:
+        """Without `plain_too`, a fit that is only inverted gets `x` in its gradient's place."""
         model, smearing = self.model, self.smearing
         x, remarks = model.new_rows(block)
         linear = x @ model.coefficients
         inverted = model.scale.inverse(linear)
         remarks = remarks + self._extrapolations(block, linear) + self._out_of_reach(linear, inverted)
         if smearing is None:
-            rise = np.nan_to_num(1 / model.scale.slope(inverted), posinf=0, neginf=0)
-            return Estimates(x, linear, finite(inverted), finite(inverted), x.T * rise, None, remarks)
+            gradient = x.T * np.nan_to_num(1 / model.scale.slope(inverted), posinf=0, neginf=0) if plain_too else x.T
+            inverted = finite(inverted)
+            return Estimates(x, linear, inverted, inverted, gradient, linear[:0], remarks)
         place = smearing.spread.place(model, block, linear)
         v = smearing.spread.columns(place)
         spread = place.own * smearing.spread.learned(v)
@@ -94,12 +96,14 @@ class Predictor:
         return Estimates(x, linear, finite(inverted), finite(found[0]), gradient, spread, remarks)
 
     def __call__(self, block: Block, level: float = 0.95) -> Predicted:
-        model, smearing, found = self.model, self.smearing, self.with_gradient(block)
+        model, smearing, found = self.model, self.smearing, self.with_gradient(block, plain_too=False)
         linear, covariance, own = found.linear, model.covariance, model.spread(block)
         spread = own
         if smearing and smearing.spread.gamma is not None:
-            covariance = covariance._replace(root=smearing.covariance.root[: found.x.shape[1]])
-            spread = found.spread + 0 * own  # type: ignore[operator]
+            covariance = Covariance(
+                smearing.covariance.root[: found.x.shape[1]], smearing.covariance.df, covariance.unknown
+            )
+            spread = np.where(np.isnan(own), np.nan, found.spread)
         error = covariance.standard_errors(found.x)
         if smearing:
             conf_low, conf_high = self.limits(found.estimate, found.gradient, level)
@@ -109,7 +113,7 @@ class Predictor:
         new_low, new_high = self._inverted(*model.method.new_value_limits(linear, error, spread, level, covariance.df))
         limits, remarks, given = [conf_low, conf_high, new_low, new_high], found.remarks, ~np.isnan(linear)
         if not np.isfinite(sum(limit.sum() for limit in limits)):
-            remarks += self._on_limits(given, error, own, np.isinf(limits).any(axis=0))
+            remarks += self._on_limits(given, error, own, np.logical_or.reduce(np.isinf(limits)))
             limits = [finite(limit) for limit in limits]
         fitted = model.method.link.inverse(linear)
         return Predicted(finite(fitted), self.medians(found.inverted), found.estimate, *limits, remarks)  # type: ignore[call-arg, arg-type]
@@ -132,7 +136,7 @@ class Predictor:
     def _extrapolations(self, block: Block, linear: Floats) -> list[Remark]:
         return [(rows & ~np.isnan(linear), text) for rows, text in self.model.recipe.extrapolations(block)]
 
-    @cached_property
+    @cached
     def _reach(self) -> tuple[float, float]:
         return reach_of(self.model.scale)
 
@@ -156,11 +160,11 @@ class Predictor:
                 remarks.append((bands == band + 1, text))
         return remarks
 
-    def _on_limits(self, given: np.ndarray, error: Floats, own: Floats, unbounded: np.ndarray) -> list[Remark]:
+    def _on_limits(self, given: Mask, error: Floats, own: Floats, unbounded: Mask) -> list[Remark]:
         model = self.model
         if model.exact:
             return [(given, "the fit is exact, so there are no intervals")]
-        lacking = f"no usable {listing(sorted(model.spread_needs.columns), 'or')}"
+        lacking = f"the spread needs a usable {listing(sorted(model.spread_needs.columns))}"
         assumed = (
             ", and the mean is for a typical spread" if self.smearing and self.smearing.spread.follows_model else ""
         )

@@ -12,6 +12,8 @@ from residql.model.model import Model
 from residql.syntax.expressions import Expr, Formula, Name
 from residql.syntax.printer import text_of
 
+_POSITIVE = Extent(2, 3.0, 1.0, 2.0)  # a range on which every step can be undone
+
 
 def refuse_hidden_transform(model: Model) -> None:
     """The mean of a derived `log(y)` is not what someone who asks for smearing wants."""
@@ -19,16 +21,19 @@ def refuse_hidden_transform(model: Model) -> None:
     if not (isinstance(response, Name) and response.name in derived):
         return
 
-    def opened(expr: Expr) -> Expr:
-        if isinstance(expr, Name):
-            return opened(derived[expr.name].expr) if expr.name in derived else expr
-        return expr.with_children(tuple([opened(child) for child in expr.children]))
+    def written_out(expr: Expr, name: str) -> Expr:
+        if expr == Name(name):
+            return derived[name].expr
+        return expr.with_children(tuple([written_out(child, name) for child in expr.children]))
 
-    inner = peel(opened(response), model.evaluator, defaultdict(lambda: Extent(2, 3.0, 1.0, 2.0)))
+    meaning: Expr = response
+    left, inner = model.spec.formula.left, model.response
+    while isinstance(inner.expr, Name) and inner.expr.name in derived:
+        meaning, left = written_out(meaning, inner.expr.name), written_out(left, inner.expr.name)
+        inner = peel(meaning, model.evaluator, defaultdict(lambda: _POSITIVE))
     if any(map(_compresses, inner.transform.steps)):
-        formula = model.spec.formula
-        statement = replace(model.spec, formula=Formula(opened(formula.left), formula.right)).statement(model.table)
-        message = f"`{response.name}` is derived as `{text_of(opened(response))}`, which hides the transform to undo"
+        statement = replace(model.spec, formula=Formula(left, model.spec.formula.right)).statement(model.table)
+        message = f"`{response.name}` is derived as `{text_of(meaning)}`, which hides the transform to undo"
         raise ResidqlError(message, f"for the mean of {inner.name}, first run `{statement}`")
 
 

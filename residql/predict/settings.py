@@ -1,7 +1,7 @@
 """Rows with some predictors set to given values."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -20,18 +20,16 @@ Grid = Mapping[str, Values]  # a value of each column for each point
 _EXAMPLES = {"number": "10", "boolean": "true", "date": '"2024-01-31"', "text": '"a"'}
 
 
-def changed(block: Block, columns: Mapping[str, Callable[[Block], Values]]) -> Block:
-    """The same rows with these columns computed afresh.
+def set_to(block: Block, grid: Grid) -> Block:
+    """The same rows, with a value from `grid` for each.
 
     Derived columns follow. So do lags, unlike in `Block.holding`: a value is taken to hold in the earlier rows too.
     """
-    given = {name: Derived(Column(name, "number"), Name(name), compute, Needs()) for name, compute in columns.items()}
-    return Block(block.chunk, block.index, {**block.derived, **given})
 
+    def given(name: str, values: Values) -> Derived:
+        return Derived(Column(name, values.kind), Name(name), lambda _: values, Needs())
 
-def set_to(block: Block, grid: Grid) -> Block:
-    """`grid` has a value for each row."""
-    return changed(block, {name: lambda _, values=values: values for name, values in grid.items()})  # type: ignore[misc]
+    return Block(block.chunk, block.index, {**block.derived, **{name: given(name, grid[name]) for name in grid}})
 
 
 def grid_block(model: Model, grid: Grid) -> Block:
@@ -59,11 +57,15 @@ def crossed(values: Mapping[str, Values]) -> Grid:
 
 def inputs_of(model: Model, names: Iterable[str], given: Collection[str] = ()) -> list[str]:
     """The stored columns behind these, in order, going no further back than any that is given."""
-    found: list[str] = []
-    for name in names:
-        derived = None if name in given else model.table.derived.get(name)
-        found += inputs_of(model, columns_in(derived.expr), given) if derived else [name]
-    return list(dict.fromkeys(found))
+    waiting, seen, found = list(names)[::-1], set[str](), []
+    while waiting:
+        if (name := waiting.pop()) not in seen:
+            seen.add(name)
+            if name not in given and (derived := model.table.derived.get(name)):
+                waiting += columns_in(derived.expr)[::-1]
+            else:
+                found.append(name)
+    return found
 
 
 def refuse_unused(model: Model, spans: Mapping[str, Span | None]) -> None:

@@ -1,12 +1,12 @@
 """The mean of `inverse(linear + spread * z)` over a distribution of z, and what moves it."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from residql.engine.arrays import Floats, Mask
+from residql.engine.lazy import cached
 from residql.formula.transforms import Chain
 from residql.predict.interpolation import interpolated
 from residql.predict.residuals import Residuals
@@ -34,16 +34,13 @@ def logged(scale: Chain) -> Logged | None:
 
 def reach_of(scale: Chain) -> tuple[float, float]:
     """The values of the linear predictor that a response can give. Past them the inverse stays at its limit."""
-    ends = np.array([-np.inf, np.inf])
+    everything = ends = np.array([-np.inf, np.inf])
     for step in scale.steps:
-        moved = np.sort(step.forward(ends)) if step.kind == "affine" else _moved(step.forward(ends), step.increasing)
-        ends = np.array([np.fmax(moved[0], step.low), np.fmin(moved[1], step.high)])
+        if np.isfinite(ends).any():
+            ends = everything if step.kind == "host" else np.sort(step.forward(ends))
+        # A bound outside a step's domain is no bound at all.
+        ends = np.clip(everything if np.isnan(ends).any() else ends, step.low, step.high)
     return float(ends[0]), float(ends[1])
-
-
-def _moved(ends: Floats, increasing: bool) -> Floats:
-    """The ends of a range after a curved step. One that was outside the step's domain sets no bound."""
-    return ends if increasing and ends[0] < ends[1] else np.array([-np.inf, np.inf])
 
 
 def powers(z: Floats) -> Floats:
@@ -113,7 +110,7 @@ class Smeared:
         rest = np.sqrt((values - on_moments @ moments) ** 2 @ shares)
         return np.array([mean, rises @ shares, rises @ (shares * z) * spread, *on_moments.T, rest])
 
-    @cached_property
+    @cached
     def _moments(self) -> tuple[Floats, Floats]:
         """The centred powers of z, and the matrix that regresses any function of z on them."""
         z, shares = self.residuals

@@ -2,15 +2,15 @@
 
 import threading
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
+from residql.engine.fold import add
 from residql.engine.lazy import cached
-from residql.engine.log_variance import fit_log_variance
 from residql.errors import ResidqlError
 from residql.model.dependence import sandwich_of
 from residql.model.fitted import Fitted
@@ -118,7 +118,7 @@ def _learn(model: Model, method: str | None) -> Smearing:
     trial, reason = _as_asked(evidence, method) if method else _chosen(evidence)
     spread = trial.spread
     if spread.gamma is not None and model.sample.note:
-        spread = _on_all_rows(model, spread, evidence.fitted)
+        spread = _on_all_rows(model, spread, spread.gamma, evidence.fitted)
     if model.n <= _ROWS_TO_DOUBT and method in (None, "variance") and evidence.search:
         spread = evidence.search.doubting(spread)
     normal = trial.method == "lognormal"
@@ -167,17 +167,15 @@ def _chosen(evidence: _Evidence) -> tuple[_Trial, str]:
     return best, f"Duan's smearing, since the residual spread shows no sign of varying{tested}."
 
 
-def _on_all_rows(model: Model, spread: Spread, sampled: Fitted) -> Spread:
-    """From the sample's estimate, one Newton step is as good as convergence."""
+def _on_all_rows(model: Model, spread: Spread, start: Floats, sampled: Fitted) -> Spread:
+    """From the sample's estimate, one scoring step over all the rows is as good as convergence."""
 
-    def blocks(job: Any, merge: Any) -> Any:
-        def on_rows(fitted: Fitted) -> Any:
-            place, squares = _squares(model, spread, fitted)
-            return job((spread.columns(place).T, squares))
+    def job(fitted: Fitted) -> tuple[Floats, Floats]:
+        place, squares = _squares(model, spread, fitted)
+        v = spread.columns(place)
+        return v @ v.T, v @ (squares * np.exp(-start @ v) - 1)
 
-        return model.fold(on_rows, merge)
-
-    gamma = fit_log_variance(blocks, spread.gamma, tolerance=model.n / 500).coefficients
+    gamma = start + np.linalg.lstsq(*model.fold(job, add), rcond=1e-10)[0]
     return spread.with_gamma(gamma, spread.columns(spread.place(model, sampled.block, sampled.linear)))
 
 

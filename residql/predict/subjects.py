@@ -6,6 +6,7 @@ A subject is usually a column. It is an expression where that is what varies apa
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ class _HoldingEvaluator(Evaluator):
 
     def __call__(self, expr: Expr, block: Block) -> Values:
         key = None if isinstance(expr, Name) else self._keys.get(expr)
-        return block.held[key] if key in block.held else super().__call__(expr, block)
+        return block.held[key] if key is not None and key in block.held else super().__call__(expr, block)
 
 
 class Subjects:
@@ -55,10 +56,9 @@ class Subjects:
 
     def __init__(self, model: Model, wanted: str | None = None) -> None:
         self._model, self._wanted = model, wanted and Name(wanted)
+        self._opened: dict[str, list[Expr]] = {}
         variables = model.recipe.variables
         within = {variable: list(dict.fromkeys(self._of_variable(variable))) for variable in variables}
-        if wanted and not any(self._wanted in found for found in within.values()):
-            self._wanted = None
         exprs = dict.fromkeys(expr for found in within.values() for expr in found)
         moved = {expr: tuple(variable for variable in variables if expr in within[variable]) for expr in exprs}
         self.all = [Subject(expr, moved[expr], self._levels(expr, moved[expr])) for expr in exprs]
@@ -83,6 +83,7 @@ class Subjects:
     def is_logged(self, subject: Subject) -> bool:
         """Whether the model reads it only through logs."""
 
+        @cache
         def bare(expr: Expr) -> bool:
             if expr == subject.expr:
                 return True
@@ -106,8 +107,12 @@ class Subjects:
         """Inside a derived column, only columns and lags can be held."""
         if isinstance(expr, Name):
             derived = self._model.table.derived.get(expr.name)
-            opened = derived and expr != self._wanted and not self._stands_alone(expr)
-            yield from self._within(derived.expr, in_formula=False) if derived and opened else [expr]
+            if derived is None or expr == self._wanted or self._stands_alone(expr):
+                yield expr
+                return
+            if expr.name not in self._opened:
+                self._opened[expr.name] = list(dict.fromkeys(self._within(derived.expr, in_formula=False)))
+            yield from self._opened[expr.name]
         elif (isinstance(expr, Call) and expr.function == "lag") or (in_formula and self._varies_apart(expr)):
             yield expr
         else:

@@ -69,7 +69,7 @@ def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Cov
         found = sandwich.finish(products, n, model.df_residual)
         meat, df = found.matrix, min(found.df, model.covariance.df)
     if spread.gamma is not None:  # each row's variance rests on its share of the residuals
-        df = min(df, model.df_residual / max(np.count_nonzero(spread.gamma), 1))
+        df = min(df, model.df_residual / max(int(np.count_nonzero(spread.gamma)), 1))
     return residuals, _covariance(model, sums, meat, df, centred)
 
 

@@ -14,7 +14,7 @@ from residql.syntax.statements import NameStatement
 
 def explain(context: Context, statement: NameStatement) -> Result:
     model, options = context.model(), context.options
-    column = statement.name and context.column(statement.name, model.table)
+    column = context.column(statement.name, model.table) if statement.name else None
     in_units = options.word("unit", ("units",)) is not None
     found = effects.explain(model, column, _step(statement), in_units, options.level)
     return Result("explain", found, lambda: explanation_view(found), found.notes, "effects")

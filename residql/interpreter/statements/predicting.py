@@ -29,7 +29,7 @@ def predict(context: Context, statement: Statement) -> Result:
     if clauses.at and clauses.on:
         raise ResidqlError("`at` and `on` both say which rows to predict", "keep one of them", clauses.on.span)
     grid, smear, later = _grid(context, model), statement.verb == "smear", list[str]()
-    table = _selected(context, context.table() if clauses.on else model.rows, later)
+    table = _selected(context, model, context.table() if clauses.on else model.rows, later)
     predictor = predictor_of(model, smear, _method(clauses))
     found = _predicted(context, predictor, table, grid, level)
     if smear and not predictor.smearing:
@@ -74,18 +74,18 @@ def _grid(context: Context, model: Model) -> Grid:
     return crossed(values)
 
 
-def _selected(context: Context, table: Table, notes: list[str]) -> Table:
+def _selected(context: Context, model: Model, table: Table, notes: list[str]) -> Table:
     where = context.statement.clauses.where
     if where is None:
         return table
-    selection = select(table, context.functions, where)
+    readied = ready(model, table)  # the condition may read the model's derived columns
+    selection = select(readied, context.functions, where)
     if undecided := selection.undecided.total:
         named = selection.undecided.named(table)
         notes.append(f"Left out {counted(undecided, 'row')} where the `where` condition is missing: {named}.")
-    table = table.restricted(*selection.filters)
-    if not table.fold(len, max, Needs()):
+    if not readied.restricted(*selection.filters).fold(len, max, Needs()):
         raise ResidqlError(f"no rows are left after `where {text_of(where)}`", span=where.span)
-    return table
+    return table.restricted(*selection.filters)
 
 
 def _groups(context: Context, table: Table, grid: Grid) -> Groups:
