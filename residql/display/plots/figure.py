@@ -2,6 +2,7 @@
 
 import math
 from io import BytesIO
+from itertools import chain
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from matplotlib.axis import Axis as Scale
 from matplotlib.axis import XAxis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
 
 from residql.display.plots.artists import paint
@@ -131,7 +133,7 @@ def _scale(scale: Scale, axis: Axis, inches: float) -> None:
         formatter = ScalarFormatter(useMathText=False, usetex=False)
         formatter.set_powerlimits((-6, 7))
         scale.set_major_formatter(formatter)
-        for text in (scale.get_offset_text(), *(tick.label1 for tick in scale.get_major_ticks())):
+        for text in (scale.get_offset_text(), *chain.from_iterable(_tick_texts(scale))):
             text.set(**lettered("", 8.3, QUIET))
         return
     found = ticks(axis, int(inches * 5) if axis.levels else max(int(inches * (1 if across else 1.8)), 2))
@@ -140,8 +142,14 @@ def _scale(scale: Scale, axis: Axis, inches: float) -> None:
     # The text goes to the formatter, which would otherwise replace it at each draw.
     scale.set_ticks([at for at, _ in found], [style.pop("text") for style in styles])
     slanted = across and (max(map(len, texts), default=0) + 1) * len(texts) > (inches - 0.6) * 14
-    for text, style in zip(scale.get_ticklabels(), styles, strict=True):
-        text.set(**style, **({"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}))
+    for (near, far), style in zip(_tick_texts(scale), styles, strict=True):
+        near.set(**style, **({"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}))
+        far.set(**style)
+
+
+def _tick_texts(scale: Scale) -> list[tuple[Text, Text]]:
+    """On both sides of the panel. The far one is hidden, but a host that is given the figure can show it."""
+    return [(tick.label1, tick.label2) for tick in scale.get_major_ticks()]
 
 
 def image_of(plot: Plot, kind: str, bare: bool = False) -> bytes:
