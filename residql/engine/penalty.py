@@ -43,7 +43,9 @@ def solve_penalised(factor: Floats, width: int, roots: Sequence[Floats], n: int,
         shrinkage = strengths * [np.sum((root[:, kept] @ solution.inverse_root) ** 2) for root in roots]
         variance = solution.sse[0] / max(n - len(kept) + ranks.sum(), 1)
         wanted = variance * np.maximum(ranks - shrinkage, 0) / np.maximum(roughness, 1e-300)
-        wanted = np.clip(np.where(ranks - shrinkage < 1e-7, np.inf, wanted), typical / _RANGE, typical * _RANGE)
+        # A curve that is all but a line and still straightening goes to the limit, or rounding would stop it.
+        straight = ranks - shrinkage < np.where(wanted > strengths, 1e-3, 1e-7)
+        wanted = np.clip(np.where(straight, np.inf, wanted), typical / _RANGE, typical * _RANGE)
         # Measured in degrees of freedom, so that a smooth that is already a line counts as settled.
         if np.max(np.abs(np.log(wanted / strengths)) * np.minimum(shrinkage, ranks - shrinkage)) < 1e-7:
             break

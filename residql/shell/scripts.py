@@ -1,6 +1,5 @@
 """Turns what the command was given into scripts."""
 
-import codecs
 import os
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -59,9 +58,8 @@ def read_stream(stream: BinaryIO, origin: str = "") -> Script:
 
 
 def _decoded(data: bytes, what: str) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as Windows PowerShell saves
     try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ResidqlError(f"{what} is not UTF-8 text, at line {line}", "save it as UTF-8") from None

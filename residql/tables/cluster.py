@@ -28,7 +28,7 @@ def connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        hint = 'install it with `pip install "residql[cluster]"`'
+        hint = 'install it with `pip install "dask[distributed]"`'
         raise ResidqlError("a cluster needs dask.distributed, which is not installed", hint) from None
     hint = "start one with `dask scheduler`, and give its address, as in tcp://127.0.0.1:8786"
     if not address.strip():  # dask would start a cluster of its own

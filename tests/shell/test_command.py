@@ -80,9 +80,8 @@ def test_a_script_is_not_overwritten(run, tmp_path):
     assert (tmp_path / "a.html").read_text() == script
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_scripts_saved_on_windows(run, tmp_path, encoding):
-    (tmp_path / "a.rq").write_bytes("# größe\r\nfit dist ~ speed\r\n  on cars\r\nexpect n = 50\r\n".encode(encoding))
+def test_scripts_saved_on_windows(run, tmp_path):
+    (tmp_path / "a.rq").write_bytes("# größe\r\nfit dist ~ speed\r\n  on cars\r\nexpect n = 50\r\n".encode("utf-8-sig"))
     assert run("a.rq")[0] == 0
 
 

@@ -26,8 +26,8 @@ SCRIPTS = [
     f"{FIT}; test anderson_darling; test jarque_bera; test outlier; "
     "test durbin_watson; test breusch_godfrey(2); test ljung_box(5); test runs",
     "fit y ~ site; test lack_of_fit; check independence vs day",
-    f"{FIT}; validate with folds = 3; validate using loo; validate by site; validate vs day; "
-    "refit . ~ x; compare; expect rmse > 0",
+    f"{FIT}; validate with folds = 2; validate vs day with folds = 2; expect rmse > 0",
+    "fit y ~ x; validate using loo; validate by g; refit . ~ . + z; compare with folds = 2",
     "fit y ~ x; improve",
     f"{FIT}; plot; plot residuals vs x; plot data y vs x",
 ]

@@ -149,5 +149,5 @@ def test_no_scheduler_answers(monkeypatch):
 
 def test_dask_is_not_installed(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(residql.ResidqlError, match=r"residql\[cluster\]"):
+    with pytest.raises(residql.ResidqlError, match=r"dask\[distributed\]"):
         connect("")

@@ -25,6 +25,7 @@ from residql.tables.block import Block
 from residql.words import number
 
 _LOG_RATIOS = np.arange(-14.0, 29.0, 2.0)
+_STEP = 0.02
 
 
 class Groups:
@@ -156,4 +157,12 @@ def _best_ratio(problem: Problem, criterion: Callable[[float], float], group_siz
     if best == 0:
         return 0.0
     bounds = _LOG_RATIOS[best - 1], _LOG_RATIOS[best + 1]
-    return float(np.exp(minimize_scalar(at, bounds=bounds, method="bounded", options={"xatol": 1e-8}).x)) / group_size
+    found = float(minimize_scalar(at, bounds=bounds, method="bounded", options={"xatol": 1e-6}).x)
+    return float(np.exp(_polished(at, _polished(at, found)))) / group_size
+
+
+def _polished(criterion: Callable[[float], float], near: float) -> float:
+    """One Newton step. Comparing values finds a minimum to only half the digits that its slope does."""
+    values = np.array([criterion(near + steps * _STEP) for steps in range(-2, 3)])
+    slope, curvature = values @ [1, -8, 0, 8, -1], values @ [-1, 16, -30, 16, -1]
+    return near - _STEP * slope / curvature if abs(slope) < curvature else near
