@@ -63,7 +63,7 @@ class Draw:
             x = x[:, np.argsort(x[0], kind="stable")]
         self.x, self.driver = x, x[rng.integers(count)]
         self.mean = (rng.uniform(0.7, 2, count) * rng.choice([-1, 1], count)) @ x
-        self.error = rng.normal(size=n)
+        self.error, self.codes = rng.normal(size=n), rng.permutation(n) % 3
         self.columns = {f"x{at + 1}": 20 + 2 * row for at, row in enumerate(x)}
         self.terms = list(self.columns)
         self.clauses, self.statement = "", "check residuals"
@@ -75,11 +75,12 @@ class Draw:
         return options[self.rng.integers(len(options))]
 
     def factor(self) -> Array:
-        codes = self.rng.permutation(self.n) % 3
-        self.columns["g"] = np.array(["a", "b", "c"])[codes]
-        self.terms = list(dict.fromkeys([*self.terms, "g"]))
-        self.mean = self.mean + codes
-        return codes
+        """Adds a category of three levels, if there is none yet."""
+        if "g" not in self.terms:
+            self.columns["g"] = np.array(["a", "b", "c"])[self.codes]
+            self.terms.append("g")
+            self.mean = self.mean + self.codes
+        return self.codes
 
     def size(self) -> float:
         """Of a fault in the mean, in error SDs: large enough to matter, and to be seen in this many rows."""

@@ -1,5 +1,6 @@
 """What `check` returns."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -7,6 +8,7 @@ from residql.model.spec import ModelSpec
 
 Verdict = Literal["problem", "unclear", "note", "ok", "skipped"]
 VERDICTS: tuple[Verdict, ...] = ("problem", "unclear", "note", "ok", "skipped")  # the gravest first
+_SENTENCE_END = re.compile(r"(?<=\.) (?![^(]*\))")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class Finding:
     revision: ModelSpec | None = field(default=None, repr=False)  # what `fix` would fit, if it is a `refit`
     cause: str | None = None  # the concern of which this is a side effect
     applies: bool = field(default=True, repr=False)  # false where it is skipped because the model cannot have it
+
+    @property
+    def headline(self) -> str:
+        """The message's first sentence. A stop inside brackets is part of a row's label."""
+        return _SENTENCE_END.split(self.message, maxsplit=1)[0]
 
 
 @dataclass(frozen=True)

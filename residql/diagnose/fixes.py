@@ -35,7 +35,8 @@ class Trials:
     def fixed(self, finding: Finding, revisions: Iterable[ModelSpec], against: Sequence[Expr]) -> Finding:
         """A rescaling that already serves another finding is tried first, so that one fix can do for both."""
         spec = self._inquiry.model.spec
-        shared = [other for other in self._adopted if other.formula.left != spec.formula.left]
+        adopted = self._adopted if finding.concern in _WATCHED else []
+        shared = [other for other in adopted if other.formula.left != spec.formula.left]
         partial: tuple[float, ModelSpec] | None = None
         for revision in islice(self._fresh(shared, revisions), _MOST_TRIALS):
             left = self._left(finding, revision, against)
@@ -59,7 +60,12 @@ class Trials:
 
     def _offering(self, finding: Finding, revision: ModelSpec) -> Finding:
         self._adopted.append(revision)
-        return replace(finding, fix=revision.refit_from(self._inquiry.model.spec), revision=revision)
+        spec, message = self._inquiry.model.spec, finding.message
+        if finding.concern == "variance" and _only_errors_differ(revision, spec):
+            message += " The fix corrects only the standard errors."
+        elif finding.concern == "normality" and revision.formula == spec.formula:
+            message += " The fix makes the slopes more precise, but no longer estimates a mean."
+        return replace(finding, message=message, fix=revision.refit_from(spec), revision=revision)
 
     def _left(self, finding: Finding, revision: ModelSpec, against: Sequence[Expr]) -> float:
         """The share of the fault that a revision leaves. It is 1 if the revision fails or does harm."""
@@ -70,7 +76,7 @@ class Trials:
         model = trial.model
         if model.exact or concern == "omitted":  # its own F test was the trial, and the revision does fit
             return 0.0
-        if revision.errors != spec.errors and replace(revision, errors=spec.errors) == spec:
+        if _only_errors_differ(revision, spec):
             return 0.0 if model.sandwich and concern in model.sandwich.answers else 1.0
         if concern in model.method.answers and not _more_precise(model, self._inquiry.model):
             return 1.0
@@ -106,9 +112,13 @@ class Trials:
                 checkpoint()  # running out of time is no fault of the revision
                 self._tried[revision, thinned] = None
             else:
-                usable = revised.df_residual >= FEWEST_DF
+                usable = revised.df_residual >= (1 if revised.exact else FEWEST_DF)
                 self._tried[revision, thinned] = Inquiry(revised, self._judges) if usable else None
         return self._tried[revision, thinned]
+
+
+def _only_errors_differ(revision: ModelSpec, spec: ModelSpec) -> bool:
+    return revision.errors != spec.errors and replace(revision, errors=spec.errors) == spec
 
 
 def _size(finding: Finding) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from residql.diagnose.evidence import Evidence, gather
 from residql.diagnose.finding import Finding
+from residql.diagnose.phrases import percent
 from residql.diagnose.subject import Subject
 from residql.diagnose.thresholds import ENOUGH_DF
 from residql.diagnose.unused import Unused, unused_columns
@@ -14,12 +15,12 @@ from residql.engine.arrays import Integers
 from residql.engine.lazy import cached
 from residql.model.model import Model
 from residql.syntax.expressions import Expr
-from residql.words import counted, rows_named
+from residql.words import counted, listing, rows_named
 
 Judge = Callable[["Inquiry", Sequence[Expr]], Finding]
 
 _CAUSES = {
-    "groups": "the bands or the limit in the response",
+    "groups": "the bands or stripes",
     "outliers": "the outliers",
     "influence": "the influential rows",
     "linearity": "the curve",
@@ -65,6 +66,17 @@ class Inquiry:
         message = f"Nothing shows, but {counted(self.subject.size, 'row')} are too few to know."
         return replace(finding, verdict="skipped", message=message)
 
+    def of_the_variance(self, share: float) -> str:
+        fit = self.evidence.fit
+        allowing = ", with the other faults allowed for" if fit.scale is not None or fit.rho else ""
+        return f"{percent(share)} of the residual variance{allowing}"
+
+    def distorted_by(self) -> str | None:
+        """A fault in the mean, where the method's own weights depend on the mean being right."""
+        estimator = self.model.spec.estimator
+        reweighted = self.model.method.link.steps or (estimator and estimator.function == "random")
+        return self.first_problem("linearity", "interaction") if reweighted else None
+
     def rows(self, positions: Integers) -> tuple[int, ...]:
         return tuple(self.subject.rows[positions].tolist())
 
@@ -79,10 +91,11 @@ def inapplicable(concern: str, reason: str) -> Finding:
 
 
 def too_little_left(concern: str) -> Finding:
-    return Finding(concern, "skipped", "Next to no scatter is left to judge, once the faults above are allowed for.")
+    return Finding(concern, "skipped", "Next to no scatter is left to judge, once the other faults are allowed for.")
 
 
-def side_effect(finding: Finding, appearance: str, cause: str) -> Finding:
+def side_effect(finding: Finding, appearance: str, *causes: str, sure: bool = True) -> Finding:
     """`appearance` is a clause, such as "The residuals look skewed"."""
-    message = f"{appearance}, but that comes from {_CAUSES[cause]}."
-    return replace(finding, verdict="note", message=message, cause=cause, fix=None)
+    source = listing(_CAUSES[cause] for cause in causes)
+    message = f"{appearance}, but that {'comes' if sure else 'may come'} from {source}."
+    return replace(finding, verdict="note", message=message, cause=causes[0], fix=None)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from residql.diagnose.predictors import Predictor
+from residql.formula.terms import label
 from residql.model.model import Model
 from residql.words import number
 
@@ -30,6 +31,18 @@ def amount(model: Model, change: float) -> str:
     if [step.kind for step in model.scale.steps] == ["log"]:
         return percent(abs(float(np.expm1(change)))) if change < 1 else f"a factor of {number(np.exp(change), 2)}"
     return number(abs(change), 3)
+
+
+def missed_by(model: Model, residual: float) -> str:
+    """A clause on where the rows lie, from their mean working residual."""
+    side, name = "above" if residual > 0 else "below", model.response.name
+    if model.method.link.steps:
+        ratio = max(1 + residual, 0.01)
+    elif [step.kind for step in model.scale.steps] == ["log"]:
+        ratio = float(np.exp(residual))
+    else:
+        return f"{label(model.spec.formula.left)} is about {number(abs(residual), 2)} {side} the fit"
+    return f"{name} is about {times(ratio) if ratio >= 2 else f'{percent(abs(ratio - 1))} {side}'} the fit"
 
 
 def columns_of(*predictors: Predictor) -> tuple[str, ...]:

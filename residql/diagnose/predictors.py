@@ -48,7 +48,7 @@ class Predictor:
             codes = np.where(gaps, len(names) - 1, categories.data).astype(np.int64)
             present = np.bincount(codes) > 0
             levels = tuple(names[at] for at in np.flatnonzero(present).tolist())
-            return cls(expr, (np.cumsum(present) - 1.0)[codes], levels, values.kind)
+            return cls(expr, (np.cumsum(present, dtype=np.float64) - 1)[codes], levels, values.kind)
         data = values.data
         if gaps.any():
             data = np.where(gaps, 0.0 if gaps.all() else np.median(data[~gaps]), data)

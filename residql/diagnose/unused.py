@@ -116,6 +116,8 @@ def forms_of(subject: Subject, expr: Expr) -> Iterator[Predictor]:
 def complete(subject: Subject, expr: Expr) -> bool:
     """Whether every fitted row has a value, so that a fix which uses it loses none."""
     model = subject.model
+    if isinstance(expr, Call) and expr.function == "season":  # several columns, with the gaps of its time
+        expr = expr.arguments[0]
     if subject.values(expr).absent.any():
         return False
     if subject.note is None or all(name in model.recipe.predictors for name in columns_in(expr)):

@@ -86,11 +86,12 @@ def _on_limit(inquiry: Inquiry) -> Finding | None:
         return None
     share, name = len(limit.positions) / inquiry.subject.size, inquiry.model.response.name
     message = (
-        f"{name} has a {limit.word} at {number(limit.value)}: {percent(share)} of the rows sit exactly on it, "
-        "as a stripe "
-        "in the residual plot. If their true values lie beyond it, the slopes are too shallow."
+        f"{name} has a {limit.word} at {number(limit.value)}: {percent(share)} of the rows sit exactly on it. "
+        "They make a stripe in the residual plot. If their true values lie beyond it, the slopes are too shallow."
     )
     verdict: Verdict = "problem" if share >= _LIMIT_MATTERS else "note"
+    if verdict == "problem":
+        message += " That would call for a censored (tobit) regression, which residql lacks."
     rows = inquiry.rows(limit.positions[:100])
     return Finding("groups", verdict, message, "rows at one end", len(limit.positions), None, share, (name,), rows)
 
@@ -99,7 +100,7 @@ def _on_stripes(inquiry: Inquiry) -> Finding | None:
     subject, model = inquiry.subject, inquiry.model
     ordered = np.sort(subject.fitted.observed)
     steps = ordered[1:] - ordered[:-1]
-    count, name = 1 + np.count_nonzero(steps), model.response.name
+    count, name = 1 + int(np.count_nonzero(steps)), model.response.name
     if count < 2 or count > len(ordered) / 4:
         return None
     if model.method.link.steps:
@@ -111,7 +112,8 @@ def _on_stripes(inquiry: Inquiry) -> Finding | None:
     verdict: Verdict = "problem" if count == 2 or step >= 2 else "note"
     if count == 2:
         message += (
-            "The fit estimates a share, which can stray outside its range, and prediction intervals mean nothing."
+            "The fit estimates a share, which can stray outside its range, and prediction intervals mean nothing. "
+            "A logistic regression, which residql lacks, would suit it better."
         )
     else:
         message += "The coefficients can be trusted, but prediction intervals are rough."

@@ -8,7 +8,7 @@ from residql.diagnose.dependence.grouped import in_groups
 from residql.diagnose.dependence.space import in_space
 from residql.diagnose.dependence.time import in_row_order, in_time
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry, too_little_left
+from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
 from residql.errors import ResidqlError
 from residql.model.spec import ModelSpec
 from residql.syntax.expressions import Expr
@@ -44,6 +44,8 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         return inquiry.nothing(finding)
     if finding.verdict not in ("problem", "unclear"):
         return finding
+    if not inquiry.model.method.link.steps and (cause := inquiry.distorted_by()):
+        return side_effect(finding, "Neighbouring rows have similar residuals", cause, sure=False)
     if sandwich and found.answered:
         message = f"{finding.message} The standard errors ({sandwich.label}) allow for this; {found.still}."
         return replace(finding, verdict="note", message=message)

@@ -8,7 +8,7 @@ import numpy as np
 from residql.diagnose.finding import Finding
 from residql.diagnose.inquiry import Inquiry, side_effect
 from residql.diagnose.phrases import columns_of, percent, sentence
-from residql.diagnose.thresholds import CLEAR, COOKS_DISTANCE
+from residql.diagnose.thresholds import CLEAR, COOKS_DISTANCE, ENOUGH_DF
 from residql.engine.arrays import Floats, Integers
 from residql.engine.influence import largest
 from residql.syntax.expressions import Expr
@@ -29,7 +29,7 @@ def _change_without(inquiry: Inquiry, positions: Integers) -> tuple[Floats, floa
     influence = inquiry.subject.fitted.influence
     basis, residual = influence.basis[positions], influence.residual[positions]
     score = basis.T @ inquiry.model.method.score(residual)
-    shift = np.linalg.lstsq(np.eye(basis.shape[1]) - basis.T @ basis, score, rcond=1e-13)[0]
+    shift: Floats = np.linalg.lstsq(np.eye(basis.shape[1]) - basis.T @ basis, score, rcond=1e-13)[0].astype(float)
     return -shift, float(residual @ residual + score @ shift)
 
 
@@ -83,7 +83,7 @@ def _unusual(inquiry: Inquiry, at: int) -> tuple[str, tuple[str, ...]]:
     """A phrase for a row's most unusual predictor, and its columns."""
     numbers = inquiry.subject.numbers
     odd = max(numbers, key=lambda predictor: abs(predictor.standard[at]), default=None)
-    if odd is None or abs(odd.standard[at]) < 2:
+    if odd is None or (abs(odd.standard[at]) < 2 and len(inquiry.subject.predictors) > 1):
         return "an unusual mix of predictors", ()
     return f"an unusual {odd.name} ({odd.spelled_at(at)})", columns_of(odd)
 
@@ -127,12 +127,23 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         found, opening = about(positions)
         moves = f"{sentence(inquiry.named(positions))} {'moves' if len(positions) == 1 else 'move'} the fit a long way"
         peeled = evidence.peeled.positions[evidence.peeled.p_values < CLEAR["outliers"]]
-        cause = inquiry.first_problem("outliers") if np.isin(positions, peeled).all() else None
-        if cause := cause or inquiry.first_problem("linearity", "interaction", "variance"):
-            return side_effect(found, moves, cause)
-        message = f"{opening}, and much rests on it. {effect_of_leaving_out(inquiry, positions)}"
+        outlying = np.isin(positions, peeled) & bool(inquiry.first_problem("outliers"))
+        if outlying.all():
+            return side_effect(found, moves, "outliers")
+        if cause := inquiry.first_problem("linearity", "interaction", "variance"):
+            return side_effect(found, moves, *(["outliers"] if outlying.any() else []), cause)
+        them = "it" if len(positions) == 1 else "them"
+        message = f"{opening}, and much rests on {them}. {effect_of_leaving_out(inquiry, positions)}"
         return replace(found, verdict="unclear", message=message)
     if len(alone):
         message = f"The fit must pass through {inquiry.named(alone)}, so a mistake there would not show."
         return replace(finding, verdict="note", message=message, rows=inquiry.rows(alone[:_MOST_LISTED]))
+    if evidence.raw.df < ENOUGH_DF:  # among so few rows, some row always counts for much
+        return inquiry.nothing(finding, enough=8)
+    if worst > COOKS_DISTANCE / 2 and not inquiry.first_problem("outliers", "linearity", "interaction", "variance"):
+        positions = largest(distances, 1)
+        message = (
+            f"{sentence(inquiry.named(positions))} moves the fit most. {effect_of_leaving_out(inquiry, positions)}"
+        )
+        return replace(about(positions)[0], verdict="note", message=message)
     return finding

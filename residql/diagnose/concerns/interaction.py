@@ -8,7 +8,7 @@ import numpy as np
 from residql.diagnose.concerns.linearity import apart_from, gravest_first, only_at_the_limit, verdict_of
 from residql.diagnose.finding import Finding
 from residql.diagnose.inquiry import Inquiry, inapplicable, side_effect
-from residql.diagnose.phrases import columns_of, percent
+from residql.diagnose.phrases import columns_of
 from residql.diagnose.revisions import adding, own_column, rescaled
 from residql.diagnose.stages.mean import Feature
 from residql.diagnose.unused import complete
@@ -40,7 +40,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     if not products:
         if inquiry.evidence.search.pairs and not against:
             return Finding("interaction", "skipped", "There are too few rows to cross the predictors.")
-        return inapplicable("interaction", "There is no pair of predictors left to cross.")
+        return inapplicable("interaction", "No pair of predictors is left to cross.")
     first = products[0]
     verdict, share = verdict_of(first), first.share
     message, method = "No pair of predictors interacts.", "F test of a product"
@@ -54,7 +54,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     depends = {"problem": "depends", "unclear": "may depend", "note": "depends a little"}[verdict]
     message = (
         f"The effect of {one.name} {depends} on {other.name}{_slopes(inquiry, first)}. "
-        f"Giving all rows one effect leaves {percent(share)} of the residual variance."
+        f"That is {inquiry.of_the_variance(share)}."
     )
     if further := [":".join(predictor.name for predictor in product.predictors) for product in named[1:]]:
         message += f" Likewise {listing(further, most=3)}."

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from residql.diagnose.concerns.groups import limit_of
 from residql.diagnose.finding import VERDICTS, Finding, Verdict
 from residql.diagnose.inquiry import Inquiry, inapplicable, side_effect
-from residql.diagnose.phrases import amount, columns_of, percent
+from residql.diagnose.phrases import columns_of, missed_by, percent
 from residql.diagnose.predictors import Predictor
 from residql.diagnose.revisions import adding, call, own_column, plain_column, power, rescaled, swapping
 from residql.diagnose.stages.mean import Feature
@@ -82,7 +83,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         return side_effect(finding, f"The residuals curve with {names}", "groups")
     opening = "The residuals curve with" if verdict == "problem" else "The residuals may curve with"
     which = "The curve" if len(named) == 1 else f"The curve in {named[0].name}"
-    message = f"{opening} {names}. {which} is {percent(share)} of the residual variance: {_worst(inquiry, first)}."
+    message = f"{opening} {names}: {_worst(inquiry, first)}. {which} is {inquiry.of_the_variance(share)}."
     return replace(finding, message=message)
 
 
@@ -108,10 +109,11 @@ def only_at_the_limit(inquiry: Inquiry, bend: Feature) -> bool:
     limit, subject = limit_of(inquiry), inquiry.subject
     if limit is None or not inquiry.first_problem("groups"):
         return False
-    fit = apart_from(inquiry, *bend.predictors)
+    # The spread narrows at the limit, and weights from it would favour the very rows that are in doubt.
+    fit = apart_from(inquiry, *bend.predictors).scaled(None).keeping(subject.drawn)
     edge = subject.fitted.observed[limit.positions[0]]
     expected = subject.fitted.linear + subject.unweighted(inquiry.evidence.fit.explained)
-    clear = fit.keep & (np.abs(expected - edge) > 1.5 * inquiry.model.sigma)
+    clear = fit.keep & (np.abs(expected - edge) > 2 * inquiry.model.sigma)
     if np.count_nonzero(clear) < max(0.2 * fit.size, len(fit.columns) + 15):
         return False
     gain = fit.keeping(clear).gain(bend.tested)
@@ -119,17 +121,13 @@ def only_at_the_limit(inquiry: Inquiry, bend: Feature) -> bool:
 
 
 def _worst(inquiry: Inquiry, bend: Feature) -> str:
-    """Where the fit misses most, leaving aside the farthest rows, where the curve itself is least sure."""
-    (predictor,), subject = bend.predictors, inquiry.subject
-    without = apart_from(inquiry, predictor).scaled(None).correlated(0.0)
-    missed = subject.unweighted(without.plus(bend.tested).explained - without.explained)
-    inner = without.keep & (np.abs(predictor.ranks - 0.5) < 0.48)
+    """Where a smooth of the residuals strays most, leaving aside the farthest rows, where it is least sure."""
+    (predictor,), subject, keep = bend.predictors, inquiry.subject, inquiry.evidence.base.keep
+    line = subject.weighted(np.array([np.ones(len(keep)), predictor.standard]))
+    missed = subject.unweighted(Working(np.concatenate([line, bend.tested]), subject.residual, keep).explained)
+    inner = keep & (np.abs(predictor.ranks - 0.5) < 0.48)
     at = int(np.argmax(np.abs(missed) * inner))
-    side = "low" if (missed[at] > 0) == inquiry.model.scale.increasing else "high"
-    return (
-        f"near {predictor.name} = {predictor.spelled_at(at)} the fit is too {side} by about "
-        f"{amount(inquiry.model, missed[at])}"
-    )
+    return f"near {predictor.name} = {predictor.spelled_at(at)}, {missed_by(inquiry.model, missed[at])}"
 
 
 def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:
@@ -148,6 +146,8 @@ def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:
     for predictor in predictors:
         simple = _reshaped(simple, predictor, _best_form(inquiry, predictor))
         flexible = _reshaped(flexible, predictor, "smooth" if predictor.distinct > 8 else "factor")
+    if inquiry.model.method.link.steps:  # working residuals exaggerate a curve, so the screen asks for too much
+        yield reduce(lambda revised, predictor: _reshaped(revised, predictor, "square"), predictors, spec)
     yield simple
     yield from rescaled(inquiry)
     yield flexible
@@ -164,7 +164,7 @@ def _best_form(inquiry: Inquiry, predictor: Predictor) -> str:
         if len(knots) > df and fit.df > 4 * df and predictor.distinct > 2 * df:
             added[f"spline {df}"] = list(NaturalSpline(knots).basis(predictor.values).T)
     gains = {form: fit.gain(subject.weighted(np.array(rows))) for form, rows in added.items()}
-    left = {form: (fit.sse * (1 - gain.share), gain.df) for form, gain in gains.items() if gain.df}
+    left = {form: (fit.sse * (1 - gain.share), float(gain.df)) for form, gain in gains.items() if gain.df}
     at, lowest = own_column(subject, expr), subject.lowest(expr)
     if at is not None and plain_column(subject, expr) and lowest >= 0:
         # The response here is a residual, so the part that the old column explained must be put back.

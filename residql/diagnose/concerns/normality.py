@@ -85,7 +85,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     if tail.verdict == "ok":
         return _apparent(inquiry, finding) or inquiry.nothing(finding)
     if tail.side > 0 and _skewed_response(inquiry):
-        message = "The residuals also have a long upper tail. With the growing spread, that marks a skewed response."
+        message = "The residuals have a long upper tail, which with the growing spread marks a skewed response."
         return replace(finding, verdict="note", message=message, cause="variance")
     values = _with_their_tail(inquiry)
     have = "may have" if tail.verdict == "unclear" else "have"
@@ -106,7 +106,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     if answer := inquiry.model.method.answers.get("normality"):
         return replace(finding, verdict="note", message=f"{message} {answer}, but prediction intervals are still off.")
     if len(values) >= 100:
-        message += " With this many rows, the coefficients' intervals still hold."
+        message += " With this many rows, that hardly affects the coefficients' intervals."
     return replace(finding, message=message)
 
 

@@ -41,9 +41,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     finding = Finding("omitted", "ok", message, method, first.statistic, first.p_value, first.share)
     if not telling:
         return inquiry.nothing(finding)
-    message = (
-        f"{first.predictor.name} is not in the model, and explains {percent(first.share)} of the residual variance."
-    )
+    message = f"{first.predictor.name} is not in the model, and explains {_share(inquiry, first)}."
     if others := [unused.predictor.name for unused in telling[1:]]:
         message += f" {listing(others, most=3)} {'explains' if len(others) == 1 else 'explain'} some too."
     if inquiry.subject.values(first.expr).absent.any():
@@ -51,6 +49,16 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     elif first.predictor.kind == "number":
         message += " Add it unless it is itself a result of the response."
     return replace(finding, verdict="note", message=message, variables=columns_of(*(u.predictor for u in telling)))
+
+
+def _share(inquiry: Inquiry, unused: Unused) -> str:
+    """Of the model's own residuals where that says as much, since a reader can check it by refitting."""
+    plain = (
+        inquiry.evidence.raw.gain(inquiry.subject.weighted(unused.predictor.contrasts)) if not unused.grouping else None
+    )
+    if plain and plain.net_share >= SHARE:
+        return f"{percent(plain.net_share)} of the residual variance"
+    return inquiry.of_the_variance(unused.share)
 
 
 def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:

@@ -39,7 +39,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     tailed = tail is not None and tail.verdict == "problem" and not tail.needs_its_tip
     if tailed or inquiry.first_problem("groups"):
         chosen &= _isolated(inquiry)
-        if not chosen.any() and tailed:
+        if not chosen.any() and not inquiry.first_problem("groups"):
             message = f"{far}, but no farther than a long tail reaches."
             return replace(finding, message=message, cause="normality")
         if not chosen.any():

@@ -10,7 +10,7 @@ from residql.diagnose.inquiry import Inquiry, inapplicable, side_effect, too_lit
 from residql.diagnose.phrases import columns_of, coverage, percent, times
 from residql.diagnose.revisions import call, power, rescaled
 from residql.diagnose.stages.spread import Spread, drivers_of, find_spread, strongest_trend
-from residql.diagnose.thresholds import CLEAR, SPREAD_RATIO, grade
+from residql.diagnose.thresholds import CLEAR, SPREAD_RATIO, SUGGESTIVE, grade
 from residql.diagnose.unused import complete
 from residql.engine.arrays import Floats
 from residql.model.spec import ModelSpec
@@ -35,7 +35,11 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     spread = _spread(inquiry, against)
     if not spread.trends:
         return Finding("variance", "skipped", "There are too few rows, or too few values, to compare spreads.")
-    verdict = grade("variance", spread.p_value, np.log(spread.ratio) / np.log(SPREAD_RATIO))
+    size = np.log(spread.ratio) / np.log(SPREAD_RATIO)
+    verdict = grade("variance", spread.p_value, size)
+    if verdict == "ok" and size >= 1 and spread.at_face_value < SUGGESTIVE:
+        # The doubt that keeps this from being a problem is no reason to call the spread even.
+        verdict, spread = "unclear", spread._replace(p_value=spread.at_face_value)
     effect = None if spread.scale is None else spread.ratio
     finding = Finding(
         "variance", verdict, "The spread is even.", _METHOD, spread.trends[0].statistic, spread.p_value, effect
@@ -47,6 +51,8 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     finding = replace(finding, variables=columns_of(*drivers) or ("fitted",))
     if not against and inquiry.first_problem("groups"):
         return side_effect(finding, f"The spread changes with {drivers[0].name}", "groups")
+    if inquiry.model.method.link.steps and (cause := inquiry.distorted_by()):
+        return side_effect(finding, f"The spread seems to change with {drivers[0].name}", cause, sure=False)
     pattern, wide = _pattern(inquiry, spread, verdict == "unclear")
     if verdict == "note":
         return replace(finding, message=f"{pattern} That is too little to matter much.")
@@ -56,6 +62,8 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     if sandwich and "variance" in sandwich.answers:
         message = f"{pattern} The standard errors ({sandwich.label}) allow for this, but {intervals}."
         return replace(finding, verdict="note", message=message)
+    if verdict == "unclear":
+        return replace(finding, message=f"{pattern} If so, {intervals}.")
     return replace(finding, message=f"{pattern} So {intervals}{_on_errors(inquiry, spread.scale)}.")
 
 
@@ -74,7 +82,8 @@ def _pattern(inquiry: Inquiry, spread: Spread, doubtful: bool) -> tuple[str, str
     """A sentence on how the spread changes, and a phrase for where it is widest."""
     assert spread.scale is not None
     driver, logs, ratio = spread.trends[0].driver, np.log(spread.scale), times(spread.ratio)
-    name = driver.name
+    name, weighted = driver.name, inquiry.subject.root_weights is not None
+    opening = "Beyond what the fit allows for, the spread" if weighted else "The spread"
     if driver.levels or driver.distinct == 2:
         verb, high, low = "differ", *(driver.spelled_at(int(at)) for at in (np.argmax(logs), np.argmin(logs)))
         wide, narrow = f"where {name} is {high}", f"where it is {low}"
@@ -91,12 +100,9 @@ def _pattern(inquiry: Inquiry, spread: Spread, doubtful: bool) -> tuple[str, str
             wide, narrow = f"where {name} is {high}", f"where it is {low}"
     change = f"may {verb}" if doubtful else f"{verb}s"
     if len(spread.trends) > 1:
-        others = listing(trend.driver.name for trend in spread.trends[1:])
-        return (
-            f"The spread {change} with {name}, and changes with {others}: some rows vary {ratio} as much as others.",
-            "of the widest",
-        )
-    return f"The spread {change} with {name}: it is about {ratio} as wide {wide} as {narrow}.", "at the wide end"
+        names = listing(trend.driver.name for trend in spread.trends)
+        return f"{opening} changes with {names}: some rows vary {ratio} as much as others.", "where it is widest"
+    return f"{opening} {change} with {name}: it is about {ratio} as wide {wide} as {narrow}.", "at the wide end"
 
 
 def _on_errors(inquiry: Inquiry, scale: Floats) -> str:

@@ -17,9 +17,10 @@ from residql.diagnose.stages.serial import Serial, find_serial
 from residql.diagnose.thresholds import CLEAR, CORRELATION, SHARE, grade
 from residql.diagnose.unused import complete
 from residql.diagnose.working import Links
+from residql.formula.resolve import columns_in
 from residql.limits import LAG
 from residql.model.spec import ModelSpec
-from residql.syntax.expressions import Name
+from residql.syntax.expressions import Call, Expr, Name
 from residql.words import number
 
 _METHOD = "lag-1 correlation"
@@ -95,6 +96,9 @@ def _carried_over(inquiry: Inquiry, finding: Finding, serial: Serial, links: Lin
     if finding.verdict not in ("problem", "unclear"):
         return Dependence(finding)
     spec, n = inquiry.model.spec, inquiry.model.n
+    if not set(columns_in(spec.formula.left)).isdisjoint(columns_of(*filter(_is_lag, inquiry.subject.numbers))):
+        consequence = "With the response's own past as a predictor, that biases the coefficients."
+        return Dependence(finding, consequence, lambda: _further_lags(inquiry))
     pulls = pulls_of(inquiry.evidence.raw)
     both = serial.rho * np.einsum("ij,ij->i", pulls[:, links.earlier], pulls[:, links.later])
     consequence = on_errors((1 + both) / (1 - both))
@@ -109,6 +113,23 @@ def _carried_over(inquiry: Inquiry, finding: Finding, serial: Serial, links: Lin
     if not in_order:
         consequence += " Sort the rows by time, and `using hac(k)` will allow for it."
     return Dependence(finding, consequence, lambda: iter([hac] if in_order and errors != "cluster" else []), answered)
+
+
+def _is_lag(predictor: Predictor) -> bool:
+    def lagged(expr: Expr) -> bool:
+        return (isinstance(expr, Call) and expr.function == "lag") or any(map(lagged, expr.children))
+
+    return predictor.expr is not None and lagged(predictor.expr)
+
+
+def _further_lags(inquiry: Inquiry) -> Iterator[ModelSpec]:
+    """Errors that carry over are the same as one more lag of everything."""
+    spec = inquiry.model.spec
+    own = call("lag", spec.formula.left, 2)
+    yield adding(spec, own)
+    others = [call("lag", p.expr) for p in inquiry.subject.numbers if p.expr and not _is_lag(p)]
+    yield adding(spec, *others)
+    yield adding(spec, own, *others)
 
 
 def _apparent(inquiry: Inquiry, finding: Finding, links: Links) -> Finding | None:

@@ -11,7 +11,7 @@ from residql.diagnose.predictors import Predictor
 from residql.diagnose.subject import Subject
 from residql.diagnose.thresholds import CLEAR, SUGGESTIVE
 from residql.diagnose.working import Gain, Working
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, Mask
 from residql.engine.influence import largest
 from residql.engine.lazy import cached
 from residql.engine.splines import NaturalSpline
@@ -23,6 +23,7 @@ _LEAST_SHARE = 0.005
 _MOST_LEVELS = 12
 _MOST_CROSSED = 120
 _BINS = 12
+_STRAY = 0.8  # of the range of the other rows
 
 
 class Feature(NamedTuple):
@@ -88,7 +89,7 @@ class MeanSearch:
         aside = self._subject.drawn & ~fit.keep
         if feature.gain.p_value > SUGGESTIVE or not aside.any():
             return False
-        return all(p.levels or (np.abs(p.ranks[aside] - 0.5) > 0.44).any() for p in feature.predictors)
+        return all(p.levels or _at_a_tip(p, aside, fit.keep) for p in feature.predictors)
 
     def bend(self, fit: Working, predictor: Predictor, searched: int = 1) -> Feature:
         block, parts = self._block(predictor)
@@ -173,6 +174,16 @@ class MeanSearch:
         """Each row's weighted residual and weight, for rough scores that need no projection."""
         root = fit.masked(self._subject.weighted(np.ones(len(fit.keep)) if fit.scale is None else 1 / fit.scale))
         return root * fit.residual, root * root
+
+
+def _at_a_tip(predictor: Predictor, aside: Mask, keep: Mask) -> bool:
+    """A row far beyond all the others is no evidence of a curve, since any curve could be bent to meet it."""
+    kept, values = predictor.values[keep], predictor.values[aside]
+    low, high = kept.min(), kept.max()
+    beyond = np.maximum(low - values, values - high)
+    if beyond.max() > 0 and beyond[beyond > 0].min() > _STRAY * (high - low):
+        return False
+    return bool((np.abs(predictor.ranks[aside] - 0.5) > 0.44).any())
 
 
 def _spline(predictor: Predictor, shares: Floats) -> Floats:

@@ -40,6 +40,7 @@ class Spread(NamedTuple):
     p_value: float
     scale: Floats | None = None  # each row's SD, with a mean square of 1
     ratio: float = 1.0  # of the 90th percentile of those to the 10th
+    at_face_value: float = 1.0  # the p-value with no allowance for a long tail, which can pass for a fan
 
 
 def drivers_of(subject: Subject) -> list[Predictor]:
@@ -71,7 +72,7 @@ def find_spread(subject: Subject, fit: Working, drivers: Sequence[Predictor]) ->
         trends, scale = _refined(subject, fit, drivers, first, columns, scale)
     ordered = np.sort(scale[subject.drawn])
     edge = len(ordered) // (40 if first.driver.levels or first.driver.distinct < 4 else 10)
-    return Spread(tuple(trends), p_value, scale, float(ordered[-1 - edge] / ordered[edge]))
+    return Spread(tuple(trends), p_value, scale, float(ordered[-1 - edge] / ordered[edge]), first.p_value)
 
 
 def _refined(
@@ -100,9 +101,24 @@ def strongest_trend(residuals: Floats, judged: Mask, drivers: Sequence[Predictor
     middle = np.partition(own, len(own) // 2)[len(own) // 2]
     scores = special.ndtri(0.5 + ranks_of(np.abs(own - middle).round(10)) / 2)
     scores -= scores.sum() / len(scores)
-    scores /= np.sqrt(scores @ scores) + 1e-150
+    inflation = _inflation_by_skew(own - middle, scores) if len(own) > _FEW_ROWS else 1.0
+    scores /= np.sqrt(inflation * (scores @ scores)) + 1e-150
     best = min((_trend(driver, scores, chosen) for driver in drivers), key=lambda t: (t.p_value, -t.share))
     return best._replace(p_value=min(best.p_value * len(drivers), 1.0))
+
+
+def _inflation_by_skew(residuals: Floats, scores: Floats) -> float:
+    """Under skew, the error in a fitted slope shifts the scores too, and so widens the test's null distribution."""
+    some = np.arange(0, len(residuals), 1 + len(residuals) // 2000)
+    some = some[np.argsort(np.abs(residuals[some]))]
+    residuals, scores = residuals[some], scores[some]
+    sizes = np.abs(residuals)
+    if not (step := 0.3 * sizes[len(sizes) // 2]):
+        return 1.0
+    moved = [np.interp(np.abs(residuals + shift), sizes, scores).mean() for shift in (step, -step)]
+    reach = sizes[-1 - len(sizes) // 100]
+    corrected = scores - (moved[0] - moved[1]) / (2 * step) * np.clip(residuals, -reach, reach)
+    return max(float(corrected.var() / (scores.var() + 1e-150)), 1.0)
 
 
 def _trend(driver: Predictor, scores: Floats, chosen: slice | np.ndarray) -> Trend:
