@@ -3,8 +3,8 @@
     python scripts/smearing_trials.py --rows 500 --runs 400 [SHAPE ...]
 
 For each shape of spread, error and transform it prints the worst bias over six points (low, middle and high x in two
-groups), how often the 95% interval covers the true mean, how often variance smearing is chosen, and how often the means
-are said not to match the data.
+groups), how often the 95% interval covers the true mean, how often variance smearing is chosen, how often the means
+are said not to match the data, and the share of means that are refused (which bias and coverage leave out).
 """
 
 import argparse
@@ -17,6 +17,7 @@ from scipy import special, stats
 import residql
 
 NEW = {"x": np.array([2.0, 5.5, 9.0] * 2), "g": np.repeat(["a", "b"], 3), "w": np.array([0.5, 1, 2] * 2)}
+NEW |= {"u": np.array([0.5, -0.5, 0] * 2), "v": np.array([0.0, 1, -1] * 2)}
 GROUP_SIZE = 5
 
 
@@ -36,6 +37,7 @@ class Shape(NamedTuple):
     centre: Callable = lambda x, b, w: 0.2 * x + 0.3 * b
     clauses: str = ""
     shared: float = 0.0  # the correlation of errors within each run of GROUP_SIZE rows
+    right: str = "x + g"  # `u` and `v` are unrelated to y, and `w` is skewed
 
     def _parts(self, rows):
         inputs = rows["x"], rows["g"] == "b", rows["w"]
@@ -43,7 +45,7 @@ class Shape(NamedTuple):
 
     def sample(self, rng, n):
         rows = {"x": rng.uniform(1, 10, n), "g": rng.choice(["a", "b"], n), "w": np.exp(rng.uniform(-1, 1, n))}
-        rows["c"] = np.arange(n) // GROUP_SIZE
+        rows |= {"c": np.arange(n) // GROUP_SIZE, "u": rng.normal(size=n), "v": rng.normal(size=n)}
         normal = np.sqrt(self.shared) * rng.normal(size=n)[rows["c"]] + np.sqrt(1 - self.shared) * rng.normal(size=n)
         centre, spread = self._parts(rows)
         return rows | {"y": self.inverse(centre + spread * self.error(special.ndtr(normal)))}
@@ -54,6 +56,12 @@ class Shape(NamedTuple):
         return self.inverse(centre[:, None] + spread[:, None] * errors).mean(axis=1)
 
 
+def contaminated(shares):
+    """Normal, but one error in ten is three times as wide."""
+    grid = np.linspace(-15, 15, 6001)
+    return np.interp(shares, 0.9 * special.ndtr(grid) + 0.1 * special.ndtr(grid / 3), grid) / np.sqrt(1.8)
+
+
 LEFT_SKEWED, RIGHT_SKEWED = standardised(stats.loggamma(1.5)), standardised(stats.gamma(8))
 SHAPES = {
     "constant": Shape(lambda x, b, w: 0.8),
@@ -61,6 +69,8 @@ SHAPES = {
     "left-skewed": Shape(lambda x, b, w: 1.0, LEFT_SKEWED),
     "right-skewed": Shape(lambda x, b, w: 0.6, RIGHT_SKEWED),
     "heavy-tailed": Shape(lambda x, b, w: 0.5, standardised(stats.laplace())),
+    "contaminated": Shape(lambda x, b, w: 0.5, contaminated),
+    "wide": Shape(lambda x, b, w: 1.3),
     "exponential-fan": Shape(lambda x, b, w: 0.35 * 1.13**x),
     "linear-fan": Shape(lambda x, b, w: 0.2 + 0.09 * x),
     "slight-fan": Shape(lambda x, b, w: 0.72 + 0.015 * x),
@@ -69,12 +79,23 @@ SHAPES = {
     "bulge": Shape(lambda x, b, w: 0.4 + 0.5 * np.exp(-((x - 5.5) ** 2) / 8)),
     "by-group": Shape(lambda x, b, w: 0.4 + 0.6 * b),
     "fan-in-one-group": Shape(lambda x, b, w: 0.4 + 0.07 * x * b),
+    "several": Shape(
+        lambda x, b, w: 0.7, centre=lambda x, b, w: 0.2 * x + 0.3 * b + 0.4 * w, right="x + g + w + u + v"
+    ),
+    "several-fan": Shape(
+        lambda x, b, w: 0.35 * 1.08**x * 1.3**b * w**0.2,
+        centre=lambda x, b, w: 0.2 * x + 0.3 * b + 0.4 * w,
+        right="x + g + w + u + v",
+    ),
+    "log-log": Shape(lambda x, b, w: 1.1 * x**-0.35, centre=lambda x, b, w: np.log(x), right="log(x) + g"),
     "weights": Shape(lambda x, b, w: 0.6 / np.sqrt(w), clauses="weights w"),
     "modelled": Shape(lambda x, b, w: 0.35 * 1.13**x, clauses="using variance(x)"),
     "hc3": Shape(lambda x, b, w: 0.35 * 1.13**x, clauses="using hc3"),
     "huber": Shape(lambda x, b, w: 0.6, RIGHT_SKEWED, clauses="using huber"),
     "clustered": Shape(lambda x, b, w: 0.7, clauses="using cluster(c)", shared=0.5),
     "random": Shape(lambda x, b, w: 0.7, clauses="using random(c)", shared=0.5),
+    "log10": Shape(lambda x, b, w: 0.15 + 0.025 * x, left="log10(y)", inverse=lambda t: 10**t),
+    "shifted-log": Shape(lambda x, b, w: 0.9 - 0.05 * x, left="log(y + 1)", inverse=np.expm1),
     "square-root": Shape(
         lambda x, b, w: 2.4 * 0.85**x, left="sqrt(y)", inverse=np.square, centre=lambda x, b, w: 8 + x
     ),
@@ -91,11 +112,19 @@ SHAPES = {
     "box-cox": Shape(
         lambda x, b, w: 0.8, left="boxcox(y)", inverse=lambda t: (1 + t / 4) ** 4, centre=lambda x, b, w: x / 2
     ),
+    "box-cox-of-log": Shape(lambda x, b, w: 0.5, left="boxcox(y)"),
+    "box-cox-given": Shape(
+        lambda x, b, w: 0.5 + 0.08 * x,
+        left="boxcox(y, 0.25)",
+        inverse=lambda t: (1 + t / 4) ** 4,
+        centre=lambda x, b, w: 1 + x / 2,
+    ),
 }
 
 
 def score(shape, rows, runs, seed):
-    rng, true, script = np.random.default_rng(seed), shape.means(), f"fit {shape.left} ~ x + g on d {shape.clauses}"
+    rng, true = np.random.default_rng(seed), shape.means()
+    script = f"fit {shape.left} ~ {shape.right} on d {shape.clauses}"
     found = []
     for _ in range(runs):
         try:
@@ -104,11 +133,12 @@ def score(shape, rows, runs, seed):
             continue
         estimate, low, high = result[-1].table.select("estimate", "conf_low", "conf_high").to_numpy().T
         # A missing limit beside an estimate is an unbounded one.
-        covered = ~(low > true) & ~(high < true) & ~np.isnan(estimate)
+        covered = np.where(np.isnan(estimate), np.nan, ~(low > true) & ~(high < true))
         value = result[-1].value
-        found.append([*estimate / true - 1, covered.mean(), value.method == "variance", value.warning is not None])
-    *biases, coverage, variance, warned = np.nanmean(found, axis=0)
-    return np.abs(biases).max(), coverage, variance, warned, 1 - len(found) / runs
+        found.append([estimate / true - 1, covered, value.method == "variance", value.warning is not None])
+    errors, covered, variance, warned = map(np.array, zip(*found, strict=True))
+    bias, coverage = np.abs(np.nanmean(errors, axis=0)).max(), np.nanmean(covered)
+    return bias, coverage, variance.mean(), warned.mean(), 1 - np.isfinite(errors).sum() / (runs * len(true))
 
 
 if __name__ == "__main__":

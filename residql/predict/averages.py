@@ -85,7 +85,8 @@ def average(
                 kept = np.ones(len(cell), dtype=bool) if cases else ~np.isnan(found.linear)
                 seen = model.evaluator.numbers(model.response.expr, block).data if observed else kept * np.nan
                 fitted = model.method.link.inverse(found.linear)
-                rows = [kept, ~kept, found.linear, fitted, found.inverted, found.estimate, seen, *found.gradient]
+                rows: list[np.ndarray] = [kept, ~kept, found.linear, fitted, found.inverted, found.estimate, seen]
+                rows += list(found.gradient)
                 if not kept.all():
                     rows[_LINEAR:] = [np.where(kept, row, 0) for row in rows[_LINEAR:]]
                 sums += _by_cell(rows, cell, cells)

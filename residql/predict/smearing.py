@@ -175,7 +175,8 @@ def _on_all_rows(model: Model, spread: Spread, start: Floats, sampled: Fitted) -
         v = spread.columns(place)
         return v @ v.T, v @ (squares * np.exp(-start @ v) - 1)
 
-    gamma = start + np.linalg.lstsq(*model.fold(job, add), rcond=1e-10)[0]
+    information, score = model.fold(job, add)
+    gamma = start + np.linalg.lstsq(information, score, rcond=1e-10)[0]
     return spread.with_gamma(gamma, spread.columns(spread.place(model, sampled.block, sampled.linear)))
 
 
