@@ -84,9 +84,12 @@ def column_changes(subjects: Subjects, pairs: Sequence[Pair], rows: Table | Bloc
 
 
 def average_differences(
-    subjects: Subjects, predictor: Predictor, pairs: Sequence[Pair], rows: Table, level: float
+    subjects: Subjects, predictor: Predictor, pairs: Sequence[Pair], rows: Table, level: float, shifts: Floats
 ) -> list[Difference]:
-    """In the response's own units, averaged over the rows."""
+    """In the response's own units, averaged over the rows.
+
+    `shifts` has each pair's change in the model's columns where that is the same in every row, and otherwise zeros.
+    """
     settings = list({id(setting): setting for pair in pairs for setting in pair}.values())
     position = {id(setting): at for at, setting in enumerate(settings)}
 
@@ -96,8 +99,23 @@ def average_differences(
 
     found, covariance = average(predictor, rows, cases, len(settings)), predictor.covariance
     before, after = np.array([[position[id(setting)] for setting in pair] for pair in pairs]).T
-    errors = covariance.standard_errors((found.gradient[:, after] - found.gradient[:, before]).T)
-    return _differences(found.estimate[after] - found.estimate[before], t_multiplier(level, covariance.df) * errors)
+    estimates = found.estimate[after] - found.estimate[before]
+    gradients = (found.gradient[:, after] - found.gradient[:, before]).T
+    errors, multiplier = covariance.standard_errors(gradients), t_multiplier(level, covariance.df)
+    plain = _differences(estimates, multiplier * errors)
+    if predictor.smearing:
+        return plain
+    # An inverted fit moves the way that its linear predictor does, so its change is that shift times a factor of one
+    # sign. Taking the factor's error on the log scale keeps a steep inverse from hiding a clear direction.
+    moves = multiplier * np.sum((shifts @ covariance.root) * (gradients @ covariance.root), axis=1) / errors
+    in_shift = moves / (shifts @ predictor.model.coefficients)
+    in_factor = multiplier * errors / estimates - in_shift
+    ends = np.sort([estimates * (1 + side * in_shift) * np.exp(side * in_factor) for side in (-1, 1)], axis=0)
+    usable = np.isfinite(ends).all(axis=0) & (ends[0] <= estimates) & (estimates <= ends[1])
+    return [
+        Difference(own.estimate, *limits) if use else own
+        for own, limits, use in zip(plain, ends.T.tolist(), usable, strict=True)
+    ]
 
 
 def _differences(estimates: Floats, reach: Floats) -> list[Difference]:

@@ -145,7 +145,10 @@ class _Explainer:
     def _averaged(self, asked: Sequence[Question]) -> list[Difference]:
         self._refuse_unheld_spread(self._fitted)
         predictor, pairs = replace(self._fitted, model=self._model), [question.pair for question in asked]
-        return average_differences(self._subjects, predictor, pairs, self._rows(2 * len(pairs)), self._level)
+        alike = np.array([[not question.averaged] for question in asked])
+        changes = np.where(alike, column_changes(self._subjects, pairs, self._asker.one_row), 0)
+        shifts = changes[:, self._model.estimate.solved.solution.kept]
+        return average_differences(self._subjects, predictor, pairs, self._rows(2 * len(pairs)), self._level, shifts)
 
     def _refuse_unheld_spread(self, predictor: Predictor) -> None:
         """The estimator's own variance reads the table's columns, and would not follow a held expression."""

@@ -39,6 +39,7 @@ class Prediction:
     level: float
     rows: Rows
     shown: tuple[str, ...] = field(repr=False)  # the columns that tell the rows apart
+    unsmeared: str = field(repr=False)  # what the `median` column estimates
     averaged: bool = field(repr=False)
     warning: str | None = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
@@ -131,7 +132,9 @@ def _prediction(
     factor, reason, warning = (smearing.factor, smearing.reason, smearing.warning) if smearing else (None, None, None)
     said = (*filter(None, [warning, reason]), *notes, *response_notes(model))
     name, estimand, method = model.response.name, predictor.estimand, predictor.method
-    return Prediction(name, estimand, method, factor, reason, level, rows, tuple(shown), averaged, warning, said)
+    return Prediction(
+        name, estimand, method, factor, reason, level, rows, tuple(shown), model.estimand, averaged, warning, said
+    )
 
 
 def _on_fitted_rows(predictor: Predictor, table: Table) -> list[str]:

@@ -113,7 +113,10 @@ class Predictor:
         new_low, new_high = self._inverted(*model.method.new_value_limits(linear, error, spread, level, covariance.df))
         limits, remarks, given = [conf_low, conf_high, new_low, new_high], found.remarks, ~np.isnan(linear)
         if not np.isfinite(sum(limit.sum() for limit in limits)):
-            remarks += self._on_limits(given, error, own, np.logical_or.reduce(np.isinf(limits)))
+            unbounded = np.logical_or.reduce(np.isinf(limits)) & ~np.isnan(found.inverted)
+            remarks += self._on_limits(given, error, own, unbounded)
+            stuck = np.isnan(conf_low) & ~np.isnan(error + found.estimate) & (not model.exact)
+            remarks.append((stuck, "no interval: the estimate is at the edge of what the response can be"))
             limits = [finite(limit) for limit in limits]
         fitted = model.method.link.inverse(linear)
         return Predicted(finite(fitted), self.medians(found.inverted), found.estimate, *limits, remarks)  # type: ignore[call-arg, arg-type]

@@ -27,6 +27,7 @@ class Question(NamedTuple):
     step: Step | None = None
     at: Values | None = None  # where the step starts, if that matters
     levels: tuple[str, str] | None = None  # the base, and the level compared with it
+    flips: bool = False  # whether the step takes a column of zeros and ones from 0 to 1
 
 
 class Questioner:
@@ -86,11 +87,13 @@ class Questioner:
             step, typical = step or self.default_step(subject), self._typical(subject)
             straight = overall or self.is_straight(subject, step)
             # A number with two values has nowhere to step from but the lower.
-            starts = _each(typical)[:1] if self._is_switch(subject) else [None] if straight else _each(typical)
+            switch = self._is_switch(subject)
+            flips = switch and step == Step(1.0) and typical.kind == "number" and self.extent(subject) == (0, 1)
+            starts = _each(typical)[:1] if switch else [None] if straight else _each(typical)
             for given, start in product(groups, starts):
                 before = given if start is None else given.fixing(subject, start)
                 pair = before, before._replace(stepped=(subject, step))
-                yield Question(subject, pair, given, averaged, step, None if straight else start)
+                yield Question(subject, pair, given, averaged, step, None if straight else start, flips=flips)
 
     def along(self, subject: Subject, given: Setting, values: Values) -> Floats:
         """The recipe's columns at each of these values."""
@@ -143,7 +146,9 @@ class Questioner:
         ends = np.array([np.argmin(linear), np.argmax(linear)])
         trough, peak = (given.fixing(subject, wave) for wave in _each(waves.take(ends)))
         moments = times.take(ends)
-        moments = moments._replace(data=np.round(moments.data, 0 if length > 20 else 2))
+        moments = moments._replace(
+            data=np.round(moments.data, 0 if length > (3 if first.kind == "date" else 20) else 2)
+        )
         names = f"its trough (as at {moments.spelled_at(0)})", f"its peak (as at {moments.spelled_at(1)})"
         return Question(subject, (trough, peak), given, averaged, levels=names)
 

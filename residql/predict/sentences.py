@@ -78,6 +78,8 @@ def _change(question: Question, kind: Kind) -> str:
     if question.levels:
         base, level = question.levels
         return f"{name} {'at' if question.subject.is_season else 'being'} {level} rather than {base}"
+    if question.flips:
+        return f"{name} being 1 rather than 0"
     assert step is not None
     size = f"{abs(step.size):.12g}"
     if kind == "date":

@@ -159,7 +159,8 @@ def _chosen(evidence: _Evidence) -> tuple[_Trial, str]:
         label = "Duan's smearing" if best.method == "duan" else "Variance smearing"
         other = "one pooled spread" if first.method == "duan" else "a spread that varies"
         return best, f"{label}, which is nearer to the data: with {other} the means {first.miss}."
-    tested = f" (p {p_value(search.p_value)})" if search and (search.varies or not evidence.uneven) else ""
+    testable = search and search.tested and (search.varies or not evidence.uneven)
+    tested = f" (p {p_value(search.p_value)})" if search and testable else ""
     if best.method == "variance":
         return best, f"Variance smearing, since {evidence.describe(best.spread)}{tested}."
     if search is None:

@@ -20,6 +20,8 @@ _ROWS_A_COLUMN = 10
 _ROWS_TO_BEND, _ROWS_TO_WAVE = 25, 200
 _MOST_STEPS = 12
 _KEEP_ON = 0.2  # the p-value at which a spread that is known to vary takes on a further part
+# With rows enough, reshaping what the spread already follows removes bias at almost no cost in noise.
+_RESHAPING = 0.4
 
 
 class Option(NamedTuple):
@@ -46,6 +48,10 @@ class SpreadSearch:
     def p_value(self) -> float:
         """Of a spread that follows nothing more than the model says, allowing for the number of things tried."""
         return min(self._first[0], 1.0)
+
+    @property
+    def tested(self) -> bool:
+        return self._first[1] is not None
 
     @property
     def varies(self) -> bool:
@@ -101,11 +107,12 @@ class SpreadSearch:
 
     def _options(self, chosen: dict[int, tuple[int, ...]]) -> Iterator[Option]:
         n, untried = len(self._squares), max(self._predictors - len(chosen), 1)
+        reshaping = _RESHAPING if n >= _ROWS_TO_WAVE else 1
         for at, (source, columns) in enumerate(zip(self._sources, self._columns, strict=True)):
             have = set(chosen.get(at, ()))
             if not source.curved:
                 if not have:
-                    yield Option(at, tuple(range(len(columns))), untried if source.name else 1.5)
+                    yield Option(at, tuple(range(len(columns))), untried if source.name else reshaping)
                 continue
             line, rank = columns[0], columns[1]
             skewed = (line @ rank) ** 2 < 0.9 * (line @ line) * (rank @ rank)
@@ -119,7 +126,11 @@ class SpreadSearch:
                 )
             elif n >= _ROWS_TO_BEND:
                 further = [BEND, *([LINE, RANK] if skewed else []), *([WAVES[:1], WAVES] if n >= _ROWS_TO_WAVE else [])]
-                yield from (Option(at, rows, 1.5 if rows[0] in WAVES else 1) for rows in further if set(rows) - have)
+                yield from (
+                    Option(at, rows, reshaping * (1.5 if rows[0] in WAVES else 1))
+                    for rows in further
+                    if set(rows) - have
+                )
 
     def _best(self, chosen: dict[int, tuple[int, ...]], spread: Spread) -> tuple[float, Option | None]:
         columns = self._chosen_columns(chosen)

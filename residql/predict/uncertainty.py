@@ -23,7 +23,9 @@ from residql.predict.spread import Spread
 
 # A small sample that lacks the far tail understates the spread and its error together. This many degrees of freedom
 # double the variance that the spread contributes; the figure is calibrated by scripts/smearing_trials.py.
-_UNSEEN_TAIL = 40
+_UNSEEN_TAIL = 70
+# The mean residual's error is already in the t distribution. It is widened only for a spread that varies unseen.
+_MOST_FOR_CENTRE = 1.25
 
 
 class _Sums(NamedTuple):
@@ -100,6 +102,8 @@ def _covariance(model: Model, sums: _Sums, meat: Floats, df: float, centred: boo
     root = np.zeros((len(bread) + 1, len(meat) + 1))
     root[:-1, :-1] = sandwich_root(bread * sizes, meat / np.outer(sizes, sizes))
     root[-1, -1] = model.df_residual**-0.5
-    root[p + 1 :] *= np.sqrt(1 + _UNSEEN_TAIL / model.df_residual)
+    widening = np.full(len(root), np.sqrt(1 + _UNSEEN_TAIL / model.df_residual))
+    widening[: p + 1], widening[p + 1 + k] = 1, min(np.sqrt(widening[0]), _MOST_FOR_CENTRE)
+    root *= widening[:, None]
     unknown = model.covariance.unknown
     return Covariance(root, df, unknown and (np.pad(unknown[0], ((0, len(root) - p), (0, 0))), unknown[1]))

@@ -1,11 +1,11 @@
 """Effects, as sentences."""
 
-from residql.display.document import Document, Element, Heading, Paragraph
+from residql.display.document import Document, Element, Entry, Heading, Paragraph
+from residql.display.views.predict import CENTRES
 from residql.predict.explain import Explanation
 from residql.words import counted
 
 _MOST_FOR_ONE, _MOST = 12, 80
-_CENTRES = {"mean": "mean", "median": "median", "robust": "robust centre"}
 
 
 def explanation_view(found: Explanation) -> Document:
@@ -13,11 +13,11 @@ def explanation_view(found: Explanation) -> Document:
     for effect in found.effects:
         sentences.setdefault(effect.variable, []).append(effect.sentence)
     most = _MOST_FOR_ONE if len(found.effects) > _MOST and len(sentences) > 1 else _MOST
-    document: list[Element] = [Heading(f"What goes with the {_CENTRES[found.estimand]} of {found.response}")]
+    document: list[Element] = [Heading(f"What goes with the {CENTRES[found.estimand]} of {found.response}")]
     for variable, said in sentences.items():
-        document += map(Paragraph, said[:most])
+        turns = [point.sentence for point in found.turning_points if point.variable == variable]
+        document += [Entry("", "" if at else variable, text) for at, text in enumerate([*said[:most], *turns])]
         if len(said) > most:
             more = counted(len(said) - most, "more effect")
             document.append(Paragraph(f'... and {more} of {variable}. Add `to "file.csv"` to save them all.', True))
-        document += [Paragraph(point.sentence) for point in found.turning_points if point.variable == variable]
     return document

@@ -1,39 +1,66 @@
 """Predictions."""
 
-from residql.display.document import Document, Element, Heading, Paragraph
+from residql.display.document import Document, Element, Entry, Grid, Heading, Paragraph
 from residql.display.grids import grid_of_rows
 from residql.predict.prediction import Prediction
 from residql.words import number
 
+CENTRES = {"mean": "mean", "median": "median", "robust": "robust centre"}
 _MOST_INPUTS = 4
-_NAMES = {"mean": "mean", "median": "median", "robust": "robust centre"}
+_LONGEST_IN_PLACE = 24
 
 
 def prediction_view(found: Prediction) -> Document:
-    name, percent = _NAMES[found.estimand], f"{100 * found.level:g}%"
-    headers = {"row": "row"} | {own: own for own in found.shown[:_MOST_INPUTS]} | {"observed": "observed"}
-    headers |= {"median": "median"} if found.method else {}
-    headers |= {"estimate": name, "conf_low": f"{percent} from", "conf_high": "to"}
-    headers |= {} if found.averaged else {"pred_low": "new value from", "pred_high": "to"}
-    grid = grid_of_rows(found.rows, [*headers, "note"])
-    notes = {row[-1]: None for row in grid.rows if row[-1] != "-"}
-    marks = {note: f"[{at}]" for at, note in enumerate(notes, 1)}
-    observed = list(headers).index("observed")
-    kept = [at for at in range(len(headers)) if at != observed or any(row[at] != "-" for row in grid.rows)]
-    titles = list(headers.values())
-    grid = grid._replace(
-        header=[titles[at] for at in kept] + [""] * bool(notes),
-        rows=[[row[at] for at in kept] + [marks.get(row[-1], "")] * bool(notes) for row in grid.rows],
-        numeric=[grid.numeric[at] for at in kept] + [False] * bool(notes),
-    )
+    name = CENTRES[found.estimand]
     document: list[Element] = [
         Heading(f"The {'average ' * (found.averaged and name != 'mean')}{name} of {found.response}")
     ]
     if found.warning:
         document.append(Paragraph("These means do not add up to the data: see the first note below."))
-    document += [grid, *(Paragraph(f"{mark} {note}", quiet=True) for note, mark in marks.items())]
+    document += _with_footnotes(_grid(found), found.averaged)
     if found.factor is not None:
         document.append(Paragraph(f"The smearing factor is {number(found.factor)}."))
     if found.estimand != "mean":
-        document.append(Paragraph("This is not the mean, so it will not add up to totals: `smear predict` gives that."))
+        document.append(Paragraph(f"A {name} is not a mean, and will not add up to totals: see `smear predict`."))
     return document
+
+
+def _grid(found: Prediction) -> Grid:
+    """The last column is each row's note. Observed values and ranges for new ones are left off if there are none."""
+    titles = {"row": "row"} | {own: own for own in found.shown[:_MOST_INPUTS]} | {"observed": "observed"}
+    titles |= {"median": CENTRES[found.unsmeared]} if found.method else {}
+    titles |= {"estimate": CENTRES[found.estimand]}
+    grid = grid_of_rows(found.rows, [*titles, "conf_low", "conf_high", "pred_low", "pred_high", "note"])
+    count, observed = len(titles), list(titles).index("observed")
+    grid = Grid(
+        [*titles.values(), f"{100 * found.level:g}% interval", "one new value", ""],
+        [[*row[:count], _range(*row[-5:-3]), _range(*row[-3:-1]), row[-1]] for row in grid.rows],
+        [*grid.numeric[:count], True, True, False],
+        grid.caption,
+    )
+    empty = [at for at in (observed, count + 1) if all(row[at] == "-" for row in grid.rows)]
+    return _columns(grid, [at for at in range(len(grid.header)) if at not in empty])
+
+
+def _range(low: str, high: str) -> str:
+    if high == "-":
+        return "-" if low == "-" else f"{low} or more"
+    return f"{high} or less" if low == "-" else f"{low} to {high}"
+
+
+def _with_footnotes(grid: Grid, averaged: bool) -> list[Element]:
+    """Marks stand beside the row numbers, so that they stay with them when a wide table is split."""
+    last = len(grid.header) - 1
+    notes = dict.fromkeys(row[last] for row in grid.rows if row[last] != "-")
+    if not notes:
+        return [_columns(grid, list(range(last)))]
+    if averaged and max(map(len, notes)) <= _LONGEST_IN_PLACE:
+        return [grid]
+    marks = {note: f"[{at}]" for at, note in enumerate(notes, 1)}
+    marked = grid._replace(rows=[[*row[:last], marks.get(row[last], "")] for row in grid.rows])
+    return [_columns(marked, [0, last, *range(1, last)]), *(Entry(mark, "", note) for note, mark in marks.items())]
+
+
+def _columns(grid: Grid, kept: list[int]) -> Grid:
+    rows = [[row[at] for at in kept] for row in grid.rows]
+    return Grid([grid.header[at] for at in kept], rows, [grid.numeric[at] for at in kept], grid.caption)
