@@ -4,7 +4,7 @@ import math
 
 from residql.display.document import Code, Document, Element, Entry, Grid, Heading, Paragraph
 from residql.select.improve.outcome import Figures, Improvement
-from residql.words import number
+from residql.words import listing, number
 
 
 def improvement_view(found: Improvement) -> Document:
@@ -12,21 +12,34 @@ def improvement_view(found: Improvement) -> Document:
     document += [Entry("", f"{at}.", f"{step.change}. {step.reason}") for at, step in enumerate(found.steps, 1)]
     if found.changed:
         document.append(_before_and_after(found.before, found.after, found.response))
+        document += [Paragraph(said)] if (said := _reading(found.before, found.after)) else []
     document += [Entry(each.verdict, each.concern, each.message, code=each.fix) for each in found.remaining]
-    document += [Entry("note", each.concern, each.message, code=each.fix, lead="try") for each in found.suggestions]
+    offered = [each.fix for each in found.remaining if each.fix]
     document += [
-        Paragraph(f"Passed over `{row.statement}`, since {row.note}.", quiet=True) for row in found.rows if row.note
-    ][:1]
-    return [*document, Code(found.statement)] if found.changed else document
+        Entry("note", each.concern, each.message, code=each.fix, lead="try")
+        for each in found.suggestions
+        if not (each.fix and any(fix.startswith(each.fix) for fix in offered))
+    ]
+    if found.changed:
+        document.append(Code(found.statement))
+    return document
 
 
 def _before_and_after(before: Figures, after: Figures, response: str) -> Grid:
     pair = (before, after)
     rows = [["parameters", *(number(each.parameters, 3) for each in pair)]]
     if not math.isnan(before.rmse + after.rmse):
-        rows.append(["RMSE (5-fold)", *(number(each.rmse) for each in pair)])
+        rows.append(["held-out RMSE", *(number(each.rmse) for each in pair)])
     if not math.isnan(before.bic + after.bic):
         rows.append(["BIC", *(f"{each.bic:.1f}" for each in pair)])
-    rows.append(["problems", *(", ".join(each.problems) or "none" for each in pair)])
-    caption = f"Both are judged in the units of {response}; lower is better."
+    rows.append(["problems", *(str(len(each.problems)) for each in pair)])
+    caption = f"Lower is better. Both models are judged in the units of {response}."
     return Grid(["", f"before ({before.model})", f"after ({after.model})"], rows, [False, True, True], caption)
+
+
+def _reading(before: Figures, after: Figures) -> str:
+    cleared = [concern for concern in before.problems if concern not in after.problems]
+    said = [f"`check` no longer finds a problem with {listing(cleared, 'or')}."] if cleared else []
+    if after.rmse > before.rmse:
+        said.append("The RMSE is no better, but it turns on a few large errors; the search weighs every row.")
+    return " ".join(said)

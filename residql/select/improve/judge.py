@@ -17,7 +17,8 @@ from residql.select.improve.space import COLUMN_PRICE, Draft, Space
 # Rows beyond this many add no weight, so that a change must be large enough to matter, and not only be real.
 _CONVINCING_ROWS = 3000
 _SKEW_PRICE, _SPREAD_OF_MEAN_PRICE = 12.0, 10.0
-_ROWS_A_COEFFICIENT = 3.5
+# A few rows can be made to look like anything, so each coefficient past their share must earn much more.
+_ROWS_A_COEFFICIENT, _CROWDING_PRICE, _FEWEST_SPARE_ROWS = 3.5, 8.0, 5
 
 
 class Trial(NamedTuple):
@@ -88,10 +89,13 @@ class Judge:
         found = assess(x, spread, self.target(draft.scale), near.found if near else None)
         rank = len(found.kept)
         own_rank, own_idle = self._own_size or (rank, recipe.width - rank)
-        crowded = rank > own_rank and rank * _ROWS_A_COEFFICIENT > bench.n + 0.5
-        if self._own_size and (crowded or recipe.width - rank > own_idle or not np.isfinite(found.deviance)):
+        saturated = rank > max(own_rank, bench.n - _FEWEST_SPARE_ROWS)
+        if self._own_size and (saturated or recipe.width - rank > own_idle or not np.isfinite(found.deviance)):
             return None
-        price = space.mean_price(draft) + COLUMN_PRICE * max(rank - own_rank, 0)
+        # On the model's own scale its terms are the user's choice, so to drop one earns nothing.
+        added = rank - own_rank if draft.scale else max(rank - own_rank, 0)
+        crowding = max(rank - max(own_rank, int((bench.n + 0.5) / _ROWS_A_COEFFICIENT)), 0)
+        price = space.mean_price(draft) + COLUMN_PRICE * added + _CROWDING_PRICE * crowding
         price += space.spread_price(draft) * found.excess_spread
         return Trial(draft, recipe, x, found, self.weight * found.deviance + price)
 

@@ -75,7 +75,7 @@ def assess(x: Floats, spread: Floats, target: Target, start: Assessment | None) 
             variance = np.full(n, expected.mean())
         else:
             block = (v, expected + 1e-4 * np.minimum(variance, expected.mean()))
-            gamma = fit_log_variance(lambda job, merge, block=block: job(block), gamma, 0.5).coefficients  # type: ignore[misc]
+            gamma = fit_log_variance(lambda job, merge, block=block: job(block), gamma, 0.5).coefficients
             variance = np.exp(v @ gamma)
         residual = errors * np.sqrt(before / variance / widening)
         log_density, trust = _density(residual**2, target.robust)

@@ -1,6 +1,7 @@
 """Judges finalists by the means that they predict, which a likelihood does not vouch for."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,10 +50,9 @@ def log_link_rival(model: Model, best: Entry) -> list[Entry]:
     It has no likelihood, so it meets the best of the others on squared errors, each over the variance of its row.
     """
     spec, response, bench = model.spec, model.response, best.judge.bench
-    if response.extent.low != 0 or spec.estimator or spec.formula.left != response.expr:
+    if response.extent.low != 0 or spec.estimator or model.estimate.constant is None or best.judge.two_valued:
         return []
-    if model.estimate.constant is None or len(best.judge.space.scales) == 1:
-        return []
+    spec = replace(spec, formula=replace(spec.formula, left=response.expr))
     try:
         methods = [Name("poisson")] if spec.errors else [Name("poisson"), Name("hc3")]
         rival = shortlist(on_sample(model, spec.using(*methods)), sound=False)[0]

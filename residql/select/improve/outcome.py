@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple
 from residql.diagnose.finding import Finding
 from residql.model.model import Model
 
+StepKind = Literal["response", "predictor", "interaction", "variance", "method"]
+
 
 class Step(NamedTuple):
-    kind: Literal["response", "predictor", "interaction", "variance", "method"]
+    kind: StepKind
     change: str
     reason: str
     formula: str  # once this step is taken

@@ -44,6 +44,8 @@ def predictors_of(bench: Bench) -> tuple[Predictor, ...]:
     modelled = bench.model.problem.spread_recipe
     own_spread = [term.exprs for term in modelled.terms] if modelled else []
     alone = {term.exprs[0] for term in recipe.terms if len(term.variables) == 1}
+    kept = set(bench.model.estimate.solved.solution.kept.tolist())
+    redundant = {term.exprs for term in recipe.terms if kept.isdisjoint(range(term.start, term.stop))}
     families: dict[Expr, list[Variable]] = {}
     for variable in recipe.variables:
         families.setdefault(_core(variable, bench), []).append(variable)
@@ -52,6 +54,7 @@ def predictors_of(bench: Bench) -> tuple[Predictor, ...]:
         family.sort(key=lambda variable: variable.power)
         own = Form("own", tuple(variable.expr for variable in family))
         free = alone.issuperset(own.variables) and not any(is_smooth(variable.base) for variable in family)
+        free &= own.variables[:1] not in redundant
         values = bench.values(core)
         forms: list[Form] = []
         spreads: list[Form] = []
@@ -73,7 +76,8 @@ def predictors_of(bench: Bench) -> tuple[Predictor, ...]:
 
 def _core(variable: Variable, bench: Bench) -> Expr:
     expr, evaluator = variable.expr, bench.model.evaluator
-    if variable.levels:
+    # A jump, such as `if(x > 5, 1, 0)`, is often the very thing asked about, so it is no form of x to be replaced.
+    if variable.levels or len(np.unique(bench.values(variable.base).data)) < 3:
         return expr
     columns = columns_in(expr)
     calls = {node.function for node in walk(expr) if isinstance(node, Call)} - _RESHAPING
@@ -98,7 +102,7 @@ def _forms(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[
     if distinct < 3:
         return
     positive = extent.low > 0 and not dated
-    yield Form("line", (plain,), 3)
+    yield Form("line", (plain,), 1.5)
     if positive:
         yield Form("log", (logged,), 4)
         yield Form("reciprocal", (Binary("/", Number(1.0), core),), 6)

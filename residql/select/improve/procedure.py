@@ -66,7 +66,8 @@ def improve(model: Model, name: str) -> Improvement:
     sound = _CURABLE.isdisjoint(before.problems)
     entries = shortlist(model, sound)
     judge = entries[0].judge
-    if not sound:
+    # A pile of zeros is reported as a floor, which hides any curve from `check`.
+    if not sound or "groups" in before.problems:
         entries += log_link_rival(model, entries[0])
     finalists = [_Finalist(model, before, entry) for entry in sorted(entries, key=lambda entry: entry.score)]
     best, winner, errors = _first_that_holds(model, finalists, name)
@@ -123,9 +124,8 @@ def _first_that_holds(model: Model, finalists: list[_Finalist], name: str) -> tu
 
 def _unchanged(model: Model, found: Diagnosis, doubts: frozenset[str]) -> str:
     if found.problems:
-        tried = "no transform, curve, interaction or variance model of its own columns does clearly better"
         left = "a problem" if len(found.problems) == 1 else "problems"
-        return f"{model.name} is unchanged: {tried}. `check` finds {left} that these cannot cure."
+        return f"{model.name} is unchanged: `check` finds {left}, but no revision that was tried does clearly better."
     said = "`check` finds no clear problem" if doubts else "`check` finds no problem"
     return f"{model.name} is unchanged: {said}, and no revision does clearly better."
 
@@ -147,6 +147,8 @@ def _outcome(
     errors: Errors = _UNMEASURED,
 ) -> Improvement:
     after = check(best)
+    remaining = tuple(finding for finding in after.findings if finding.verdict in ("problem", "unclear"))
+    unused = (each for each in after.findings if each.concern == "omitted" and each.verdict == "note")
     return Improvement(
         changed=best is not model,
         name=best.name,
@@ -158,8 +160,8 @@ def _outcome(
         before=_figures(model, before, errors[0]),
         after=_figures(best, after, errors[1]),
         rows=rows,
-        remaining=tuple(finding for finding in after.findings if finding.verdict in ("problem", "unclear")),
-        suggestions=tuple(each for each in after.findings if each.concern == "omitted" and each.verdict == "note"),
+        remaining=remaining,
+        suggestions=tuple(unused),
         notes=tuple(notes),
         model=best,
     )

@@ -31,17 +31,18 @@ def scales_of(bench: Bench) -> tuple[tuple[Scale, ...], str | None]:
         return (own,), f"{name} was not transformed, since the model already takes the log of its mean."
     if bench.values(y).kind == "date" or len(np.unique(bench.numbers(y))) < 3:
         return (own,), None
-    log, through_zero = call("log", y), model.estimate.constant is None
+    through_zero = model.estimate.constant is None
+    positive, negative = (clear and not through_zero for clear in (extent.low > 0, extent.high < 0))
     offered: list[tuple[str, Expr, float]] = [("plain", y, 4)]
-    if extent.low > 0 and not through_zero:
-        offered += [("log", log, 4)]
+    if positive:
+        offered += [("log", call("log", y), 4)]
     if extent.low >= 0:
         offered += [("root", call("sqrt", y), 6), ("cube root", call("cbrt", y), 10)]
-    if extent.low > 0 and not through_zero:
+    if positive:
         offered += [("reciprocal", Binary("/", Number(1.0), y), 9), ("square", power(y, 2), 12)]
         if extent.high < 1:
             offered += [("logit", call("logit", y), 6)]
-    if extent.high < 0 and not through_zero:
+    if negative:
         offered += [("log", call("log", Unary("-", y)), 5), ("root", call("sqrt", Unary("-", y)), 7)]
     scales = [own]
     offered = [each for each in offered if bench.n >= _ROWS_FOR_ODD_SCALES or each[0] not in _ODD_SCALES]

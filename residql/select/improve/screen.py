@@ -68,7 +68,7 @@ class Screen:
         """The most promising first."""
         space, draft = self._space, self._draft
         shaped = [at for at, predictor in enumerate(space.predictors) if len(predictor.forms) > 1]
-        moves = [move for at in self._strongest(shaped, _MOST_RESHAPED) for move in self._forms(at, tuned=False)]
+        moves = [move for at in self._likeliest(shaped, _MOST_RESHAPED) for move in self._forms(at, tuned=False)]
         for cross in space.removable(draft):
             lost, width = self._removal([space.cross_term(draft, cross)])
             gain = self._gain(
@@ -99,14 +99,29 @@ class Screen:
         rows = self._inverse_root[own[self._kept]]
         return (np.linalg.qr(rows.T)[0].T if len(rows) else rows), len(rows)
 
-    def _strongest(self, predictors: list[int], most: int) -> list[int]:
+    def _likeliest(self, predictors: list[int], most: int) -> list[int]:
+        """Half for their part in the fit, and half since the residuals follow their square or a product with them."""
         if len(predictors) <= most:
             return predictors
 
         def strength(at: int) -> float:
             return float(np.sum((self._removal(self._space.terms_with(self._draft, at))[0] @ self._projection) ** 2))
 
-        return sorted(sorted(predictors, key=strength)[-most:])
+        strongest = sorted(predictors, key=strength)[-most // 2 :]
+        hints = self._product_hints(predictors)
+        others = sorted(set(predictors) - set(strongest), key=hints.__getitem__)
+        return sorted(strongest + others[len(strongest) - most :])
+
+    def _product_hints(self, predictors: list[int]) -> dict[int, float]:
+        """The most that each predictor's product with any of them, itself included, explains of the residuals."""
+        firsts = (self._space.variables(self._draft, at)[:1] for at in predictors)
+        pieces = [self._bench.term_columns(term)[:_WIDEST_CROSS] for term in firsts]
+        columns, weights = np.concatenate(pieces), self._precision * self._trust
+        pull = (columns * (weights * self._residual)) @ columns.T
+        lengths = (columns * weights) ** 2 @ (columns**2).T
+        starts = np.cumsum([0, *map(len, pieces[:-1])])
+        best = np.maximum.reduceat((pull**2 / (lengths + 1e-300)).max(axis=1), starts)
+        return dict(zip(predictors, best.tolist(), strict=True))
 
     def _exchanges(self, removed: Sequence[Term], options: Sequence[Sequence[Term]]) -> Iterator[tuple[float, int]]:
         """The sum of squares, and the change in width, when each option takes the place of the removed terms."""
@@ -142,7 +157,7 @@ class Screen:
 
     def crosses(self) -> list[Move]:
         space, draft = self._space, self._draft
-        among = self._strongest([at for at, each in enumerate(space.predictors) if each.crosses], _MOST_CROSSED)
+        among = self._likeliest([at for at, each in enumerate(space.predictors) if each.crosses], _MOST_CROSSED)
         terms = {cross: space.cross_term(draft, cross) for cross in space.crosses_open(draft, among)}
         moves = []
         for first in among:
@@ -165,7 +180,7 @@ class Screen:
         price, inflation = space.spread_price(draft), found.excess_spread
         present = self._spread_basis(draft)
         now = float(np.sum((present @ working) ** 2))
-        for at in self._strongest(list(range(len(space.predictors))), _MOST_RESHAPED):
+        for at in range(len(space.predictors)):
             basis = self._spread_basis(draft.with_spread(at, 0)) if draft.spreads[at] else present
             explained = basis @ working
             for choice, form in enumerate(space.predictors[at].spreads):

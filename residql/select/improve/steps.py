@@ -7,14 +7,14 @@ import numpy as np
 from residql.formula.terms import label, term_expr
 from residql.model.spec import ModelSpec
 from residql.select.improve.judge import Judge, Trial
-from residql.select.improve.outcome import Step
+from residql.select.improve.outcome import Step, StepKind
 from residql.select.improve.space import Draft
 from residql.syntax.printer import formula_text, text_of
 from residql.words import listing, number
 
 _CURVES = {
     "line": "A straight line in {} fits better than the curve did",
-    "log": "The effect of {} goes by its ratios, not its differences",
+    "log": "Each doubling of {} has about the same effect",
     "root": "The effect of {} tapers as it grows",
     "reciprocal": "The effect of {} levels off",
     "plateau": "The effect of {} levels off",
@@ -41,18 +41,18 @@ def steps_to(judge: Judge, best: Trial, written: Draft, start: ModelSpec) -> tup
             f"{judge.bench.model.response.name} has zeros, so it has no log, but its mean grows by ratios. This models "
             "the log of the mean itself."
         )
-        change = f"Fit it `using {base.clause_texts()['using']}`"
+        change = f"Fit {text_of(base.formula.left)} `using {base.clause_texts()['using']}`"
         steps.append(Step("method", change, reason, formula_text(base.formula), base.refit_from(start)))
         start = base
     for kind, draft, change, reason in _changes(judge, best, written):
         spec = judge.space.spec(draft)
         if spec != start:
-            steps.append(Step(kind, change, reason, formula_text(spec.formula), spec.refit_from(start)))  # type: ignore[arg-type]
+            steps.append(Step(kind, change, reason, formula_text(spec.formula), spec.refit_from(start)))
         start = spec
     return tuple(steps)
 
 
-def _changes(judge: Judge, best: Trial, goal: Draft) -> Iterator[tuple[str, Draft, str, str]]:
+def _changes(judge: Judge, best: Trial, goal: Draft) -> Iterator[tuple[StepKind, Draft, str, str]]:
     space = judge.space
     draft = space.start._replace(scale=goal.scale)
     if goal.scale:
@@ -82,12 +82,8 @@ def _changes(judge: Judge, best: Trial, goal: Draft) -> Iterator[tuple[str, Draf
             f"The spread changes with {names}: it is about {number(spread_ratio(judge, best), 2)} times wider in some "
             "rows than in others. Precise rows now count for more, and intervals follow the spread."
         )
-        yield (
-            "variance",
-            goal,
-            f"Let the variance follow {listing(text_of(t[0]) for t in space.added_spread(goal))}",
-            reason,
-        )
+        added = listing(text_of(term[0]) for term in space.added_spread(goal))
+        yield "variance", goal, f"Let the variance follow {added}", reason
 
 
 def _share(judge: Judge, best: Trial, without: Draft) -> float:
@@ -108,11 +104,11 @@ def _for_scale(judge: Judge, best: Trial) -> str:
     reasons = []
     if abs(np.log(old_fan)) > max(np.log(1.4), abs(np.log(new_fan)) + 0.15):
         reasons.append(
-            f"The spread at high fitted values was {number(old_fan, 2)} times that at low ones, and on this scale is "
-            f"{number(new_fan, 2)} times."
+            f"The spread is more even: its ratio, high fitted values to low, goes from {number(old_fan, 2)} to "
+            f"{number(new_fan, 2)}."
         )
     if abs(old_skew) > max(0.5, abs(new_skew) + 0.3):
-        reasons.append(f"The residuals' skewness goes from {old_skew:.1f} to {round(new_skew, 1) + 0.0:.1f}.")
+        reasons.append(f"The residuals are less skewed: {round(new_skew, 1) + 0.0:.1f}, from {old_skew:.1f}.")
     return " ".join(reasons) or "The effects are straighter on this scale, and add up more simply."
 
 
