@@ -68,6 +68,17 @@ SHAPES = {
     "log and interaction": Shape("y ~ x * g + log(z)", lambda x, z, g: 30 + x * (1 + 2 * g) + 8 * np.log(z), 2.5),
     "two curves": Shape("y ~ x + x^2 + log(z) + g", lambda x, z, g: 60 - (x - 5) ** 2 + 8 * np.log(z), 2.5),
     "curve and outliers": Shape("y ~ x + log(z) + g", lambda x, z, g: 40 + x + 8 * np.log(z), 2, errors="outliers"),
+    "step": Shape("y ~ x + I(x > 6) + z + g", lambda x, z, g: 30 + x + 8 * (x > 6) + z, 2),
+    "vee": Shape("y ~ x + abs(x - 4) + z + g", lambda x, z, g: 30 + 4 * np.abs(x - 4) + z, 2),
+    "exponential predictor": Shape("y ~ exp(0.4 * x) + z + g", lambda x, z, g: 20 + np.exp(0.4 * x) + z, 3),
+    "ratio": Shape("y ~ x + I(z / x) + z + g", lambda x, z, g: 20 + x + 6 * z / x, 2),
+    "parabola by group": Shape("y ~ (x + x^2) * g + z", lambda x, z, g: 40 + g * (x - 5) ** 2 + x + z, 2.5),
+    "log slope by group": Shape("y ~ x + log(z) * g", lambda x, z, g: 40 + x + (4 + 6 * g) * np.log(z), 2),
+    "wave in logs": Shape("log(y) ~ spline(x, 6) + z + g", lambda x, z, g: 3 + 0.7 * np.sin(x) + z / 40, 0.25, np.exp),
+    "fan in logs": Shape(
+        "log(y) ~ x + z + g", lambda x, z, g: 1 + 0.25 * x + z / 40, lambda x, z, g: 0.15 * 1.17**x, np.exp
+    ),
+    "root of a log": Shape("sqrt(y) ~ x + log(z) + g", lambda x, z, g: 6 + 0.5 * x + 1.5 * np.log(z), 0.6, np.square),
     "counts": Shape(PLAIN + " using poisson", lambda x, z, g: 0.35 * x + z / 40 + g / 3 - 1, 0, np.exp, "counts"),
 }
 
