@@ -67,7 +67,7 @@ def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> st
 
 
 def _findings(elements: Document, model: Model, diagnosis: Diagnosis) -> Iterator[str]:
-    """Each but a side effect beside its picture, then whichever of the usual four pictures has not been shown."""
+    """Each but a side effect beside its picture, then the rest of the usual four. No picture is shown twice."""
     found = {finding.concern: finding for finding in diagnosis.findings if not finding.cause}
     shown = set()
     for element in elements:
@@ -75,11 +75,14 @@ def _findings(elements: Document, model: Model, diagnosis: Diagnosis) -> Iterato
             yield html_of([element])
             continue
         plot = picture_of(found[element.title], model, diagnosis)
-        shown.add(plot.panels[0].title)
+        if (plot.panels[0].title, plot.legend) in shown:
+            yield html_of([element])
+            continue
+        shown.add((plot.panels[0].title, plot.legend))
         figure = f"<div>{panel_figure(plot, plot.panels[0], subtitled=False)}{html_of(_noted(plot))}</div>"
         yield f'<div class="finding">{html_of([element])}{figure}</div>'
     usual = Scene(model, diagnosis=diagnosis).draw("diagnostics")
-    rest = tuple(panel for panel in usual.panels if panel.title not in shown)
+    rest = tuple(panel for panel in usual.panels if (panel.title, None) not in shown)
     if rest and not model.exact:
         title = "Other views of the residuals" if shown else "The residuals"
         yield html_of([Heading(title), Picture(replace(usual, panels=rest)), *_noted(usual)])

@@ -27,6 +27,7 @@ _LINES: dict[str, tuple[str, float, Any]] = {
 _BANDS = {"smoother": (_RED, 0.15), "confidence": (INK, 0.2), "prediction": (_GREY, 0.13), "envelope": (_GREY, 0.2)}
 _LEADER = {"color": QUIET, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
 _RASTER_FROM = 1500
+_RINGED_FROM = 100  # rows, among which a label alone does not say which point it names
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 
@@ -58,22 +59,26 @@ def paint(axes: Axes, panel: Panel, small: bool) -> None:
                 _points(axes, mark, size)
             case Labels():
                 _labels(axes, mark, panel, placed)
+                if mark.rows is not None and rows > _RINGED_FROM:
+                    axes.scatter(mark.x, mark.y, size + 14, "none", edgecolors=INK, linewidths=0.7, zorder=5)
             case _:
                 _paint(axes, mark, panel, dense)
 
 
 def _paint(axes: Axes, mark: Mark, panel: Panel, dense: bool) -> None:
+    behind = 2.5 if dense else 1.5  # the points, but not the shading
     match mark:
         case Rule():
-            (axes.axhline if mark.axis == "y" else axes.axvline)(
-                mark.at, zorder=2.5 if dense else 1.5, **line_style(mark)
-            )
+            (axes.axhline if mark.axis == "y" else axes.axvline)(mark.at, zorder=behind, **line_style(mark))
         case Line():
-            axes.plot(mark.x, mark.y, marker="", zorder=1.5 if mark.role == "reference" else 4, **line_style(mark))
+            axes.plot(mark.x, mark.y, marker="", zorder=behind if mark.role == "reference" else 4, **line_style(mark))
         case Band():
             reach = panel.y.high - panel.y.low
             low, high = (np.clip(edge, panel.y.low - reach, panel.y.high + reach) for edge in (mark.low, mark.high))
-            axes.fill_between(mark.x, low, high, zorder=2.5 if dense else 1, **band_style(mark))
+            fill = band_style(mark)
+            if mark.role == "smoother" and np.nanmean(high - low) > reach / 2:  # it would flood the panel
+                fill["alpha"] /= 2
+            axes.fill_between(mark.x, low, high, zorder=behind - 0.2, **fill)
         case Intervals():
             colour, many = line_style(mark)["color"], len(mark.x) > 20
             axes.vlines(mark.x, mark.low, mark.high, colors=colour, linewidth=1 if many else 2, zorder=4)

@@ -37,7 +37,7 @@ def bin_counts(values: Floats, edges: Floats, groups: Integers | None, count: in
 def bars(edges: Floats, counts: Integers) -> list[Mark]:
     """A bar too low to see is marked with a point, coloured as its largest group."""
     totals = counts.sum(axis=0)
-    faint = (totals > 0) & (totals < totals.max() / 60)
+    faint = (totals > 0) & (totals < totals.max() / 150)
     groups = counts.argmax(axis=0)[faint] if len(counts) > 1 else None
     points = Points((edges[:-1] + edges[1:])[faint] / 2, totals[faint].astype(np.float64), groups=groups)
     return [Bars(edges, counts), points] if faint.any() else [Bars(edges, counts)]

@@ -8,7 +8,7 @@ import numpy as np
 from residql import limits
 from residql.display.plots.axes import span_of
 from residql.display.plots.cloud import Span
-from residql.display.plots.marks import Axis
+from residql.display.plots.marks import Axis, Legend
 from residql.display.plots.variables import MOST_GROUPS, Grouping, axis_for, levels_in, places
 from residql.engine.arrays import Floats, Integers
 from residql.engine.moments import Extent
@@ -75,6 +75,10 @@ class Reader(NamedTuple):
 
     def places(self, expr: Expr, block: Block) -> Floats:
         return places(self.axes[expr], self.evaluator(expr, block))
+
+    @property
+    def legend(self) -> Legend | None:
+        return self.grouping.legend if self.grouping else None
 
     def groups(self, block: Block) -> Integers | None:
         return self.grouping.codes(self.evaluator(self.by, block)) if self.grouping and self.by else None

@@ -9,7 +9,7 @@ from residql.display.plots.bins import bars, bin_counts, bin_edges
 from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, merge_cells
 from residql.display.plots.columns import Columns, Reader, read_columns
 from residql.display.plots.marks import Axis, Mark, Panel, Plot, Points
-from residql.display.plots.variables import spread, trends
+from residql.display.plots.variables import apart, spread, trends
 from residql.engine.arrays import Integers
 from residql.engine.fold import add
 from residql.formula.evaluate import Evaluator
@@ -47,13 +47,12 @@ def data_plot(table: Table, exprs: Sequence[Expr], by: Expr | None, functions: M
         panels = _scatters(columns, pairs)
         if columns.n > POINTS_UP_TO and by:
             notes.append(THINNED)
-    grouping = columns.reader.grouping
     return Plot(
         "data",
         f"{table.name}: {counted(columns.n, 'row')}",
         tuple(panels),
         layout="pairs" if len(panels) > 1 else "grid",
-        legend=grouping.legend if grouping else None,
+        legend=columns.reader.legend,
         notes=tuple(notes),
     )
 
@@ -61,7 +60,7 @@ def data_plot(table: Table, exprs: Sequence[Expr], by: Expr | None, functions: M
 def _histogram(columns: Columns, expr: Expr) -> Panel:
     reader, seen = columns.reader, columns.seen[expr]
     axis, sample = reader.axes[expr], reader.places(expr, columns.sample)
-    extent, stacks = seen.extent, len(reader.grouping.legend.levels) if reader.grouping else 1
+    extent, stacks = seen.extent, len(reader.legend.levels) if reader.legend else 1
     if axis.levels:
         edges, said = (
             np.linspace(-0.5, len(axis.levels) - 0.5, len(axis.levels) + 1),
@@ -80,13 +79,14 @@ def _histogram(columns: Columns, expr: Expr) -> Panel:
     return panel(f"Distribution of {axis.label}", axis, Axis("rows", "whole", low=0.0), marks, said)
 
 
-def _points(reader: Reader, block: Block, pairs: Sequence[Pair], apart: bool = True) -> list[Points]:
+def _points(reader: Reader, block: Block, pairs: Sequence[Pair], spaced: bool = True) -> list[Points]:
     places, groups = {expr: reader.places(expr, block) for expr in reader.axes}, reader.groups(block)
-    if apart:
-        places = {
-            expr: spread(reader.axes[expr], own, block.rows, 3 + at) for at, (expr, own) in enumerate(places.items())
-        }
-    return [known(Points(places[x], places[y], block.rows, groups)) for x, y in pairs]
+    found = []
+    for x, y in pairs:
+        up = spread(reader.axes[y], places[y], block.rows, seed=4) if spaced else places[y]
+        points = Points(places[x], up, block.rows, groups)
+        found.append(known(apart(reader.axes[x], points, reader.legend) if spaced else points))
+    return found
 
 
 def _scatters(columns: Columns, pairs: Sequence[Pair]) -> list[Panel]:
@@ -105,8 +105,8 @@ def _scatters(columns: Columns, pairs: Sequence[Pair]) -> list[Panel]:
         clouds = [cells.marks(sample) for cells, sample in zip(grids, samples, strict=True)]
     axes = {expr: holding(axis, np.array(columns.span(expr))) for expr, axis in reader.axes.items()}
     panels = []
-    for (x, y), marks, points in zip(pairs, clouds, _points(reader, columns.sample, pairs, apart=False), strict=True):
+    for (x, y), marks, points in zip(pairs, clouds, _points(reader, columns.sample, pairs, spaced=False), strict=True):
         if not axes[y].levels:
-            marks += [mark for mark in trends(axes[x], points) if len(pairs) == 1 or mark.mark != "band"]
+            marks += [mark for mark in trends(axes[x], points, reader.legend) if len(pairs) == 1 or mark.mark != "band"]
         panels.append(panel(f"{axes[y].label} against {axes[x].label}", axes[x], axes[y], marks))
     return panels

@@ -48,7 +48,7 @@ def figure_of(plot: Plot, figure: Figure | None = None, bare: bool = False) -> F
     figure.set_size_inches(width * columns, total)
     figure.set_facecolor("white")
     floor = (bottom + sum(key_heights)) / total
-    pad = 0.03 if small else 0.09
+    pad = 0.05 if small else 0.09
     figure.set_layout_engine("constrained", rect=(0, floor, 1, 1 - top / total - floor), w_pad=pad, h_pad=pad)
     grid = figure.add_gridspec(rows, columns)
     for at, (panel, subtitle) in enumerate(zip(plot.panels, subtitles, strict=True)):
@@ -85,8 +85,7 @@ def _shape(plot: Plot, bare: bool) -> tuple[int, int, float, float]:
 
 
 def _subtitle(panel: Panel, letters: int) -> list[str]:
-    text = f"{panel.verdict}: {panel.subtitle}" if panel.verdict else panel.subtitle
-    return [shortened(line, letters) for line in wrap(text, letters)[:5]] if text else []
+    return [shortened(line, letters) for line in wrap(panel.finding, letters)[:5]] if panel.subtitle else []
 
 
 def _text(figure: Figure, x: float, y: float, anchor: str, style: dict[str, Any]) -> None:
@@ -97,7 +96,7 @@ def _text(figure: Figure, x: float, y: float, anchor: str, style: dict[str, Any]
 def _title(axes: Axes, panel: Panel, subtitle: list[str], room: int, width: float) -> None:
     """`room` is for the longest subtitle in the row, so that titles line up."""
     title = lettered(shortened(visible(panel.title), int(width * 10)), 10, bold=True)
-    axes.set_title("", loc="left", pad=7 + room * _LINE * 72).set(**title)
+    axes.set_title("", loc="left", pad=(7 if room else 4) + room * _LINE * 72).set(**title)
     if subtitle:
         style = lettered("\n".join(subtitle), 8.6, _VERDICT_COLOURS.get(panel.verdict or "", QUIET))
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "top"}

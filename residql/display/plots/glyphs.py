@@ -28,12 +28,15 @@ class Glyphs(NamedTuple):
     left_tick: str
     under_tick: str
     estimate: str
+    dashes: tuple[str, str]  # across, and upright
     lines: dict[str, str]  # by role; any other is drawn in braille
 
 
-UNICODE = Glyphs("•●", "●▲■◆○△□◇", "░▒▓█", "▁▂▃▄▅▆▇█", "█░▓▒#%+=", "─", "│", "└", "┤", "┬", "━", {"mean": "~"})
+UNICODE = Glyphs(
+    "•●", "●▲■◆○△□◇", "░▒▓█", "▁▂▃▄▅▆▇█", "█░▓▒#%+=", "─", "│", "└", "┤", "┬", "━", ("╌", "╎"), {"mean": "~"},
+)  # fmt: skip
 ASCII = Glyphs(
-    "oO", "ox+#%&$?", ":+#@", "___=####", "#x+o%&$?", "-", "|", "+", "+", "+", "=",
+    "oO", "ox+#%&$?", ":+#@", "___=####", "#x+o%&$?", "-", "|", "+", "+", "+", "=", (".", ":"),
     {"smoother": "*", "fit": "=", "mean": "~", "reference": "-", "confidence": ":", "band": ".", "contour": "."},
 )  # fmt: skip
 
@@ -54,6 +57,11 @@ def line_glyph(mark: Line | Band, glyphs: Glyphs, crowded: bool) -> str | None:
     solid = crowded and isinstance(mark, Line) and mark.role in ("smoother", "fit")
     faint = isinstance(mark, Band) and mark.role != "confidence"
     return glyphs.lines.get("band" if faint else mark.role, glyphs.estimate if solid else None)
+
+
+def rule_glyph(mark: Rule, glyphs: Glyphs) -> str:
+    across, upright = (glyphs.across, glyphs.upright) if mark.role == "reference" else glyphs.dashes
+    return across if mark.axis == "y" else upright
 
 
 def spacing(mark: Line | Band, glyphs: Glyphs) -> int:
@@ -82,10 +90,9 @@ def painted(panel: Panel, width: int, height: int, glyphs: Glyphs) -> Canvas:
 def _paint(canvas: Canvas, mark: Mark, glyphs: Glyphs, crowded: bool) -> None:
     match mark:
         case Rule("y", at) if 0 <= canvas.down(at) <= canvas.height:
-            canvas.put((canvas.row(at), slice(None, None, 1 if mark.role == "reference" else 2)), glyphs.across, QUIET)
+            canvas.put((canvas.row(at), slice(None)), rule_glyph(mark, glyphs), QUIET)
         case Rule("x", at) if 0 <= canvas.across(at) <= canvas.width:
-            step = 1 if mark.role == "reference" else 2
-            canvas.put((slice(None, None, step), canvas.column(at)), glyphs.upright, QUIET)
+            canvas.put((slice(None), canvas.column(at)), rule_glyph(mark, glyphs), QUIET)
         case Band() | Line():
             for y in (mark.low, mark.high) if isinstance(mark, Band) else (mark.y,):
                 canvas.curve(mark.x, y, line_ink(mark), line_glyph(mark, glyphs, crowded), spacing(mark, glyphs))
@@ -164,3 +171,4 @@ def _bars(canvas: Canvas, mark: Bars, glyphs: Glyphs) -> None:
             else:
                 group = int(np.searchsorted(tops[:, at], level + filled / 2))
                 canvas.put((row, columns), glyphs.stacks[group], GROUP_INKS[group])
+            canvas.taken[row, columns] = True

@@ -49,8 +49,8 @@ def _contour(level: float, columns: int, x: Axis, y: Axis) -> list[Mark]:
             along = np.append(np.geomspace(start / 100, start, 20, endpoint=False), np.geomspace(start, end, 60))
             height = np.copysign(np.sqrt(level * columns * (1 - along) / along), edge)
             marks += [
-                Line("contour", along, height, "Cook's distance"),
-                Labels(along[[60]], height[[60]], (f"{level:g}",)),
+                Line("contour", along, height, "Cook's distance D; over 0.5 is large"),
+                Labels(along[[60]], height[[60]], (f"D={level:g}",)),
             ]
     return marks
 

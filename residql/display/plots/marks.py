@@ -123,6 +123,10 @@ class Panel:
     y: Axis
     marks: tuple[Mark, ...]  # the later is drawn over the earlier
 
+    @property
+    def finding(self) -> str:
+        return f"{self.verdict}: {self.subtitle}" if self.verdict else self.subtitle
+
 
 @dataclass(frozen=True)
 class Legend:

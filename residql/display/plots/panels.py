@@ -19,9 +19,9 @@ _LINEUP, _LINEUP_ROWS = 20, 400
 
 
 def diagnostics(scene: Scene) -> Plot:
-    concerns = ("linearity", "variance", "normality", "outliers", "influence")
+    concerns = ("linearity", "interaction", "variance", "normality", "outliers", "influence")
     scene.diagnosis = scene.diagnosis or check(scene.model, concerns, fixes=False)
-    first = residual_panel(scene, scene.caption("linearity"))
+    first = residual_panel(scene, scene.caption("linearity", "interaction"))
     if scene.model.exact:
         return scene.plot("diagnostics", first)
     return scene.plot("diagnostics", first, scale_panel(scene), qq_panel(scene), leverage_panel(scene))

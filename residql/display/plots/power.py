@@ -14,7 +14,7 @@ from residql.tables.table import among
 from residql.words import listing, number
 
 _DROP = 1.920729  # half of chi-squared's 95th percentile, on one degree of freedom
-_FAMILIAR = {1.0: "no transform", 0.5: "sqrt({})", 1 / 3: "cbrt({})", 0.0: "log({})", -1.0: "1/{}", 2.0: "{}^2"}
+_FAMILIAR = {1.0: "{} as it is", 0.5: "sqrt({})", 1 / 3: "cbrt({})", 0.0: "log({})", -1.0: "1/{}", 2.0: "{}^2"}
 
 
 def boxcox(scene: Scene) -> Plot:

@@ -8,6 +8,7 @@ from residql.display.plots.axes import panel
 from residql.display.plots.marks import Axis, Panel, Plot, Rule
 from residql.display.plots.scene import ROW, Caption, Scene
 from residql.formula.resolve import columns_in
+from residql.syntax.expressions import Expr
 
 ZERO = Rule("y", 0.0)
 _MEAN_ROOT = 2**0.25 * gamma(0.75) / pi**0.5  # of sqrt|z|, for a standard normal z
@@ -18,14 +19,24 @@ def residuals(scene: Scene) -> Plot:
 
 
 def _caption(scene: Scene) -> Caption:
+    if scene.by and (own := _on_groups(scene, scene.by)):
+        return own
     if scene.vs is None:
-        return scene.caption("linearity", "variance", "outliers")
+        return scene.caption("linearity", "interaction", "variance", "outliers")
     if scene.vs == ROW:
         return scene.caption("independence")
     if scene.along.axis.kind == "date":
         return scene.caption("independence", against=[scene.vs])
-    used = set(columns_in(scene.vs)) <= set(scene.model.recipe.predictors)
-    return scene.caption("linearity" if used else "omitted", "variance", against=[scene.vs])
+    return scene.caption("linearity" if scene.uses(scene.vs) else "omitted", "variance", against=[scene.vs])
+
+
+def _on_groups(scene: Scene, by: Expr) -> Caption | None:
+    """Colours can show a pattern of their own, which a subtitle on the pooled rows would deny."""
+    for concern, against in (("interaction", []), ("groups", []), ("omitted", [] if scene.uses(by) else [by])):
+        found = scene.finding(concern, against=against)
+        if found and found.verdict not in ("ok", "skipped") and {*columns_in(by)} & {*found.variables}:
+            return scene.caption(concern, against=against)
+    return None
 
 
 def residual_panel(scene: Scene, caption: Caption) -> Panel:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from residql.display.plots.axes import holding, panel
+from residql.display.plots.axes import holding, panel, span_of
 from residql.display.plots.marks import Axis, Band, Intervals, Line, Mark, Panel, Plot
-from residql.display.plots.scene import ROW, Measure, Scene
+from residql.display.plots.scene import ROW, Caption, Measure, Scene
 from residql.display.plots.variables import MOST_GROUPS, dodge
 from residql.engine.arrays import Floats, Mask
 from residql.engine.clock import checkpoint
@@ -34,10 +34,9 @@ def actual(scene: Scene) -> Plot:
     centre = "" if model.estimand == "mean" else f" ({_CENTRES[model.estimand]})"
     scale = model.scale
     x = scene.measure(Axis(f"predicted {y.axis.label}{centre}"), lambda fitted: scale.inverse(fitted.linear))
-    both = np.concatenate([x.data[np.isfinite(x.data)], y.data])
-    ends = np.array([both.min(), both.max()])
+    ends = np.array(span_of(x.data[np.isfinite(x.data)]))
     # The smoother follows the mean, which lies off the diagonal wherever the predictions are of something else.
-    marks = scene.scatter(x, y, np.abs(scene.residual.data), trend=model.estimand == "mean")
+    marks = scene.scatter(x, y, scene.misses, trend=model.estimand == "mean")
     marks.insert(0, Line("reference", ends, ends, "observed = predicted"))
     miss = np.median(np.abs(y.data - x.data)[scene.sample.drawn])
     said = "The fit is exact." if model.exact else f"Half of the rows are predicted to within {number(miss, 3)}."
@@ -62,7 +61,10 @@ def fit(scene: Scene) -> Plot:
     model, settable = scene.model, _settable(scene.model)
     categories = [name for name in settable if settable[name]]
     free = [name for name in settable if Name(name) != scene.by] or list(settable)
-    names = [name for name in free if not settable[name]] or free[:1]
+    numbers = [name for name in free if not settable[name]]
+    # Along a date of which the model reads only the weekday, the curve is a comb.
+    smooth = columns_in(*(variable.base for variable in model.recipe.variables if not variable.levels))
+    names = [name for name in numbers if name in smooth] or numbers or free[:1]
     subjects: list[Expr] = [scene.vs] if scene.vs else [Name(name) for name in names] or [ROW]
     others = [Name(name) for name in categories if Name(name) not in subjects]
     if scene.by is None and len(settable) == 2 and len(others) == 1:
@@ -80,12 +82,12 @@ def fit(scene: Scene) -> Plot:
 
 def _fit(scene: Scene, subject: Expr, predictors: list[Predictor]) -> Panel:
     model, x, y = scene.model, scene.variable(subject), _observed(scene)
-    *points, labels = scene.scatter(x, y, np.abs(scene.residual.data), trend=False)
+    *points, labels = scene.scatter(x, y, scene.misses, trend=False)
     if isinstance(subject, Name) and subject.name in _settable(model):
         fixed = {subject.name, *(columns_in(scene.by) if scene.grouping and scene.grouping.cuts is None else ())}  # type: ignore[arg-type]
         rest = [name for name in model.recipe.predictors if name not in fixed and not _follows(model, name, fixed)]
         curves = list(_curves(scene, subject.name, x, predictors, bool(rest)))
-        said = f"The curve averages over {listing(rest, most=4)}; the points are not adjusted." if rest else ""
+        said = f"The fit is averaged over {listing(rest, most=4)}; the points are not adjusted." if rest else ""
     elif x.axis.kind == "category":
         hint = f"`plot residuals vs {label(subject)}` shows whether it should be"
         raise ResidqlError(f"`{label(subject)}` is not a predictor in {model.name}", hint, subject.span)
@@ -102,7 +104,7 @@ def _fit(scene: Scene, subject: Expr, predictors: list[Predictor]) -> Panel:
         *(np.clip(edge, y.data.min() - reach, y.data.max() + reach) for edge in edges),
         *(mark.y for mark in curves if isinstance(mark, Line | Intervals)),
     )
-    caption = (said, None) if said else scene.caption("linearity")
+    caption = Caption(said) if said or x.axis.levels else scene.caption("linearity", "interaction")
     return panel(f"{y.axis.label} against {x.axis.label}", x.axis, up, [*points, *curves, labels], *caption)
 
 
@@ -120,12 +122,12 @@ def _curves(scene: Scene, name: str, x: Measure, predictors: list[Predictor], av
     parts: list[tuple[int | None, Mask]] = [(None, np.ones(len(x.data), dtype=bool))]
     if groups is not None and by != Name(name) and (modelled or averaged or len(settable) > 1):
         parts = [(group, groups == group) for group in np.unique(groups).tolist()]
-    for position, (group, own) in enumerate(parts):
+    for group, own in parts:
         rows = np.flatnonzero(own)
         if discrete:
             first = rows[np.unique(x.data[rows], return_index=True)[1]]
             along, places = values.take(first), x.data[first]
-            places = places + (dodge(position, len(parts)) if x.axis.levels else 0)
+            places = places + (0 if group is None else dodge(x.axis, group, scene.legend))
         else:
             places = _places(x.data[rows], x.axis)
             along = values._replace(data=places, faults=())

@@ -18,9 +18,9 @@ from residql.diagnose.finding import VERDICTS, Diagnosis, Finding
 from residql.display.plots.axes import panel, shortened, span_of, widened
 from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, merge_cells, taken
 from residql.display.plots.columns import read_columns, single
-from residql.display.plots.marks import Axis, Labels, Mark, Panel, Plot, Points
+from residql.display.plots.marks import Axis, Labels, Legend, Mark, Panel, Plot, Points
 from residql.display.plots.registry import PLOTS
-from residql.display.plots.variables import Grouping, axis_for, levels_in, places, spread, trends
+from residql.display.plots.variables import Grouping, apart, axis_for, levels_in, places, trends
 from residql.engine.arrays import Floats, Integers
 from residql.engine.fold import Summary
 from residql.engine.influence import largest
@@ -28,7 +28,7 @@ from residql.engine.seeds import DEFAULT_SEED
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
 from residql.formula.learn import learn
-from residql.formula.resolve import needs_of
+from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
 from residql.model.fitted import Fitted
 from residql.model.model import Model
@@ -120,6 +120,9 @@ class Scene:
     def measure(self, axis: Axis, read: Reading) -> Measure:
         return Measure(axis, read(self.fitted), read)
 
+    def uses(self, expr: Expr) -> bool:
+        return set(columns_in(expr)) <= set(self.model.recipe.predictors)
+
     def values(self, expr: Expr) -> Values:
         return single(self.evaluator, expr, self.fitted.block)
 
@@ -156,6 +159,11 @@ class Scene:
         self.notes.append("Residuals are scaled so that, if the model is right, they all have the same spread.")
         return self.measure(Axis("scaled residual"), lambda fitted: fitted.whitened_residual)
 
+    @property
+    def misses(self) -> Floats:
+        """The size of each residual, which chooses the rows to label in a plot that does not draw residuals."""
+        return np.abs(self.fitted.whitened_residual)
+
     @cached_property
     def standardized(self) -> Measure:
         if not self.model.exact and (pinned := self.model.review.pinned).total:
@@ -167,6 +175,10 @@ class Scene:
         if self.by and self.sampled:
             return read_columns(self.model.rows, [], self.by, self.evaluator).reader.grouping
         return Grouping.of(label(self.by), self.values(self.by)) if self.by else None
+
+    @property
+    def legend(self) -> Legend | None:
+        return self.grouping.legend if self.grouping else None
 
     @cached_property
     def read_groups(self) -> Callable[[Fitted], Integers | None]:
@@ -181,21 +193,22 @@ class Scene:
         """Any block's points, less those that have no place."""
         axis, across, up, groups = x.axis, x.read, y.read, self.read_groups
         assert across is not None and up is not None
-        return lambda own: known(Points(spread(axis, across(own), own.rows), up(own), own.rows, groups(own)))
+        legend = self.legend
+        return lambda own: known(apart(axis, Points(across(own), up(own), own.rows, groups(own)), legend))
 
     def scatter(
         self, x: Measure, y: Measure, sizes: Floats, trend: bool = True, weights: Floats | None = None
     ) -> list[Mark]:
         """The rows, their trend, and labels on those with the largest `sizes`."""
         rows, placed = self.fitted.rows, np.isfinite(x.data + y.data)
-        points = taken(Points(spread(x.axis, x.data, rows), y.data, rows, self.groups), placed)
+        unspread = Points(x.data, y.data, rows, self.groups)
+        points = taken(apart(x.axis, unspread, self.legend), placed)
         if len(points.x) > POINTS_UP_TO or self.sampled:
             self._crowds.append((points, self.placing(x, y) if x.read and y.read else None))
         marks: list[Mark] = [points]
         if trend and not self.model.exact:
             drawn = placed & self.sample.drawn
-            unspread = taken(Points(x.data, y.data, rows, self.groups), drawn)
-            marks += trends(x.axis, unspread, None if weights is None else weights[drawn])
+            marks += trends(x.axis, taken(unspread, drawn), self.legend, None if weights is None else weights[drawn])
             if self.sampled and x.read:
                 self.notes.append(f"Trends are from a sample of {drawn.sum():,} of the {self.model.n:,} rows.")
         return [*marks, self.labels(points, sizes[placed])]
@@ -239,9 +252,9 @@ class Scene:
             widened(replace(own, marks=tuple(new for mark in own.marks for new in clouds.get(id(mark), [mark]))))
             for own in panels
         )
-        legend = self.grouping.legend if self.grouping else None
-        title = f"{model.name}: {model.formula}"
-        return Plot(kind, title, panels, legend=legend, facts=facts or {}, notes=tuple(dict.fromkeys(self.notes)))
+        clauses = (f" {word} {text}" for word, text in model.spec.clause_texts().items() if text)
+        title = f"{model.name}: {model.formula}{''.join(clauses)}"
+        return Plot(kind, title, panels, legend=self.legend, facts=facts or {}, notes=tuple(dict.fromkeys(self.notes)))
 
     def _clouds(self) -> dict[int, list[Mark]]:
         """What stands in for each crowd of points. One pass over the rows serves every panel."""

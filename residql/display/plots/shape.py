@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.display.plots.axes import holding, panel, span_of
+from residql.display.plots.axes import panel, span_of
 from residql.display.plots.bins import bars, bin_counts, bin_edges, bin_of
 from residql.display.plots.cloud import POINTS_UP_TO, joined, taken
 from residql.display.plots.envelope import (
@@ -95,7 +95,7 @@ def _span(scene: Scene) -> tuple[float, float]:
 def _binned(scene: Scene, edges: Floats) -> tuple[Integers, Moments]:
     """Every residual, counted by group."""
     place = scene.placing(scene.residual, scene.residual)
-    stacks = len(scene.grouping.legend.levels) if scene.grouping else 1
+    stacks = len(scene.legend.levels) if scene.legend else 1
 
     def count(fitted: Fitted) -> tuple[Integers, Moments]:
         points = place(fitted)
@@ -133,5 +133,7 @@ def dots(scene: Scene) -> Plot:
     values, own = scene.residual.data, bin_of(scene.residual.data, edges)
     labels = scene.labels(Points(middles[own], heights[own].astype(np.float64), scene.fitted.rows), np.abs(values))
     marks: list[Mark] = [Rule("x", 0.0), Points(middles[bins], steps + 1.0, groups=groups), labels]
-    up = holding(Axis("rows" if each == 1 else "dots", "whole", low=0.0), steps + 1.0, np.array([8.0]))
+    # These limits give each dot one or two whole lines of the terminal, so that no stack has a false gap.
+    low, high = (0.25, 8.75) if heights.max() <= _TALLEST_STACK / 2 else (0.5, _TALLEST_STACK + 1.5)
+    up = Axis("rows" if each == 1 else "dots", "whole", low=low, high=high)
     return scene.plot("dots", panel("Residuals as dots", scene.residual.axis, up, marks, *_caption(scene)))

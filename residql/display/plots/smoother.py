@@ -7,7 +7,9 @@ from residql.engine.arrays import Floats, Integers
 from residql.engine.distributions import t_multiplier
 
 _PLACES, _BINS = 60, 400
-_FEWEST_ROWS, _FEW_VALUES = 8, 4
+_FEWEST_ROWS, _FEW_VALUES, _FEW_REPEATED = 8, 4, 8
+_BORROWED_DF = 4
+_WIDE_GAP = 0.2  # of the range
 
 
 def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | None = None) -> list[Mark]:
@@ -17,7 +19,7 @@ def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | N
     low, width = x.min(), np.ptp(x)
     unit = np.round((x - low) / width, 9) if width > 1e-12 * abs(low) else np.zeros(len(x))
     distinct, where = np.unique(unit, return_inverse=True)
-    if len(distinct) <= _FEW_VALUES:
+    if len(distinct) <= _FEW_VALUES or (len(distinct) <= _FEW_REPEATED and np.bincount(where).min() > 2):
         return means(low + distinct[where] * width, y, weights, group)
     weights = np.ones(len(x)) if weights is None else weights
     if len(distinct) > 2 * _BINS:  # near neighbours are pooled, so that the work does not grow with the rows
@@ -27,7 +29,7 @@ def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | N
     centre, level = np.bincount(where, weights * unit) / mass, np.bincount(where, weights * y) / mass
     ends = _supported(unit)
     places = np.append(np.linspace(*ends, _PLACES), np.quantile(unit, np.linspace(0, 1, _PLACES // 2)))
-    places = np.unique(places.clip(*ends))
+    places = _near_rows(places.clip(*ends), distinct)
     offsets = centre - places[:, None]
     kernel = _tricube(places, np.abs(offsets), count)
     near = kernel * mass
@@ -41,10 +43,20 @@ def smoother(x: Floats, y: Floats, weights: Floats | None = None, group: int | N
     rows = (kernel @ count) ** 2 / (kernel**2 @ count)
     df = np.maximum(rows - 2, 1)
     variance = kernel @ squares / (kernel @ count) * rows / df
-    reach = t_multiplier(0.95, df) * np.sqrt(variance * (shares**2 @ (1 / mass)))
+    # A handful of neighbours say little about it, so a low one leans on the average as on a few more rows.
+    variance = np.maximum(variance, (df * variance + _BORROWED_DF * variance.mean()) / (df + _BORROWED_DF))
+    reach = t_multiplier(0.95, df + _BORROWED_DF) * np.sqrt(variance * (shares**2 @ (1 / mass)))
     along = low + places * width
     band = Band("smoother", along, curve - reach, curve + reach, "95% band", group)
     return [band, Line("smoother", along, curve, "smoother", group)]
+
+
+def _near_rows(places: Floats, distinct: Floats) -> Floats:
+    """Those in a wide gap move to its edge, so a straight line crosses it. There the two sides would pull in turn."""
+    after = np.searchsorted(distinct, places).clip(1, len(distinct) - 1)
+    low, high = distinct[after - 1], distinct[after]
+    nearest = np.where(places - low < high - places, low, high)
+    return np.unique(np.where(high - low > _WIDE_GAP, nearest, places))
 
 
 def _supported(unit: Floats) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from residql.display.plots.glyphs import (
     line_glyph,
     line_ink,
     painted,
+    rule_glyph,
     spacing,
 )
 from residql.display.plots.marks import (
@@ -96,7 +97,7 @@ def _grid(panels: Sequence[Panel], style: Style, glyphs: Glyphs) -> Iterator[str
 def _heading(panel: Panel, width: int, style: Style) -> list[Piece]:
     pieces = [_piece(line, width, style, "bold") for line in wrap(panel.title, width)]
     tag = f"{panel.verdict}: " if panel.verdict else ""
-    said = [_piece(line, width, style) for line in wrap(tag + panel.subtitle, width)] if panel.subtitle else []
+    said = [_piece(line, width, style) for line in wrap(panel.finding, width)] if panel.subtitle else []
     if tag and said:
         said[0] = said[0][0].replace(tag.strip(), style.paint(tag.strip(), tag[:-2]), 1), said[0][1]
     return pieces + said
@@ -176,7 +177,7 @@ def _key(plot: Plot, style: Style, glyphs: Glyphs) -> Iterator[str]:
         if isinstance(mark, Density):
             entries["few to many rows"] = glyphs.shades, ""
         elif isinstance(mark, Rule) and mark.name:
-            entries[mark.name] = glyphs.upright if mark.axis == "x" else glyphs.across, QUIET
+            entries[mark.name] = rule_glyph(mark, glyphs), QUIET
         elif isinstance(mark, Intervals):
             entries[mark.name] = glyphs.estimate, line_ink(mark) if mark.group is None else ""
         elif isinstance(mark, Line | Band) and mark.name:

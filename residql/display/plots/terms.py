@@ -58,7 +58,7 @@ def _partial(scene: Scene, subject: Expr, terms: list[CodedTerm]) -> Panel:
         lambda own: own.design.x[:, columns] @ slopes - centre + (0 if exact else own.working_residual),
     )
     weights = None if fitted.root_weights is None else fitted.root_weights**2
-    *marks, labels = scene.scatter(x, y, np.abs(scene.residual.data), x.axis.kind != "category", weights)
+    *marks, labels = scene.scatter(x, y, scene.misses, x.axis.kind != "category", weights)
     marks += [_model_line(x, part - centre), labels]
     return panel(f"Partial residuals for {x.axis.label}", x.axis, y.axis, marks, *_bend(scene, subject))
 

@@ -1,6 +1,7 @@
 """From an expression's values to places on an axis, and to coloured groups."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +21,18 @@ _BANDED_GROUPS = 3
 def spread(axis: Axis, places: Floats, rows: Integers, seed: int = 3) -> Floats:
     """Sets a category's rows a little apart, so that they do not hide each other."""
     return places + (uniform_by_number(rows, seed) - 0.5) * 0.44 if axis.kind == "category" else places
+
+
+def apart(axis: Axis, points: Points, legend: Legend | None) -> Points:
+    """Spread about their category, in a strip for each group."""
+    if axis.kind != "category" or points.rows is None:
+        return points
+    middles = points.x if points.groups is None else points.x + dodge(axis, points.groups, legend)
+    return replace(points, x=middles + (spread(axis, points.x, points.rows) - points.x) / _strips(axis, legend))
+
+
+def _strips(axis: Axis, legend: Legend | None) -> int:
+    return len(legend.levels) if legend and axis.kind == "category" and legend.title != axis.label else 1
 
 
 def levels_in(values: Values) -> dict[str, float]:
@@ -77,20 +90,21 @@ class Grouping(NamedTuple):
         return np.where(values.absent, last, found).astype(np.int64)
 
 
-def trends(axis: Axis, points: Points, weights: Floats | None = None) -> list[Mark]:
+def trends(axis: Axis, points: Points, legend: Legend | None, weights: Floats | None = None) -> list[Mark]:
     """A smoother for each group or, along categories, their means. The points are not yet spread."""
     trend = means if axis.kind == "category" else smoother
     if points.groups is None:
         return trend(points.x, points.y, weights)
     marks: list[Mark] = []
     groups = np.unique(points.groups).tolist()
-    for position, group in enumerate(groups):
+    for group in groups:
         own = points.groups == group
-        x = points.x[own] + (dodge(position, len(groups)) if axis.kind == "category" else 0)
+        x = points.x[own] + dodge(axis, group, legend)
         marks += trend(x, points.y[own], None if weights is None else weights[own], group)
     return [mark for mark in marks if len(groups) <= _BANDED_GROUPS or mark.mark != "band"]
 
 
-def dodge(position: int, count: int) -> float:
+def dodge(axis: Axis, group: int | Integers, legend: Legend | None) -> Floats:
     """How far one of several groups stands from the middle of a category."""
-    return 0.5 * ((position + 0.5) / count - 0.5)
+    count = _strips(axis, legend)
+    return 0.7 * ((np.asarray(group) % count + 0.5) / count - 0.5)

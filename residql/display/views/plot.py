@@ -10,4 +10,4 @@ def plot_view(plot: Plot, drawn: bool = True) -> Document:
     if drawn:
         return [*document, Picture(plot)]
     captioned = [panel for panel in plot.panels if panel.subtitle]
-    return document + [Paragraph(f"{panel.title}: {panel.subtitle}") for panel in captioned]
+    return document + [Paragraph(f"{panel.title} - {panel.finding}") for panel in captioned]
