@@ -47,6 +47,8 @@ def data_plot(table: Table, exprs: Sequence[Expr], by: Expr | None, functions: M
         panels = _scatters(columns, pairs)
         if columns.n > POINTS_UP_TO and by:
             notes.append(THINNED)
+        if len(columns.sample) < columns.n:
+            notes.append(f"Trends are from a sample of {len(columns.sample):,} of the {columns.n:,} rows.")
     return Plot(
         "data",
         f"{table.name}: {counted(columns.n, 'row')}",

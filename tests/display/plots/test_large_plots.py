@@ -83,3 +83,7 @@ def test_a_streamed_file_draws_the_same(large, tmp_path, monkeypatch):
         for ours, theirs in zip(first.to_dict()["panels"], second.to_dict()["panels"], strict=True):
             assert (rows_drawn(ours), labelled(ours)) == (rows_drawn(theirs), labelled(theirs))
             assert ours["y"]["high"] == pytest.approx(theirs["y"]["high"], abs=1e-6)
+
+
+def test_a_smoother_from_a_sample_says_so_before_any_fit(large):
+    assert "of the 60,000 rows" in " ".join(residql.run("plot data y vs x on t", {"t": large})[-1].to_dict()["notes"])

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -130,3 +131,37 @@ def test_the_command_says_when_no_window_can_open(monkeypatch):
 )
 def test_ticks_are_round_and_distinct(axis, texts):
     assert [text for _, text in ticks(axis, 4)] == texts
+
+
+def test_a_stack_of_dots_has_no_gap_in_the_terminal():
+    table = {"y": [0.0] * 15 + [1.0]}
+    lines = result("fit y ~ 1 on t; plot dots", tables={"t": table}).text().split("\n")
+    stacked = [at for at, line in enumerate(lines) if "•" in line]
+    assert stacked == list(range(stacked[0], stacked[0] + 15))
+
+
+def test_a_window_is_shown_and_then_closed(tmp_path):
+    (tmp_path / "pane.py").write_text("""
+from matplotlib.backend_bases import FigureManagerBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+class Manager(FigureManagerBase):
+    def show(self):
+        self.canvas.draw()
+        print("showing", self.canvas.figure.axes[0].get_title(loc="left"))
+
+    def destroy(self):
+        print("closed")
+
+class FigureCanvas(FigureCanvasAgg):
+    manager_class, required_interactive_framework = Manager, "headless"
+""")
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    command = [sys.executable, "-m", "residql", "-e", f"{CARS} qq with window = true"]
+    settings = os.environ | {"MPLBACKEND": "module://pane", "PYTHONPATH": path, "DISPLAY": "", "WAYLAND_DISPLAY": ""}
+    said = subprocess.run(command, capture_output=True, text=True, env=settings, check=True).stdout
+    assert "showing Normal QQ plot\nclosed" in said and "normal quantile" not in said
+
+
+def test_an_embedded_session_opens_no_window():
+    assert "result.figure" in refusal(f"{CARS} with window = true")

@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from support import by_term, last, refusal
 
 import residql
@@ -73,8 +74,7 @@ def test_users_text_stays_text(tmp_path):
         "table t: y = [1, 2, 4]; fit y ~ 1",
     ],
 )
-def test_the_statements_reproduce_the_model(script, tmp_path, monkeypatch):
-    monkeypatch.setattr("residql.display.plots.figure.image_of", lambda *_, **__: b"")
+def test_the_statements_reproduce_the_model(script, tmp_path, undrawn):
     (tmp_path / "d.csv").write_text("x,y\n1,2\n2,5\n3,-9\n4,7\n5,12\n6,11\n7,20\n8,19\n")
     statements = report(script, tmp_path).within("code")[-1]
     assert " to " not in statements
@@ -91,3 +91,61 @@ def test_refusals(tmp_path):
     assert ".html" in refusal('fit dist ~ speed on cars; report to "r.pdf"', tmp_path)
     assert "no model" in refusal('report to "r.html"', tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    monkeypatch.setattr("residql.display.plots.figure.image_of", lambda *_, **__: b"")
+
+
+def pictures(page):
+    return [attributes["alt"].split(".")[0] for tag, attributes in page.tags if tag == "img"]
+
+
+def series(effect):
+    """200 days, whose errors are some function of the day's number and of noise."""
+    random, days = np.random.default_rng(0), np.arange(200)
+    x = random.normal(size=200)
+    dates = np.datetime64("2024-01-01") + days  # a Monday
+    return {"day": dates, "x": x, "y": x + effect(days, random.normal(size=200))}
+
+
+@pytest.mark.parametrize(
+    ("effect", "title"),
+    [
+        (lambda days, noise: noise + 4 * (days % 7 > 4), "Residuals against weekend(day)"),
+        (lambda _, noise: lfilter([1], [1, -0.7], noise), "Each residual against the one before"),
+    ],
+)
+def test_a_finding_in_time_gets_the_picture_that_shows_it_once(effect, title, tmp_path, undrawn):
+    assert pictures(report("fit y ~ x on t", tmp_path, t=series(effect))).count(title) == 1
+
+
+def test_the_report_gives_effects_and_says_which_rows_are_left_out(tmp_path, undrawn):
+    script = "fit log(Ozone) ~ Temp on airquality"
+    said = " ".join(report(script, tmp_path).within("p"))
+    assert last(f"{script}; explain")["effects"][0]["sentence"] in said
+    assert "116 of the 153 rows" in said  # sum(!is.na(airquality$Ozone))
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        "breaks ~ wool * tension on warpbreaks using poisson, hc3",
+        "log(weight) ~ time on chickweight using random(chick)",
+        "dist ~ smooth(speed) on cars",
+        "dist ~ speed on cars using huber",
+        "I(2 * speed) ~ speed on cars",
+    ],
+)
+def test_every_kind_of_fit_has_a_report_whose_statements_run(fit, tmp_path, undrawn):
+    page = report(f"fit {fit}", tmp_path)
+    assert pictures(page)
+    assert by_term(last(f"{page.within('code')[-1]}\nshow model")) == by_term(last(f"fit {fit}"))
+
+
+def test_a_fix_that_names_an_awkward_column_runs_as_the_page_shows_it(tmp_path, undrawn):
+    name, x = "a`b <i> & $1", np.arange(40.0)
+    table = {name: x, "y": (x - 15) ** 2 + 9 * np.random.default_rng(0).normal(size=40)}
+    fix, *_, statements = report(f"fit y ~ {quoted_name(name)} on t", tmp_path, t=table).within("code")
+    assert last(f"{statements}\n{fix}", t=table)["r_squared"] > 0.99
