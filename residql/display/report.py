@@ -37,7 +37,7 @@ def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> st
     effects, explained = _effects(model, diagnosis)
     again = Code("\n".join([*script, "check residuals", *(["explain"] if explained else [])]))
     sections = {
-        "Findings": "\n".join(_findings(findings, model, diagnosis)),
+        "Findings": "\n".join(_findings(_in_full(findings, diagnosis), model, diagnosis)),
         "Coefficients": html_of(coefficients),
         "Effects": html_of(effects),
         "The data": html_of(_on_data(model, [*model.table.notes, *summary.notes, *diagnosis.notes])),
@@ -64,6 +64,14 @@ def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> st
 </body>
 </html>
 """
+
+
+def _in_full(elements: Document, diagnosis: Diagnosis) -> Document:
+    """A terminal gets headlines when findings are many. A page has room for each as if it alone had been checked."""
+    alone = {own.concern: diagnosis_view(replace(diagnosis, findings=(own,)))[1] for own in diagnosis.findings}
+    order = Paragraph("Problems are in the order to fix them. One fix often clears others.", quiet=True)
+    entries = [alone.get(element.title, element) for element in elements if isinstance(element, Entry)]
+    return [order, *entries] if len(diagnosis.problems) > 1 else entries
 
 
 def _findings(elements: Document, model: Model, diagnosis: Diagnosis) -> Iterator[str]:

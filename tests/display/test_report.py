@@ -1,5 +1,6 @@
 """Results in a notebook, and the report."""
 
+from collections import Counter
 from html.parser import HTMLParser
 
 import numpy as np
@@ -149,3 +150,11 @@ def test_a_fix_that_names_an_awkward_column_runs_as_the_page_shows_it(tmp_path, 
     table = {name: x, "y": (x - 15) ** 2 + 9 * np.random.default_rng(0).normal(size=40)}
     fix, *_, statements = report(f"fit y ~ {quoted_name(name)} on t", tmp_path, t=table).within("code")
     assert last(f"{statements}\n{fix}", t=table)["r_squared"] > 0.99
+
+
+def test_many_findings_are_still_told_in_full_each_with_its_fix(tmp_path, undrawn):
+    script = "fit medv ~ lstat on boston"
+    page, findings = report(script, tmp_path), last(f"{script}; check residuals")["findings"]
+    told = [own for own in findings if own["verdict"] not in ("ok", "skipped")]
+    assert len(told) > 4 and {own["message"] for own in told} <= set(page.within("p"))
+    assert Counter(own["fix"] for own in told if own["fix"]) <= Counter(page.within("code"))

@@ -157,13 +157,13 @@ def _labels(axes: Axes, mark: Labels, panel: Panel, placed: list[Box]) -> None:
         outside = x0 < 0 or x1 > width + 3 or y0 < -2 or y1 > height + 2
         clashes = any(x0 < right and left < x1 and y0 < top and low < y1 for left, low, right, top in placed)
         hidden = sum(int(((x > x0 - 2) & (x < x1 + 2) & (y > y0 - 1) & (y < y1 + 1)).sum()) for x, y in dots)
-        return 100 * outside + 50 * clashes + min(hidden, 2) + (rise / 8) ** 2 / 2
+        return 100 * outside + 50 * clashes + min(hidden, 2) + (rise / 9) ** 2 / 2
 
     for x, y, text, left, bottom in zip(mark.x, mark.y, mark.texts, *spots(mark), strict=True):
         size = 5.4 * len(text)
         sides = {
             (dx, dy): (left + dx, bottom + dy - 4.4, left + dx + size, bottom + dy + 4.4)
-            for dy in (0, 8, -8, 17, -17)
+            for dy in (0, 9, -9, 19, -19, 29, -29)
             for dx in (5, -5 - size)
         }
         (dx, dy), box = min(sides.items(), key=lambda side: cost(side[1], side[0][1]))

@@ -130,7 +130,7 @@ def _scale(scale: Scale, axis: Axis, inches: float) -> None:
         most = int(min(inches * (1.4 if across else 2.2), 7)) + 1
         scale.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=axis.kind == "whole"))
         formatter = ScalarFormatter(useMathText=False, usetex=False)
-        formatter.set_powerlimits((-6, 7))
+        formatter.set_powerlimits((-5, 7))
         scale.set_major_formatter(formatter)
         for text in (scale.get_offset_text(), *chain.from_iterable(_tick_texts(scale))):
             text.set(**lettered("", 8.3, QUIET))

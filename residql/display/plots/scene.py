@@ -4,7 +4,6 @@ Smoothers and labels come from the model's sample. Density counts every row, sin
 would show a gap between the two that the data do not have.
 """
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -41,7 +40,6 @@ from residql.words import counted
 
 ROW = Call("row", ())  # stands for the row number in `vs`
 _LABELLED, _LONGEST_LABEL, _FEW_LEVELS = 3, 22, 100
-_SENTENCE_END = re.compile(r"(?<=[^A-Z]\.) (?=[A-Z])(?![^(]*\))")
 Item = TypeVar("Item")
 Reading = Callable[[Fitted], Floats]  # goes to wherever the blocks are, so it must not capture a scene
 Placing = Callable[[Fitted], Points]
@@ -234,7 +232,7 @@ class Scene:
         if self.model.exact:
             return Caption("The fit is exact, so every residual is zero.")
         finding = self.finding(*concerns, against=against)
-        return Caption(_SENTENCE_END.split(finding.message, maxsplit=1)[0], finding.verdict) if finding else Caption()
+        return Caption(finding.headline, finding.verdict) if finding else Caption()
 
     def first_few(self, items: Sequence[Item], most: int) -> Sequence[Item]:
         if len(items) > most:
