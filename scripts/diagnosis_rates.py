@@ -6,7 +6,7 @@ python scripts/diagnosis_rates.py [--repeats 100] [--sizes 40 100 400 2000] [--s
 import argparse
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -120,6 +120,42 @@ def light_tails(draw: Draw) -> None:
     draw.error = draw.rng.uniform(-1.7, 1.7, draw.n)
 
 
+def correlated(draw: Draw) -> None:
+    draw.columns["twin"] = draw.columns["x1"] + draw.rng.normal(0, 0.5, draw.n)
+    draw.terms.append("twin")
+
+
+def many_columns(draw: Draw) -> None:
+    for at in range(min(draw.n // 8, 25)):
+        draw.columns[f"w{at}"] = draw.pick(PREDICTORS)(draw.rng, draw.n)
+        draw.terms.append(f"w{at}")
+
+
+def rare_levels(draw: Draw) -> None:
+    codes = draw.rng.geometric(0.4, draw.n)
+    draw.columns["kind"] = np.char.add("k", codes.astype(str))
+    draw.terms.append("kind")
+    draw.mean = draw.mean + np.sin(codes)
+
+
+def splines(draw: Draw) -> None:
+    draw.columns["s"] = draw.rng.uniform(0, 3, draw.n)
+    draw.terms.append(draw.pick(("spline(s, 4)", "smooth(s)")))
+    draw.mean = draw.mean + 2 * np.sin(draw.columns["s"])
+
+
+def modelled_spread(draw: Draw) -> None:
+    draw.columns["s"] = draw.rng.uniform(0, 3, draw.n)
+    draw.error *= np.exp(0.5 * draw.columns["s"])
+    draw.terms.append("s")
+    draw.clauses = "using variance(s)"
+
+
+def huber(draw: Draw) -> None:
+    heavy_tails(draw)
+    draw.clauses = "using huber"
+
+
 def counts(draw: Draw) -> None:
     draw.response = lambda values: draw.rng.poisson(np.exp(1.2 + 0.4 * standard(draw.mean))).astype(float)
     draw.clauses = "using poisson"
@@ -227,7 +263,9 @@ def _scenario(spoil: Callable[[Draw], None], required: str = "", allowed: str = 
 
 SCENARIOS = dict(
     [
-        *map(_scenario, (healthy, weighted, rounded, light_tails, counts, costs, random_intercept, times, places)),
+        *map(_scenario, (healthy, correlated, many_columns, rare_levels, splines, rounded, light_tails, weighted)),
+        *map(_scenario, (modelled_spread, counts, costs, random_intercept, times, places)),
+        _scenario(huber, "", "influence"),
         _scenario(heavy_tails, "", "normality outliers influence"),
         _scenario(curve, "linearity"),
         _scenario(interaction, "interaction"),
@@ -256,6 +294,10 @@ def outcomes(name: str, n: int, repeats: int, seed: int) -> list[set[str]]:
     return found
 
 
+def line_of(title: str, rates: Iterable[float]) -> str:
+    return f"{title:18}" + "".join(f"{rate:8.1%}" for rate in rates)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
@@ -264,15 +306,20 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--why", action="store_true", help="list the commonest wrong answers")
     options = parser.parse_args()
-    print(f"{'':18}" + "".join(f"{n:>8}" for n in options.sizes))
+    print(f"{'right answers':18}" + "".join(f"{n:>8}" for n in options.sizes))
+    rates = {}
     for name in options.scenarios:
-        line, wrong = f"{name:18}", Counter()
+        scenario, wrong = SCENARIOS[name], Counter()
         for n in options.sizes:
-            missed = [p for p in outcomes(name, n, options.repeats, options.seed) if not SCENARIOS[name].is_right(p)]
-            line += f"{1 - len(missed) / options.repeats:8.1%}"
+            missed = [p for p in outcomes(name, n, options.repeats, options.seed) if not scenario.is_right(p)]
+            rates.setdefault(name, []).append(1 - len(missed) / options.repeats)
             wrong.update(f"{n}:{'+'.join(sorted(p[:5] for p in problems)) or 'none'}" for problems in missed)
         why = ", ".join(f"{answer} {count}" for answer, count in wrong.most_common(7))
-        print(line, why if options.why else "", flush=True)
+        print(line_of(name, rates[name]), why if options.why else "", flush=True)
+    if sound := [rates[name] for name in rates if not SCENARIOS[name].required]:
+        print(line_of("false alarms", 1 - np.mean(sound, axis=0)))
+    if faulty := [rates[name] for name in rates if SCENARIOS[name].required]:
+        print(line_of("faults named", np.mean(faulty, axis=0)))
 
 
 if __name__ == "__main__":

@@ -64,9 +64,9 @@ def _in_order(findings: list[Finding]) -> tuple[str, ...]:
     """A fix that clears several problems comes first, since it may well explain the rest."""
     problems = [finding for finding in findings if finding.verdict == "problem"]
 
-    def rank(finding: Finding) -> tuple[int, int]:
+    def rank(finding: Finding) -> tuple[bool, int, int]:
         shared = sum(other.revision == finding.revision for other in problems) if finding.revision else 1
-        return -shared, _FIX_FIRST.index(finding.concern)
+        return not finding.urgent, -shared, _FIX_FIRST.index(finding.concern)
 
     return tuple(finding.concern for finding in sorted(problems, key=rank))
 

@@ -75,6 +75,8 @@ def gather(subject: Subject) -> Evidence:
         base = start.keeping(keep).scaled(scale).correlated(rho, links)
     if noiseless:
         spread, serial = Spread((), 1.0), Serial()
+    elif mean.features:
+        peeled = peeled.still_far(mean.fit)
     return Evidence(search, raw, base, mean, peeled, spread, serial, links, noiseless)
 
 

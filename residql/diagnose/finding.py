@@ -26,6 +26,7 @@ class Finding:
     revision: ModelSpec | None = field(default=None, repr=False)  # what `fix` would fit, if it is a `refit`
     cause: str | None = None  # the concern of which this is a side effect
     applies: bool = field(default=True, repr=False)  # false where it is skipped because the model cannot have it
+    urgent: bool = field(default=True, repr=False)  # false for a fault in the data that leaves the fit as it is
 
     @property
     def headline(self) -> str:

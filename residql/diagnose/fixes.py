@@ -63,7 +63,7 @@ class Trials:
         spec, message = self._inquiry.model.spec, finding.message
         if finding.concern == "variance" and _only_errors_differ(revision, spec):
             message += " The fix corrects only the standard errors."
-        elif finding.concern == "normality" and revision.formula == spec.formula:
+        elif revision.estimator != spec.estimator and revision.estimator and revision.estimator.function == "huber":
             message += " The fix makes the slopes more precise, but no longer estimates a mean."
         return replace(finding, message=message, fix=revision.refit_from(spec), revision=revision)
 

@@ -26,6 +26,7 @@ _CAUSES = {
     "linearity": "the curve",
     "interaction": "the missing interaction",
     "variance": "the unequal spread",
+    "independence": "the dependence between rows",
 }
 
 

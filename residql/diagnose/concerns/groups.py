@@ -143,6 +143,8 @@ def _on_bands(inquiry: Inquiry) -> Finding:
     telling = [u for u in inquiry.unused[:1] if u.p_value < CLEAR["omitted"] and u.share > 0.3]
     if telling:
         message += f"They follow {telling[0].predictor.name}."
+    elif np.count_nonzero(np.diff(band)) < 0.2 * (len(band) - counts.max()):
+        message += "They come in long runs of rows: find what changed between the runs, and add it."
     else:
         message += "No column here tells them apart: find what does, and add it."
     variables = columns_of(*(unused.predictor for unused in telling))

@@ -18,6 +18,7 @@ _METHOD = "Cook's distance"
 _DECIDES_ALONE = 0.98  # leverage
 _REMOTE = 4  # times the mean leverage
 _MOST_LISTED = 10
+_HARDLY = "the coefficients hardly move"
 
 
 def impact_of(rows: Sequence[int]) -> str:
@@ -34,7 +35,15 @@ def _change_without(inquiry: Inquiry, positions: Integers) -> tuple[Floats, floa
 
 
 def effect_of_leaving_out(inquiry: Inquiry, positions: Integers) -> str:
-    model, them = inquiry.model, "it" if len(positions) == 1 else "them"
+    return f"Without {'it' if len(positions) == 1 else 'them'} {', and '.join(_changes(inquiry, positions))}."
+
+
+def changes_the_fit(inquiry: Inquiry, positions: Integers) -> bool:
+    return _changes(inquiry, positions) != [_HARDLY]
+
+
+def _changes(inquiry: Inquiry, positions: Integers) -> list[str]:
+    model = inquiry.model
     shift, squares = _change_without(inquiry, positions)
     changes = model.to_terms @ (model.estimate.solved.solution.inverse_root @ shift)
     moves = np.nan_to_num(np.abs(changes) / model.covariance.standard_errors(np.nan_to_num(model.to_terms)))
@@ -42,7 +51,7 @@ def effect_of_leaving_out(inquiry: Inquiry, positions: Integers) -> str:
         moves[0] = 0
     at = int(np.argmax(moves))
     now = float(model.to_terms[at] @ model.coefficients)
-    parts = ["the coefficients hardly move"]
+    parts = [_HARDLY]
     if moves[at] >= 0.25:
         parts = [
             f"the coefficient of {model.recipe.names[at]} goes from {number(now, 3)} to {number(now + changes[at], 3)}"
@@ -50,7 +59,7 @@ def effect_of_leaving_out(inquiry: Inquiry, positions: Integers) -> str:
     if (df := model.df_residual - len(positions)) >= 1:
         shrinks = 1 - np.sqrt(max(model.estimate.sse - squares, 0) / df / (model.estimate.sse / model.df_residual))
         parts += [f"prediction intervals are {percent(shrinks)} narrower"] if shrinks >= 0.05 else []
-    return f"Without {them} {', and '.join(parts)}."
+    return parts
 
 
 def pivots(inquiry: Inquiry) -> Integers:

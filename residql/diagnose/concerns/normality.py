@@ -7,13 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.diagnose.concerns.variance import grows_with_the_mean
+from residql.diagnose.dependence.time import LAG_ONE
 from residql.diagnose.finding import VERDICTS, Finding, Verdict
 from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
 from residql.diagnose.phrases import Z95, percent
+from residql.diagnose.predictors import Predictor
 from residql.diagnose.revisions import call, rescaled
 from residql.diagnose.stages.peel import credit_for_peeling
 from residql.diagnose.stages.shape import heavy_tails_p_value, refitted_skew_evidence, shape_of, skew_evidence
-from residql.diagnose.thresholds import CLEAR, KURTOSIS, SKEWNESS, SUGGESTIVE, grade
+from residql.diagnose.stages.spread import strongest_trend
+from residql.diagnose.thresholds import CLEAR, KURTOSIS, SHARE, SKEWNESS, SUGGESTIVE, grade
+from residql.diagnose.unused import complete
 from residql.diagnose.working import Working
 from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper
@@ -87,6 +91,8 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     if tail.side > 0 and _skewed_response(inquiry):
         message = "The residuals have a long upper tail, which with the growing spread marks a skewed response."
         return replace(finding, verdict="note", message=message, cause="variance")
+    if not tail.side and _has_steps(inquiry):
+        return side_effect(finding, "The residuals look heavy-tailed", "independence", sure=False)
     values = _with_their_tail(inquiry)
     have = "may have" if tail.verdict == "unclear" else "have"
     shape = shape_of(values)
@@ -105,9 +111,28 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         )
     if answer := inquiry.model.method.answers.get("normality"):
         return replace(finding, verdict="note", message=f"{message} {answer}, but prediction intervals are still off.")
+    if driver := _hidden_driver(inquiry):
+        message += f" The spread depends on {driver.name}, which is not in the model, and that may be why."
+        return replace(finding, message=message, variables=driver.columns)
     if len(values) >= 100:
         message += " With this many rows, that hardly affects the coefficients' intervals."
     return replace(finding, message=message)
+
+
+def _has_steps(inquiry: Inquiry) -> bool:
+    """The shape is read from differences of neighbours, where each step between groups or eras is a spike."""
+    if not (inquiry.evidence.fit.rho and inquiry.first_problem("independence")):
+        return False
+    return inquiry.finding("independence").method != LAG_ONE
+
+
+def _hidden_driver(inquiry: Inquiry) -> Predictor | None:
+    """An unused column on which the spread depends. A mixture of spreads has heavy tails."""
+    fit, columns = inquiry.evidence.fit, [unused.predictor for unused in inquiry.unused if not unused.grouping]
+    if not columns:
+        return None
+    trend = strongest_trend(fit.adjusted, inquiry.subject.drawn & fit.free, columns)
+    return trend.driver if trend.p_value < CLEAR["variance"] and trend.share > SHARE else None
 
 
 def _with_their_tail(inquiry: Inquiry) -> Floats:
@@ -141,6 +166,9 @@ def _apparent(inquiry: Inquiry, finding: Finding) -> Finding | None:
 
 def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:
     spec = inquiry.model.spec
+    driver = _hidden_driver(inquiry) if spec.estimator is None else None
+    if driver and driver.expr and complete(inquiry.subject, driver.expr):
+        yield spec.using(call("variance", driver.expr))
     if tail_of(inquiry).side > 0:
         yield from rescaled(inquiry)
     if spec.estimator is None and inquiry.finding("normality").verdict == "problem":

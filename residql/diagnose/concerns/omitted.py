@@ -53,12 +53,10 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
 
 def _share(inquiry: Inquiry, unused: Unused) -> str:
     """Of the model's own residuals where that says as much, since a reader can check it by refitting."""
-    plain = (
-        inquiry.evidence.raw.gain(inquiry.subject.weighted(unused.predictor.contrasts)) if not unused.grouping else None
-    )
-    if plain and plain.net_share >= SHARE:
-        return f"{percent(plain.net_share)} of the residual variance"
-    return inquiry.of_the_variance(unused.share)
+    if unused.grouping:
+        return f"{percent(unused.share)} of the residual variance"
+    plain = inquiry.evidence.raw.gain(inquiry.subject.weighted(unused.predictor.contrasts)).net_share
+    return f"{percent(plain)} of the residual variance" if plain >= SHARE else inquiry.of_the_variance(unused.share)
 
 
 def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:

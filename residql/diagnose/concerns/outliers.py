@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.concerns.influence import effect_of_leaving_out, impact_of, pivots
+from residql.diagnose.concerns.influence import changes_the_fit, effect_of_leaving_out, impact_of, pivots
 from residql.diagnose.concerns.normality import tail_of
 from residql.diagnose.finding import Finding, Verdict
 from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
@@ -56,7 +56,8 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     advice = "Look for a mistake in the data"
     if inquiry.model.spec.estimator is None and verdict == "problem":
         advice += "; if there is none, `using huber` limits the pull"
-    return replace(finding, verdict=verdict, message=f"{message} {advice}.", fix=impact_of(rows))
+    urgent = changes_the_fit(inquiry, positions)
+    return replace(finding, verdict=verdict, message=f"{message} {advice}.", fix=impact_of(rows), urgent=urgent)
 
 
 def _none_found(inquiry: Inquiry) -> Finding:

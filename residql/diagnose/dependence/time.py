@@ -23,7 +23,7 @@ from residql.model.spec import ModelSpec
 from residql.syntax.expressions import Call, Expr, Name
 from residql.words import number
 
-_METHOD = "lag-1 correlation"
+LAG_ONE = "lag-1 correlation"
 _FEWEST = 10
 
 
@@ -89,7 +89,7 @@ def _finding(serial: Serial, before: str) -> Finding:
     message = f"Each residual {how} {verb} {before} (correlation {number(serial.rho, 2)})."
     if verdict == "ok":
         message = f"No residual is tied to {before}."
-    return Finding("independence", verdict, message, _METHOD, serial.statistic, serial.p_value, serial.rho)
+    return Finding("independence", verdict, message, LAG_ONE, serial.statistic, serial.p_value, serial.rho)
 
 
 def _carried_over(inquiry: Inquiry, finding: Finding, serial: Serial, links: Links, in_order: bool) -> Dependence:

@@ -12,6 +12,7 @@ from residql.engine.distributions import t_two_sided
 from residql.engine.influence import largest
 
 _PEELED_AT = 0.02
+_STILL_FAR = 3.0  # SDs
 # Real errors are never quite normal, and in a million rows that alone would make outliers.
 _TAIL_DF = 40
 
@@ -25,6 +26,11 @@ class Peeled(NamedTuple):
         keep = drawn.copy()
         keep[self.positions] = False
         return keep
+
+    def still_far(self, fit: Working) -> "Peeled":
+        """Less those that the final curve meets, or that lie where it is too uncertain to contradict them."""
+        far = np.abs(fit.adjusted[self.positions]) > _STILL_FAR * fit.sigma
+        return Peeled(self.positions[far], self.distances[far], self.p_values[far])
 
 
 NOTHING = Peeled(np.empty(0, np.int64), np.empty(0), np.empty(0))

@@ -10,6 +10,7 @@ from residql.formula.resolve import resolve
 from residql.interpreter.result import Result
 from residql.interpreter.statements.expecting import gate_result
 from residql.interpreter.workspace import Context
+from residql.syntax.expressions import Name
 from residql.syntax.printer import quoted_name
 from residql.syntax.statements import NamesStatement
 from residql.words import listing, unknown
@@ -27,9 +28,11 @@ def _concerns(statement: NamesStatement) -> list[str]:
 
 
 def _diagnosis(context: Context, statement: NamesStatement, fixes: bool) -> Diagnosis:
-    model = context.model()
-    against = [resolve(expr, model.table, context.functions) for expr in statement.clauses.vs]
-    return check(model, _concerns(statement), against, fixes)
+    model, concerns, columns = context.model(), _concerns(statement), list(statement.clauses.vs)
+    has_row = "row" in map(str.casefold, model.table.columns)
+    if concerns == ["independence"] and columns == [Name("row")] and not has_row:
+        columns = []  # as in `plot residuals vs row`; row order is the default here
+    return check(model, concerns, [resolve(expr, model.table, context.functions) for expr in columns], fixes)
 
 
 def check_model(context: Context, statement: NamesStatement) -> Result:
