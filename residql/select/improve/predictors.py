@@ -119,9 +119,10 @@ def _forms(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[
         yield Form("square", _powers(logged, 2), 9.5)
     for size in _SPLINE_SIZES:
         if size <= min(distinct - 2, len(values) // _ROWS_A_SPLINE_COLUMN):
-            yield Form("spline", (call("spline", core, size),), 7)
+            price = 8.5 if size == 2 else 7  # the smallest is nearly a parabola, which is easier to read
+            yield Form("spline", (call("spline", core, size),), price)
             if long_tailed and size <= 6:
-                yield Form("spline", (call("spline", logged, size),), 9)
+                yield Form("spline", (call("spline", logged, size),), price + 2)
     if distinct > 6 and len(values) >= _ROWS_TO_TUNE and not dated:
         yield from _tuned_forms(core, values, extent)
 
@@ -138,14 +139,16 @@ def _extensions(core: Expr, own: Form) -> list[Form]:
 def _tuned_forms(core: Expr, values: Floats, extent: Extent) -> Iterator[Form]:
     for knot in _round_knots(values):
         beyond = Binary("-", core, Number(knot)) if knot > 0 else Binary("+", core, Number(-knot))
-        parts = (Binary(">", core, number_node(knot)), beyond if knot else core, Number(0.0))
-        yield Form("hinge", (_as_variable(core), call("if", *parts)), 10.5, tuned=True)
+        past = Binary(">", core, number_node(knot))
+        # Real tables have clumps of like rows, which a cheap jump would pick out.
+        for kind, added, price in (("hinge", beyond if knot else core, 10.5), ("jump", Number(1.0), 25)):
+            yield Form(kind, (_as_variable(core), call("if", past, added, Number(0.0))), price, tuned=True)
     if not 0 <= extent.low < extent.high / 4:
         return
     middle, high = np.quantile(values, [0.5, 0.95]).tolist()
     for size in map(Number, _round_sizes(max(middle / 6, high / 100), high)):
-        yield Form("plateau", (call("I", Binary("/", core, Binary("+", core, size))),), 10.5, tuned=True)
-        yield Form("plateau", (call("exp", Binary("/", Unary("-", core), size)),), 11, tuned=True)
+        yield Form("plateau", (call("I", Binary("/", core, Binary("+", core, size))),), 11.5, tuned=True)
+        yield Form("plateau", (call("exp", Binary("/", Unary("-", core), size)),), 12, tuned=True)
         if extent.high < 8 * size.value:
             yield Form("growth", (call("exp", Binary("/", core, size)),), 13, tuned=True)
 

@@ -43,7 +43,7 @@ class Move(NamedTuple):
             return draft.without_cross(self.cross) if self.cross in space.removable(draft) else None
         if self.cross not in space.crosses_open(draft, list(self.cross[:2])):
             return None
-        return draft._replace(crosses=(*draft.crosses, self.cross))
+        return space.crossed(draft, self.cross)
 
 
 class Screen:
@@ -158,14 +158,17 @@ class Screen:
     def crosses(self) -> list[Move]:
         space, draft = self._space, self._draft
         among = self._likeliest([at for at, each in enumerate(space.predictors) if each.crosses], _MOST_CROSSED)
-        terms = {cross: space.cross_term(draft, cross) for cross in space.crosses_open(draft, among)}
+        drafts = {cross: space.crossed(draft, cross) for cross in space.crosses_open(draft, among)}
+        terms = {
+            cross: [space.cross_term(draft, added) for added in revised.crosses[len(draft.crosses) :]]
+            for cross, revised in drafts.items()
+        }
         moves = []
         for first in among:
-            crosses = [c for c in terms if c.predictor == first and self._width(terms[c]) <= _WIDEST_CROSS]
-            found = self._exchanges([], [[terms[cross]] for cross in crosses]) if crosses else iter(())
+            crosses = [c for c in terms if c.predictor == first and sum(map(self._width, terms[c])) <= _WIDEST_CROSS]
+            found = self._exchanges([], [terms[cross] for cross in crosses]) if crosses else iter(())
             for cross, outcome in zip(crosses, found, strict=True):
-                gain = self._gain(draft._replace(crosses=(*draft.crosses, cross)), *outcome)
-                moves.append(Move(gain, "cross", cross=cross))
+                moves.append(Move(self._gain(drafts[cross], *outcome), "cross", cross=cross))
         return moves
 
     def _width(self, term: Term) -> int:

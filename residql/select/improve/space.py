@@ -17,6 +17,8 @@ from residql.words import listing
 # Prices are in deviance. A column costs about 2 more than its price, since rows are predicted without themselves.
 COLUMN_PRICE = 2.5
 _CROSS_PRICE, _SPREAD_PRICE, _SPREAD_COLUMN_PRICE = 6.0, 6.5, 3.5
+_DEEPER_CROSS_PRICE = 1.5  # of crossing a higher power, in a pair that already interacts
+_POWER_LAW_REBATE = 3.0  # on each logged predictor after the first, under a logged response
 _USUAL_CHOICES = 3
 
 
@@ -96,7 +98,24 @@ class Space:
     def reformed(self, draft: Draft, predictor: int, form: int) -> Draft:
         depth = len(self.predictors[predictor].forms[form].variables)
         crosses = tuple(cross for cross in draft.crosses if cross.predictor != predictor or cross.depth < depth)
-        return draft._replace(forms=_with(draft.forms, predictor, form), crosses=crosses)
+        revised = draft._replace(forms=_with(draft.forms, predictor, form), crosses=crosses)
+        # A crossed spline varies its whole curve, so the powers that take its place do too.
+        if self.predictors[predictor].forms[draft.forms[predictor]].kind == "spline":
+            for cross in crosses:
+                if predictor in cross[:2]:
+                    other = cross.other if cross.predictor == predictor else cross.predictor
+                    revised = self.crossed(revised, Cross(predictor, other, depth - 1))
+        return revised
+
+    def crossed(self, draft: Draft, cross: Cross) -> Draft:
+        """With this interaction, and any of lower order that it needs."""
+        present = self._present(draft)
+        needed = (cross._replace(depth=depth) for depth in range(cross.depth + 1))
+        added = (c if c.depth else Cross(*sorted(c[:2])) for c in needed if _members(c) not in present)
+        return draft._replace(crosses=(*draft.crosses, *added))
+
+    def _present(self, draft: Draft) -> set[frozenset[tuple[int, int]]]:
+        return self._own_crosses | {_members(cross) for cross in draft.crosses}
 
     def forms_open(self, predictor: int) -> list[int]:
         """Where the model crosses a higher power, only forms that keep that power."""
@@ -106,13 +125,11 @@ class Space:
         return [at for at, form in enumerate(forms) if form.variables[: len(kept)] == kept]
 
     def crosses_open(self, draft: Draft, among: list[int]) -> Iterator[Cross]:
-        """Interactions whose lower-order terms are all there."""
-        present = self._own_crosses | {_members(cross) for cross in draft.crosses}
+        present = self._present(draft)
         for first, second in product(among, among):
             for depth in range(len(self.variables(draft, first)) if first != second else 0):
                 cross = Cross(first, second, depth)
-                follows = _members(cross._replace(depth=depth - 1)) in present if depth else first < second
-                if follows and _members(cross) not in present:
+                if (depth or first < second) and _members(cross) not in present:
                     yield cross
 
     def removable(self, draft: Draft) -> list[Cross]:
@@ -160,9 +177,11 @@ class Space:
 
     def mean_price(self, draft: Draft) -> float:
         """Of the changes, apart from the columns that they add."""
-        forms = (predictor.forms[at] for predictor, at in zip(self.predictors, draft.forms, strict=True) if at)
+        forms = [predictor.forms[at] for predictor, at in zip(self.predictors, draft.forms, strict=True) if at]
         total = self.scales[draft.scale].price + sum(form.price + self._among_predictors for form in forms)
-        return total + len(draft.crosses) * (_CROSS_PRICE + self._among_pairs)
+        if self.scales[draft.scale].kind == "log":
+            total -= _POWER_LAW_REBATE * max(sum(form.kind == "log" for form in forms) - 1, 0)
+        return total + sum(_DEEPER_CROSS_PRICE if c.depth else _CROSS_PRICE + self._among_pairs for c in draft.crosses)
 
     def spread_price(self, draft: Draft) -> float:
         forms = [predictor.spreads[at] for predictor, at in zip(self.predictors, draft.spreads, strict=True) if at]

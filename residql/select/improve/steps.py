@@ -22,6 +22,7 @@ _CURVES = {
     "square": "The residuals curve with {}",
     "cube": "The residuals curve with {}, one way and then the other",
     "spline": "The residuals bend with {}, and a spline follows that best",
+    "jump": "The response jumps at one value of {}",
     "hinge": "The slope of {} changes at one point",
 }
 
