@@ -85,7 +85,7 @@ def best_on_each_scale(judge: Judge) -> list[Trial]:
             standings[kinds[at]] = judge.standing(found[-1])
     best = min(found, key=judge.standing)
     found = sorted((_or_as(judge, trial, best) for trial in found), key=judge.standing)
-    return [_or_by_interaction(judge, found[0]), *found[1:]]
+    return [_or_by_interaction(judge, _or_mean_first(judge, found[0])), *found[1:]]
 
 
 def _or_as(judge: Judge, trial: Trial, best: Trial) -> Trial:
@@ -94,6 +94,17 @@ def _or_as(judge: Judge, trial: Trial, best: Trial) -> Trial:
     if borrowed is None or borrowed.score >= trial.score:
         return trial
     return climb(judge, borrowed, judge.standing(best))
+
+
+def _or_mean_first(judge: Judge, best: Trial) -> Trial:
+    """A curve that one group alone follows looks like a wide spread there, and hides once those rows weigh less."""
+    spreads = (each.spreads[at].kind for each, at in zip(judge.space.predictors, best.draft.spreads, strict=True))
+    even = judge.trial(best.draft.evenly_spread, best) if "levels" in spreads else None
+    if even is None:
+        return best
+    for _ in range(2):  # the curve, and then its interaction
+        even = _after_round(judge, even, [move for move in Screen(judge, even).moves() if move.kind != "spread"])
+    return min(best, climb(judge, even, judge.standing(best)), key=judge.standing)
 
 
 def _or_by_interaction(judge: Judge, best: Trial) -> Trial:

@@ -100,10 +100,10 @@ class Space:
         crosses = tuple(cross for cross in draft.crosses if cross.predictor != predictor or cross.depth < depth)
         revised = draft._replace(forms=_with(draft.forms, predictor, form), crosses=crosses)
         # A crossed spline varies its whole curve, so the powers that take its place do too.
-        if self.predictors[predictor].forms[draft.forms[predictor]].kind == "spline":
-            for cross in crosses:
-                if predictor in cross[:2]:
-                    other = cross.other if cross.predictor == predictor else cross.predictor
+        if form and self.predictors[predictor].forms[draft.forms[predictor]].kind == "spline":
+            present = self._present(revised)
+            for other in range(len(self.predictors)):
+                if _members(Cross(predictor, other)) in present:
                     revised = self.crossed(revised, Cross(predictor, other, depth - 1))
         return revised
 
