@@ -3,6 +3,7 @@
 import locale
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, TextIO
@@ -43,7 +44,10 @@ class Style(NamedTuple):
 def _shows_unicode(stream: TextIO) -> bool:
     """Python writes UTF-8 even under LC_ALL=C, so the locale is asked too, unless the user has chosen."""
     chosen = os.name == "nt" or os.environ.get("PYTHONIOENCODING") or os.environ.get("PYTHONUTF8") == "1"
-    return "utf" in (stream.encoding or "").lower() and bool(chosen or "utf" in locale.getencoding().lower())
+    # Under LANG=C alone it changes the locale as well (PEP 538).
+    coerced = sys.flags.utf8_mode and os.environ.get("LANG") in ("C", "POSIX") and not os.environ.get("LC_ALL")
+    in_locale = "utf" in locale.getencoding().lower() and not coerced
+    return "utf" in (stream.encoding or "").lower() and bool(chosen or in_locale)
 
 
 def visible(text: str) -> str:

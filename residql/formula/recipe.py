@@ -19,6 +19,7 @@ from residql.syntax.expressions import Expr, Name
 from residql.syntax.printer import text_of
 from residql.tables.block import Block, Needs
 from residql.tables.values import spelled
+from residql.words import number
 
 Remark = tuple[Mask, str]  # rows, and what to say of them
 
@@ -119,7 +120,8 @@ class Recipe:
             if seen.kind in ("number", "date") and (values := block.column(name)).kind != "text":
                 low, high = seen.extent.low, seen.extent.high
                 if (outside := (values.data < low) | (values.data > high)).any():
-                    ends = (spelled("date", end) if seen.kind == "date" else f"{end:.12g}" for end in (low, high))
+                    digits = 12 if high - low < 1e-3 * seen.extent.magnitude else 6
+                    ends = (spelled("date", end) if seen.kind == "date" else number(end, digits) for end in (low, high))
                     remarks.append((outside, f"extrapolation: {name} was fitted from {' to '.join(ends)}"))
         return remarks
 

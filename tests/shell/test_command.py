@@ -113,7 +113,9 @@ def test_a_usage_error_is_json_too(run):
     assert (status, records(out)[0]["kind"]) == (2, "error")
 
 
-@pytest.mark.parametrize("variables", [{"LC_ALL": "C"}, {"LC_ALL": "C", "PYTHONUTF8": "0"}])
+@pytest.mark.parametrize(
+    "variables", [{"LC_ALL": "C"}, {"LC_ALL": "C", "PYTHONUTF8": "0"}, {"LC_ALL": "", "LANG": "C"}]
+)
 def test_an_ascii_locale_gets_ascii(run, variables):
     status, out, err = run("-e", "table t: größe = 1..9; describe; fit größe ~ 身長".encode(), **variables)
     assert status == 2
