@@ -83,7 +83,9 @@ def average(
                 checkpoint()
                 found, cell = predictor.with_gradient(block), np.resize(first, len(case)) + case
                 kept = np.ones(len(cell), dtype=bool) if cases else ~np.isnan(found.linear)
-                seen = model.evaluator.numbers(model.response.expr, block).data if observed else kept * np.nan
+                seen = (
+                    model.evaluator.numbers(model.response.expr, block).data if observed else np.full(len(cell), np.nan)
+                )
                 fitted = model.method.link.inverse(found.linear)
                 rows: list[np.ndarray] = [kept, ~kept, found.linear, fitted, found.inverted, found.estimate, seen]
                 rows += list(found.gradient)

@@ -10,13 +10,17 @@ from residql.engine.clock import checkpoint
 
 _POINTS = 16
 _TOLERANCE = 2e-8
+# Clipping at a root's zero leaves a kink at every residual. Among many points, chasing those costs more than it gains.
+_MANY, _TOLERANCE_FOR_MANY = 2_000, 1e-5
 
 
 def interpolated(compute: Callable[[Floats, Floats], Floats], a: Floats, b: Floats) -> Floats:
-    """`compute` gives several rows of output, a column for each point. The error of the first row is controlled.
+    """`compute` gives several rows of output, a column for each point. The error of the first row is controlled."""
+    return _within(_TOLERANCE_FOR_MANY if len(a) > _MANY else _TOLERANCE, compute, a, b)
 
-    Wherever the series has not converged, the points are halved and each half is tried alone.
-    """
+
+def _within(tolerance: float, compute: Callable[[Floats, Floats], Floats], a: Floats, b: Floats) -> Floats:
+    """Wherever the series has not converged, the points are halved and each half is tried alone."""
     if len(a) < 2:
         return compute(a, b)
     (grid_a, unit_a), (grid_b, unit_b) = _axis(a), _axis(b)
@@ -32,7 +36,7 @@ def interpolated(compute: Callable[[Floats, Floats], Floats], a: Floats, b: Floa
     tail_a, tail_b = np.abs(series[0, _POINTS - 2 :]).sum(), np.abs(series[0, :, _POINTS - 2 :]).sum()
     sizes = np.abs(values[0])
     crosses_zero = values[0].min() < 0 < values[0].max()
-    if np.isfinite(series).all() and tail_a + tail_b <= _TOLERANCE * (sizes.mean() if crosses_zero else sizes.min()):
+    if np.isfinite(series).all() and tail_a + tail_b <= tolerance * (sizes.mean() if crosses_zero else sizes.min()):
         along_a, along_b = _polynomials(unit_a, len(grid_a)), _polynomials(unit_b, len(grid_b))
         if len(grid_a) == 1:
             return series[:, 0] @ along_b
@@ -40,7 +44,7 @@ def interpolated(compute: Callable[[Floats, Floats], Floats], a: Floats, b: Floa
     order = np.argpartition(b if len(grid_a) == 1 or tail_b > tail_a else a, len(a) // 2)
     found = np.empty((len(values), len(a)))
     for half in np.array_split(order, 2):
-        found[:, half] = interpolated(compute, a[half], b[half])
+        found[:, half] = _within(tolerance, compute, a[half], b[half])
     return found
 
 
