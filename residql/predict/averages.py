@@ -93,7 +93,7 @@ def average(
                     rows[_LINEAR:] = [np.where(kept, row, 0) for row in rows[_LINEAR:]]
                 sums += _by_cell(rows, cell, cells)
                 for flagged, text in found.remarks:
-                    remarks[text] = remarks.get(text, 0.0) + np.bincount(cell[flagged], minlength=cells)
+                    remarks.setdefault(text, np.zeros(cells))[:] += np.bincount(cell[flagged], minlength=cells)
         return sums, remarks
 
     def merge(

@@ -11,8 +11,9 @@ from residql.words import number
 
 _PARTS = ("lowest", "second", "third", "highest")
 _ROWS_TO_SPLIT = 80
-# In standard errors. Totals of skewed values stray further than normal theory says, and the parts are several.
-_OVERALL, _IN_PART = 3.0, 4.0
+# In standard errors. A right model's overall total strays less than these suggest, since its smearing is learned from
+# the same rows. The parts are several, and totals of skewed values stray further than normal theory says.
+_OVERALL, _IN_PART = 2.0, 4.0
 _NEGLIGIBLE = 0.03
 
 

@@ -160,12 +160,13 @@ def test_means_that_miss_the_data_say_so_first():
     assert first.startswith("No smearing method matches") and "using poisson, hc3" in first
 
 
-def test_the_default_adds_up_on_costs_with_many_zeros():
+@pytest.mark.parametrize("left", ["log(y + 1)", "log(y + 100)", "sqrt(y)", "asinh(y)"])
+def test_on_costs_with_many_zeros_the_default_adds_up_or_says_that_it_does_not(left):
     rng, n = np.random.default_rng(11), 5_000
     x = rng.uniform(0, 1, n)
     y = np.exp(4 + x + 1.3 * rng.normal(size=n)) * (rng.random(n) < 0.2 + 0.7 * x)
-    found = last("fit log(y + 1) ~ x on d; smear predict", d={"x": x, "y": y})
-    matches = np.mean(column(found, "estimate")) == pytest.approx(y.mean(), abs=3 * y.std() / np.sqrt(n))
+    found = last(f"fit {left} ~ x on d; smear predict", d={"x": x, "y": y})
+    matches = np.mean(column(found, "estimate")) == pytest.approx(y.mean(), abs=2 * y.std() / np.sqrt(n))
     assert matches or found["notes"][0].startswith("No smearing method matches")
 
 
