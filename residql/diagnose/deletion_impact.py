@@ -46,6 +46,7 @@ class Impact:
     reading: str
     notes: tuple[str, ...]
     named: str = field(repr=False)
+    in_smooths: frozenset[str] = field(repr=False)
 
 
 def impact(model: Model, listed: RowList | None = None) -> Impact:
@@ -73,7 +74,8 @@ def impact(model: Model, listed: RowList | None = None) -> Impact:
     changed, reading = _conclusions(changes, before, after, _in_curves(model))
     named = rows_named(rows, model.table.labels(rows[:10]))
     figures = (before.sigma, after.sigma, before.r_squared, after.r_squared)
-    return Impact(model.name, tuple(rows), changes, *figures, changed, reading, tuple(notes), named)
+    in_smooths = frozenset(name for smooth in before.smooths for name in smooth.columns)
+    return Impact(model.name, tuple(rows), changes, *figures, changed, reading, tuple(notes), named, in_smooths)
 
 
 def _suspects(model: Model, notes: list[str]) -> RowList:

@@ -54,7 +54,7 @@ def gather(subject: Subject) -> Evidence:
             even = peeled.others(drawn)
         flat = mean.fit if base.scale is None and not base.rho else shaped
         noiseless = flat.keeping(even).sse < (_ALL_BUT if blocks else 1e-20) * start.keeping(even).sse
-        noiseless |= flat.keeping(even).sse < 1e-20 * raw.sse
+        noiseless |= flat.keeping(even).sse < 1e-20 * raw.sse or subject.only_rounding
         if noiseless or round_ == _ROUNDS - 1:
             break
         rho = 0.0

@@ -92,7 +92,7 @@ def inapplicable(concern: str, reason: str) -> Finding:
 
 
 def too_little_left(concern: str) -> Finding:
-    return Finding(concern, "skipped", "Next to no scatter is left to judge, once the other faults are allowed for.")
+    return Finding(concern, "skipped", "Next to no scatter is left to judge, beyond rounding and any other faults.")
 
 
 def side_effect(finding: Finding, appearance: str, *causes: str, sure: bool = True) -> Finding:

@@ -14,6 +14,7 @@ from residql.tables.values import Values
 _WORK = 1e9  # rows times columns squared
 _RUN = 40
 _EXTREMES = 40
+_ROUNDING_SD = 0.33  # in units of the last decimal: a little over the root of 1/12
 
 
 def some_runs(rows: Integers, wanted: float) -> Mask:
@@ -63,6 +64,15 @@ class Subject:
     def response(self) -> Floats:
         """In its own units."""
         return self.model.evaluator.numbers(self.model.response.expr, self.fitted.block).data
+
+    @cached
+    def only_rounding(self) -> bool:
+        """Whether a nearly exact fit misses by no more than rounding the response to its decimals would."""
+        y, sigma = self.fitted.observed, self.model.sigma
+        if self.root_weights is not None or sigma > 0.01 * y.std():
+            return False
+        units = y / 10.0 ** np.ceil(np.log10(sigma / _ROUNDING_SD))
+        return bool((np.abs(units - np.rint(units)) < 1e-6).all())
 
     def values(self, expr: Expr) -> Values:
         values = self.model.evaluator(expr, self.fitted.block)

@@ -8,6 +8,7 @@ import numpy as np
 from residql.diagnose.clusters import Clustering, clustering
 from residql.diagnose.evidence import Evidence
 from residql.diagnose.predictors import Predictor
+from residql.diagnose.stages.serial import find_serial
 from residql.diagnose.subject import Subject
 from residql.diagnose.working import Gain, Working
 from residql.engine.fold import add
@@ -18,6 +19,7 @@ from residql.syntax.expressions import Call, Expr, Name
 _MOST_COLUMNS = 500
 _SHORTLIST = 12
 _MOST_LEVELS = 12
+_STILL_DRIFTS = 0.02
 _CALENDAR = (("weekend", 7), ("weekday", 14), ("month", 300))  # each with the days that the dates must span
 
 
@@ -49,7 +51,7 @@ def weighed(subject: Subject, evidence: Evidence, candidates: list[Predictor]) -
     found = []
     for predictor in candidates:
         if len(predictor.levels) > min(_MOST_LEVELS, fit.df / 2):
-            if groups := clustering(fit, predictor.codes):
+            if groups := clustering(_with_its_line(subject, fit, predictor), predictor.codes):
                 p_value = min(groups.p_value * searched, 1.0)
                 found.append(Unused(predictor, groups.statistic, p_value, groups.correlation, groups))
         elif (gain := _gain(subject, fit, evidence.fit, predictor)).df:
@@ -57,9 +59,21 @@ def weighed(subject: Subject, evidence: Evidence, candidates: list[Predictor]) -
     return sorted(found, key=lambda unused: (unused.p_value, -unused.share))
 
 
+def _with_its_line(subject: Subject, fit: Working, group: Predictor) -> Working:
+    """Whole numbers name groups only if they explain more than their own straight line does."""
+    assert group.expr is not None
+    if subject.values(group.expr).kind != "number":
+        return fit
+    return fit.plus(subject.weighted(subject.predictor(group.expr).contrasts))
+
+
 def _gain(subject: Subject, fit: Working, whitened: Working, predictor: Predictor) -> Gain:
-    """Two things that drift look related, so a number is tested with the serial correlation removed."""
-    return (fit if predictor.levels else whitened).gain(subject.weighted(predictor.contrasts))
+    """Two things that drift look related, so a number is tested without any serial correlation that it would leave."""
+    block = subject.weighted(predictor.contrasts)
+    if predictor.levels or not whitened.rho or whitened.links is None:
+        return fit.gain(block)
+    drifts = find_serial(fit.plus(block), whitened.links).p_value < _STILL_DRIFTS
+    return (whitened if drifts else fit).gain(block)
 
 
 def _hint(predictor: Predictor, residual: np.ndarray) -> float:

@@ -123,9 +123,8 @@ def whole_factor(factor: PartialFactor) -> Floats:
 def kept_columns(x: M, kept: Integers) -> M:
     if len(kept) == x.shape[1] and (kept[1:] > kept[:-1]).all():
         return x
-    if isinstance(x, Indicated):
-        return x.columns(kept)
-    return x[:, kept]
+    chosen: Any = x.columns(kept) if isinstance(x, Indicated) else x[:, kept]
+    return chosen
 
 
 def scaled_rows(x: M, scales: Floats | None) -> M:

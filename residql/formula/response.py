@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 from residql.engine.moments import Extent
@@ -33,10 +34,10 @@ def layers(left: Expr, evaluator: Evaluator) -> list[Expr]:
 
 
 def peel(left: Expr, evaluator: Evaluator, extents: Mapping[Expr, Extent]) -> Response:
-    """`extents` holds each layer's, since whether a step such as `y^2` can be undone depends on what reaches it."""
+    """Goes as deep as `extents` does, since whether a step such as `y^2` can be undone depends on what reaches it."""
     expr, *inner = layers(left, evaluator)
     steps: tuple[Step, ...] = ()
-    for layer in inner:
+    for layer in takewhile(extents.__contains__, inner):
         extent = extents[layer]
         found = _steps(expr, evaluator, extent.low, extent.high)
         if found is None:

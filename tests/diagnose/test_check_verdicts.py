@@ -167,3 +167,14 @@ def test_an_outlier_that_moves_nothing_waits_for_the_curve():
 def test_row_order_can_be_named():
     sim = Sim()
     assert Checked("y ~ x", sim.table(sim.drifting(0.7)), "check independence vs row").problems == ["independence"]
+
+
+def test_rounding_is_not_judged_as_scatter():
+    """Anscombe's second set is a parabola, rounded to two decimals."""
+    assert last("fit y2 ~ x2 + x2^2 on anscombe; check residuals")["problems"] == []
+
+
+def test_a_sorted_number_with_repeats_is_offered_as_a_term_and_not_as_a_group():
+    findings = {each["concern"]: each for each in last("fit dist ~ 1 on cars; check residuals")["findings"]}
+    assert findings["omitted"]["fix"].endswith("speed")
+    assert "random" not in (findings["independence"]["fix"] or "")

@@ -250,3 +250,9 @@ def test_a_statement_wrapped_over_lines_can_be_pasted():
         (printed,) = (part for part in found.text(Style(width=width)).split("\n\n") if part.startswith("  fit "))
         assert "\n" in printed
         assert last(printed)["coefficients"] == model.to_dict()["coefficients"]
+
+
+def test_a_response_that_cannot_be_undone_stays_the_response():
+    x = np.linspace(-3, 3, 60)
+    y = 1 / (x + 0.2 * x**2 + np.random.default_rng(1).normal(0, 0.1, 60))
+    assert last("fit 1/y ~ x on d; improve", d={"x": x, "y": y})["formula"] == "1/y ~ x + x^2"

@@ -95,18 +95,23 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         return side_effect(finding, "The residuals look heavy-tailed", "independence", sure=False)
     values = _with_their_tail(inquiry)
     have = "may have" if tail.verdict == "unclear" else "have"
-    shape = shape_of(values)
+    shape, evidence = shape_of(values), inquiry.evidence
+    adjusted = evidence.mean.features or evidence.fit.scale is not None or evidence.fit.rho
+    opening = "With the other faults allowed for, the residuals" if adjusted else "The residuals"
     if tail.side:
         long, short = ("above", "below") if tail.side > 0 else ("below", "above")
         beyond = [percent(float(np.mean(values * side > Z95))) for side in (tail.side, -tail.side)]
         message = (
-            f"The residuals {have} a long {'upper' if tail.side > 0 else 'lower'} tail (skewness "
-            f"{number(shape.skewness, 2)}): "
-            f"{beyond[0]} of rows fall {long} their 95% prediction limits and {beyond[1]} {short}, not 2.5% each."
+            f"{opening} {have} a long {'upper' if tail.side > 0 else 'lower'} tail (skewness "
+            f"{number(shape.skewness, 2)})"
         )
+        missed = (
+            f": {beyond[0]} of rows fall {long} their 95% prediction limits and {beyond[1]} {short}, not 2.5% each."
+        )
+        message += missed if beyond[0] != beyond[1] else "."
     else:
         message = (
-            f"The residuals {have} heavy tails (excess kurtosis {number(shape.kurtosis, 2)}): "
+            f"{opening} {have} heavy tails (excess kurtosis {number(shape.kurtosis, 2)}): "
             f"{percent(float(np.mean(np.abs(values) > 3)))} of rows lie over 3 SDs out, not 0.3%."
         )
     if answer := inquiry.model.method.answers.get("normality"):

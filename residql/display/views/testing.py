@@ -24,7 +24,8 @@ def tested_view(test: "Tested") -> Document:
 
 
 def impact_view(found: "Impact") -> Document:
-    changes, caption = list(found.coefficients), None
+    changes = [change for change in found.coefficients if change.term not in found.in_smooths]
+    caption = 'Add `to "file.csv"` to save the coefficients of the smooths too.' if found.in_smooths else None
     if len(changes) > _MOST_TERMS:
         changes = sorted(changes, key=lambda change: -abs(change.shift) if not math.isnan(change.shift) else math.inf)
         caption = f'These moved most, of {len(changes):,} terms. Add `to "file.csv"` to save them all.'

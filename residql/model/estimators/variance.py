@@ -77,7 +77,7 @@ def estimate(problem: Problem) -> Estimate:
             break
         if settled:
             slopes = (gamma / columns.scales @ columns.recipe.shifts.back.T)[1:] / 2
-            names = [f"log SD for each unit of {name}" for name in columns.recipe.names[1:]]
+            names = [f"slope of log SD on {name}" for name in columns.recipe.names[1:]]
             r_squared = share_explained(problem, start, found.solved.coefficients)
             return found._replace(
                 r_squared=r_squared, explained=None, facts=tuple(zip(names, slopes.tolist(), strict=True))
