@@ -1,12 +1,11 @@
 """What a user must know about the response before reading a prediction of it."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 from residql.engine.moments import Extent
 from residql.errors import ResidqlError
 from residql.formula.resolve import needs_of
-from residql.formula.response import peel
+from residql.formula.response import layers, peel
 from residql.formula.transforms import Step
 from residql.model.model import Model
 from residql.syntax.expressions import Expr, Formula, Name
@@ -30,7 +29,7 @@ def refuse_hidden_transform(model: Model) -> None:
     left, inner = model.spec.formula.left, model.response
     while isinstance(inner.expr, Name) and inner.expr.name in derived:
         meaning, left = written_out(meaning, inner.expr.name), written_out(left, inner.expr.name)
-        inner = peel(meaning, model.evaluator, defaultdict(lambda: _POSITIVE))
+        inner = peel(meaning, model.evaluator, dict.fromkeys(layers(meaning, model.evaluator), _POSITIVE))
     if any(map(_compresses, inner.transform.steps)):
         statement = replace(model.spec, formula=Formula(left, model.spec.formula.right)).statement(model.table)
         message = f"`{response.name}` is derived as `{text_of(meaning)}`, which hides the transform to undo"
