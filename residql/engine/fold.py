@@ -1,15 +1,15 @@
 """The one fold: summarise each block of rows, then merge the summaries in block order."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
 from functools import cache, reduce
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from residql.engine.blas import one_blas_thread
 from residql.engine.clock import checkpoint
 
 Item = TypeVar("Item")
@@ -18,7 +18,7 @@ Summary = TypeVar("Summary")
 
 WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _WAVE = 8 * WORKERS
-_blas_setting = threading.Lock()
+_LARGEST_REUSED = 16 << 20
 
 
 class Fold(Protocol[Item_co]):
@@ -49,12 +49,15 @@ def ordered_map(items: Iterable[Item], job: Callable[[Item], Summary]) -> Iterat
         return
     from concurrent.futures import ThreadPoolExecutor
 
+    _reuse_freed_memory()
     remaining = chain(first, remaining)
     pool = ThreadPoolExecutor(WORKERS, "residql")
     try:
-        while wave := list(islice(remaining, _WAVE)):
-            # Only the thread that set a BLAS limit can restore it, and the setting is the whole process's.
-            with _blas_setting, _blas().limit(limits=1, user_api="blas"):
+        # The first wave is short, for a reader who wants only the first rows.
+        for size in chain([WORKERS], repeat(_WAVE)):
+            if not (wave := list(islice(remaining, size))):
+                break
+            with one_blas_thread():
                 running = [pool.submit(copy_context().run, run_job, job, item) for item in wave]
                 done = [future.result() for future in running]
             yield from done
@@ -76,8 +79,6 @@ def add(first: Any, second: Any) -> Any:
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg.lapack  # noqa: F401  (its BLAS must be loaded before the controller looks)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+def _reuse_freed_memory() -> None:
+    """glibc hands each large array back to the system, to be faulted in again, until it has freed a larger one."""
+    np.empty(_LARGEST_REUSED, dtype=np.uint8)

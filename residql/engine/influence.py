@@ -75,7 +75,6 @@ class Influence:
 
 def largest(sizes: Floats, count: int) -> Integers:
     """Positions of the `count` largest sizes, largest first and earlier first among equals. NaN never counts."""
-    known = np.flatnonzero(~np.isnan(sizes))
-    if len(known) > 4 * count:
-        known = known[sizes[known] >= np.partition(sizes[known], -count)[-count]]
+    least = np.partition(np.fmax(sizes, -np.inf), -count)[-count] if len(sizes) > 4 * count else -np.inf
+    known = np.flatnonzero(sizes >= least)
     return known[np.argsort(-sizes[known], kind="stable")[:count]]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, inner_products
 from residql.engine.fold import Fold, add
 from residql.engine.least_squares import regress
 
@@ -29,14 +29,15 @@ def fit_log_variance(
 
     def totals(block: tuple[Floats, Floats]) -> tuple[Floats, float, int]:
         v, squares = block
-        return v.T @ v, float(squares.sum()), len(squares)
+        return inner_products(v), float(squares.sum()), len(squares)
 
     def derivatives(gamma: Floats) -> tuple[float, Floats, Floats]:
         def job(block: tuple[Floats, Floats]) -> tuple[float, Floats, Floats]:
             v, squares = block
             log_variance = v @ gamma
             ratio = squares * np.exp(-log_variance)
-            return float(log_variance.sum() + ratio.sum()), (ratio - 1) @ v, (v.T * ratio) @ v
+            curvature = inner_products(v * ratio[:, None], v)
+            return float(log_variance.sum() + ratio.sum()), inner_products(ratio - 1, v), curvature
 
         return blocks(job, add)
 

@@ -56,7 +56,8 @@ class Evaluator:
     def __call__(self, expr: Expr, block: Block) -> Values:
         match expr:
             case Name(name):
-                return _finite(expr, block.column(name))
+                values = block.column(name)
+                return values if block.is_finite(name) else _finite(expr, values)
             case Number(value):
                 return Values("number", np.full(len(block), value))
             case Text(text):

@@ -70,6 +70,10 @@ class Recipe:
         pieces: dict[Expr, Floats] = {}
         for term in self.terms:
             columns = None
+            if len(term.variables) == 1 and (only := term.variables[0]).is_number and only.power == 1:
+                numbers = self.evaluator.numbers(only.base, block).data
+                np.subtract(numbers, self.shifts.centres[only.base], out=transposed[term.start])
+                continue
             for variable, skip in zip(term.variables, term.skips, strict=True):
                 if variable.expr not in pieces:
                     pieces[variable.expr] = self._piece(variable, block)

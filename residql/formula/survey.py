@@ -12,7 +12,7 @@ from residql.formula.evaluate import Evaluator
 from residql.formula.faults import Offences, Tally, merge_offences, offences_in
 from residql.formula.resolve import needs_of
 from residql.formula.terms import label
-from residql.syntax.expressions import Expr
+from residql.syntax.expressions import Expr, Name
 from residql.tables.block import Block
 from residql.tables.table import RowFilter, Table
 from residql.tables.values import Kind, Values
@@ -83,7 +83,8 @@ class Survey(NamedTuple):
 def survey(request: Request, evaluator: Evaluator, rows: Table) -> Survey:
     def job(block: Block) -> Survey:
         evaluated = _evaluated(request.required, evaluator, block)
-        gaps = {expr: values.missing for expr, values in evaluated.items() if math.isnan(values.data.sum())}
+        doubtful = (expr for expr in evaluated if not (isinstance(expr, Name) and block.is_finite(expr.name)))
+        gaps = {expr: evaluated[expr].missing for expr in doubtful if math.isnan(evaluated[expr].data.sum())}
         missing = np.any(list(gaps.values()), axis=0) if gaps else np.zeros(len(block), dtype=bool)
         usable, weightless, negative = ~missing, Tally(), Tally()
         if request.weights is not None:

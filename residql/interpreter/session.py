@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from residql.engine import clock
+from residql.engine.blas import one_blas_thread
 from residql.errors import ResidqlError
 from residql.formula.host import registry_with
 from residql.interpreter.guard import guarded
@@ -110,7 +111,8 @@ class Session:
         space, options = visit.entering(before), Options(statement)
         context = Context(statement, space, visit, self.files, self.functions, self.client, options, self._loaded)
         try:
-            result = _carry_out(statement, context)
+            with one_blas_thread():
+                result = _carry_out(statement, context)
         finally:
             if context.workspace is not space:  # a file that was read is protected even if its statement failed
                 with self._recording:

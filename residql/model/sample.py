@@ -15,10 +15,13 @@ _RUN = 40
 
 
 def in_sample(rows: Integers, n: int) -> Mask:
-    """Runs of consecutive rows, so that serial correlation can still be seen."""
+    """Runs of consecutive rows, so that serial correlation can still be seen. `rows` are in rising order."""
     if n <= WHOLE_UP_TO:
         return np.ones(len(rows), dtype=bool)
-    return uniform_by_number(rows // _RUN) < _SAMPLED / n
+    runs = rows // _RUN
+    if len(runs) and (span := runs[-1] - runs[0]) < len(runs):  # each run is drawn once, not once for each row
+        return (uniform_by_number(runs[0] + np.arange(span + 1)) < _SAMPLED / n)[runs - runs[0]]
+    return uniform_by_number(runs) < _SAMPLED / n
 
 
 class Sample(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from residql import limits
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, inner_products
 from residql.engine.covariance import LaggedProducts
 from residql.engine.fold import add
 from residql.engine.groups import GroupSums
@@ -47,7 +47,7 @@ class Sandwich(NamedTuple):
 
     def inflation(self, fitted: Fitted) -> Floats | float:
         """0 for a row at leverage 1, whose residual says nothing."""
-        return np.nan_to_num(fitted.influence.slack**-self.leverage_power) if self.leverage_power else 1.0
+        return np.fmax(fitted.influence.slack**-self.leverage_power, 0) if self.leverage_power else 1.0
 
 
 def sandwich_for(call: Call, evaluator: Evaluator) -> Sandwich:
@@ -71,7 +71,7 @@ def heteroskedastic(kind: str) -> Sandwich:
         kind.upper(),
         ("variance",),
         {"hc2": 0.5, "hc3": 1.0}.get(kind, 0),
-        lambda fitted, scores: scores.T @ scores,
+        lambda fitted, scores: inner_products(scores),
         add,
         lambda total, n, df: Meat(total * n / df if kind == "hc1" else total, df),
     )

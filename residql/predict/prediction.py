@@ -27,6 +27,7 @@ from residql.tables.values import Values
 from residql.words import counted, listing, number
 
 MOST_PREDICTIONS = 1_000_000_000
+_SHOWN_INPUTS = 2
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,10 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
 
     count = model.n if table is model.rows else rows.fold(len, add, Needs()) if table.filters else table.source.height
     found = rows.emit(job, predictor.needs | table.everything() | needs_of(*[model.response.expr] * observed), count)
-    if predictor.smearing and table.source.in_memory and found.frame.get_column("estimate").null_count() == count:
+    if predictor.smearing and table.is_small and found.frame.get_column("estimate").null_count() == count:
         _refuse_without_mean(predictor, found.frame.get_column("note").str.contains(NO_MEAN, literal=True).any())
     inputs = [own for name in inputs_of(model, model.recipe.predictors, names) for own in table.match(name)[:1]]
-    return _prediction(predictor, level, found, [names[name] for name in inputs], notes)
+    return _prediction(predictor, level, found, [names[name] for name in inputs[:_SHOWN_INPUTS]], notes)
 
 
 def predict_at(predictor: Predictor, grid: Grid, level: float) -> Prediction:

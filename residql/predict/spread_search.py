@@ -4,6 +4,7 @@ The evidence asked for is weaker than `check` needs for a problem: pooling wrong
 needlessly only widens its interval.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -150,6 +151,9 @@ class SpreadSearch:
             fresh = lengths > 1e-8 * gram.trace()
             if fresh.any():
                 statistic = float(((added @ sizes @ axes)[fresh] ** 2 / lengths[fresh]).sum() / variance)
+                # Options that span the same columns tie, and the earlier must win however the sums were rounded.
+                if math.isclose(statistic, -best[1], rel_tol=1e-8):
+                    statistic = -best[1]
                 p_value = option.handicap * chi_squared_upper(statistic, int(fresh.sum()))
                 if (p_value, -statistic) < best[:2]:
                     best = (p_value, -statistic, option)

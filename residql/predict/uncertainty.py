@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, inner_products
 from residql.engine.covariance import Covariance, sandwich_root
 from residql.engine.fold import add
 from residql.model.dependence import sandwich_of
@@ -49,12 +49,15 @@ def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Cov
         functions = np.concatenate([[score / learned], powers(z), v[:1]])
         basis = fitted.influence.basis.T
         unclipped = int(np.count_nonzero(score == fitted.whitened_residual))
-        sums = _Sums([z] if n <= EXACT_UP_TO else binned(z), 1 / sd @ fitted.x, v @ v.T, functions.sum(1), unclipped)
+        columns, gram = inner_products(1 / sd, fitted.x), inner_products(v.T)
+        sums = _Sums([z] if n <= EXACT_UP_TO else binned(z), columns, gram, functions.sum(1), unclipped)
         if sandwich is None:
             loadings = np.concatenate([basis * learned, v])
-            return sums, (loadings @ loadings.T, functions @ functions.T)
-        scores = np.concatenate([basis * score, v * (functions[2] - 1), functions[1:]])
-        scores *= sandwich.inflation(fitted)
+            return sums, (inner_products(loadings.T), inner_products(functions.T))
+        others, inflation = np.concatenate([v * (functions[2] - 1), functions[1:]]), sandwich.inflation(fitted)
+        scores = np.empty((len(basis) + len(others), len(z)))
+        np.multiply(basis, score * inflation, out=scores[: len(basis)])
+        np.multiply(others, inflation, out=scores[len(basis) :])
         return sums, sandwich.summarise(fitted, scores.T)
 
     def merge(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:

@@ -1,7 +1,6 @@
 """The `residql` command. Nothing heavy is imported until a script has parsed."""
 
 import argparse
-import gc
 import os
 import sys
 from contextlib import ExitStack, suppress
@@ -12,6 +11,7 @@ from residql.errors import InternalError, ResidqlError
 from residql.shell import interrupts
 from residql.shell.console import ERROR, INTERRUPTED, PASSED, PIPE_CLOSED, Console
 from residql.shell.scripts import Script, is_data, loading, read_file, read_stream, typed
+from residql.shell.startup import quick_imports
 
 if TYPE_CHECKING:
     from residql.interpreter.session import Session
@@ -136,13 +136,8 @@ def _connect(address: str, closing: ExitStack) -> Any:
 
 
 def _session(client: Any, **files: Any) -> "Session":
-    # The libraries' objects last as long as the process, so the collector need never look through them.
-    gc.disable()
-    try:
+    with quick_imports():
         from residql.interpreter.session import Session
         from residql.tables.paths import Files
-    finally:
-        gc.freeze()
-        gc.enable()
     interrupts.break_waits()
     return Session(files=Files(confined=False, **files), client=client)

@@ -38,12 +38,20 @@ class Chunk:
         self.rows = rows
         self.lead = lead
         self._converted: dict[str, Values] = {}
+        self._finite: set[str] = set()
 
     def values(self, name: str) -> Values:
         if name not in self._converted:
             series = self.frame.get_column(name)
-            self._converted[name] = values_of(series, column_of(name, series.dtype).kind)
+            values = values_of(series, column_of(name, series.dtype).kind)
+            if np.isfinite(values.data.sum()):
+                self._finite.add(name)
+            self._converted[name] = values
         return self._converted[name]
+
+    def is_finite(self, name: str) -> bool:
+        """Whether a column that has been read is known to have no gap or infinity."""
+        return name in self._finite
 
 
 class Block:
@@ -67,6 +75,10 @@ class Block:
             derived = self.derived.get(name)
             self._columns[name] = derived.compute(self) if derived else self.chunk.values(name).take(self.index)
         return self._columns[name]
+
+    def is_finite(self, name: str) -> bool:
+        """Whether a column that has been read is known to have no gap or infinity, which spares each pass the search."""
+        return name not in self.held and name not in self.derived and self.chunk.is_finite(name)
 
     @property
     def positions(self) -> Integers:

@@ -10,12 +10,15 @@ class Rows:
     """`batches` yields at least one frame, and starts again each time that it is called."""
 
     def __init__(self, batches: Callable[[], Iterator[pl.DataFrame]], count: int) -> None:
-        self.batches = batches
+        self._batches = batches
         self.count = count
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "Rows":
         return cls(lambda: iter([frame]), frame.height)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        return iter([self.frame]) if "frame" in vars(self) else self._batches()
 
     @cached_property
     def frame(self) -> pl.DataFrame:

@@ -19,6 +19,8 @@ from residql.tables.source import MemorySource, Source
 from residql.tables.values import Column
 from residql.words import listing, unknown
 
+_SMALL = 50_000
+
 
 class RowFilter(NamedTuple):
     keeps: Callable[[Block], Mask]
@@ -51,6 +53,10 @@ class Table:
     def height(self) -> int:
         """The last row number."""
         return (self.origin or self).source.height
+
+    @property
+    def is_small(self) -> bool:
+        return self.source.in_memory and self.source.height <= _SMALL
 
     @cached_property
     def columns(self) -> Mapping[str, Column]:
@@ -107,8 +113,8 @@ class Table:
         return self.source.map(self._on_chunks(job), self._with_filters(needs))
 
     def emit(self, job: Callable[[Block], pl.DataFrame], needs: Needs, count: int) -> Rows:
-        """Per-row output: held if the table is, and otherwise made again, a block at a time, whenever it is read."""
-        if self.source.in_memory:
+        """Per-row output. Where there is much, it is made a block at a time as it is read, since few rows are shown."""
+        if self.is_small:
             return Rows.of(pl.concat(self.map(job, needs), how="vertical_relaxed"))
         return Rows(lambda: self.map(job, needs), count)
 

@@ -60,7 +60,7 @@ class Values(NamedTuple):
 
     def by_level(self, numbers: "list[float] | tuple[float, ...] | Floats") -> Floats:
         """For text: the number given for each row's level."""
-        return np.append(numbers, np.nan)[np.where(self.absent, -1, self.data).astype(np.int64)]
+        return np.append(numbers, np.nan)[np.fmax(self.data, -1).astype(np.int64)]
 
     def as_categories(self) -> "Values":
         """Any kind as text, with a level for each value that occurs."""

@@ -15,6 +15,8 @@ TOTAL = (
 _LOOKALIKES = str.maketrans(numbers.LOOKALIKES)
 _plain = re.compile(numbers.PLAIN).fullmatch
 _digit = re.compile(r"\d").search
+# The full patterns are slow to compile, and codes such as A17 need neither.
+_code = re.compile(r"[A-Za-z]\w*").fullmatch
 
 
 @cache
@@ -25,14 +27,14 @@ def _number_pattern(mark: str) -> re.Pattern[str]:
 def is_number(cell: str, marks: Sequence[str] = numbers.MARKS) -> bool:
     if "." in marks and _plain(cell):
         return True
-    if len(cell) > 60 or not _digit(cell):
+    if len(cell) > 60 or not _digit(cell) or (_code(cell) and not re.match(numbers.CURRENCY, cell)):
         return False
     return any(_number_pattern(mark).match(cell.translate(_LOOKALIKES)) for mark in marks)
 
 
 def is_value(cell: str) -> bool:
     """A number or a date."""
-    return is_number(cell) or bool(_digit(cell) and re.match(dates.PATTERN, cell))
+    return is_number(cell) or bool(_digit(cell) and not _code(cell) and re.match(dates.PATTERN, cell))
 
 
 def is_gap(cell: str) -> bool:
