@@ -7,6 +7,7 @@ from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.influence import largest
 from residql.engine.lazy import cached
 from residql.engine.seeds import uniform_by_number
+from residql.model.levels import some_levels
 from residql.model.model import Model
 from residql.syntax.expressions import Expr
 from residql.tables.values import Values
@@ -29,14 +30,16 @@ class Subject:
         self.model = model
         fitted, drawn = model.sample.fitted, model.sample.drawn
         self.note = model.sample.note
-        width = fitted.x.shape[1]
-        if len(fitted) > 1.5 * (affordable := max(_WORK / width**2, 4 * width)):
+        width, some = len(model.coefficients), some_levels(model)
+        self.places = np.arange(len(fitted))  # in the model's sample
+        if len(fitted) > 1.5 * (affordable := max(_WORK / width**2, 4 * width)) or some:
             influence = fitted.influence
-            drawn = drawn & some_runs(fitted.rows, affordable)
+            drawn = some.rows if some else drawn & some_runs(fitted.rows, affordable)
             chosen = drawn.copy()
             for sizes in (np.abs(influence.standardized), influence.cooks_distance, influence.leverage):
                 chosen[largest(sizes, _EXTREMES)] = True
             fitted, drawn = model.fitted(fitted.block.where(chosen)), drawn[chosen]
+            self.places = self.places[chosen]
             self.note = (
                 f"With {width:,} columns, judged on a sample of {len(fitted):,} of the {model.n:,} rows, "
                 "with the most extreme of them all included."

@@ -14,6 +14,7 @@ from residql.engine.least_squares import Solution, regress
 
 _PINNED = 1e-8
 _REPEATS = 1e-9
+_WIDE = 100
 
 
 class Links(NamedTuple):
@@ -96,9 +97,14 @@ class Working:
     @cached
     def _solved(self) -> tuple[Solution, Floats, Floats]:
         checkpoint()
-        columns, response = self.whiten(self.columns), self.whiten(self.response)
+        columns, present = self.columns, np.arange(len(self.columns))
+        if len(columns) > _WIDE:  # a sample may hold only some of a category's levels
+            present = present[(columns != 0) @ self.keep]
+            columns = columns[present]
+        columns, response = self.whiten(columns), self.whiten(self.response)
         solution = regress(columns.T, response, self._mask)
         columns = columns if solution.rank == len(columns) else columns[solution.kept]
+        solution = solution._replace(kept=present[solution.kept])
         return solution, columns, response - solution.coefficients[:, 0] @ columns
 
     @property

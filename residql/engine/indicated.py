@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from residql.engine.arrays import Floats, Integers
+from residql.engine.arrays import Floats, Integers, inner_products
 from residql.engine.least_squares import merge_triangles, triangle
 
 
@@ -40,6 +40,12 @@ class Indicated:
         product += self.dense @ other[self.dense_at]
         return product if self.scales is None else (product.T * self.scales).T
 
+    def column_sums(self, weights: Floats) -> Floats:
+        weights = weights if self.scales is None else weights * self.scales
+        sums = np.bincount(self.codes, weights, self.width + 1)[:-1].astype(np.float64)
+        sums[self.dense_at] = weights @ self.dense
+        return sums
+
 
 Matrix = Floats | Indicated
 M = TypeVar("M", Floats, Indicated)
@@ -63,6 +69,20 @@ def squared_lengths(x: Matrix, other: Floats) -> Floats:
     within = x.dense @ dense_part.T + along[level]
     lengths = np.einsum("ij,ij->i", within, within) + np.einsum("ij,ij->i", own, own)[level]
     return lengths if x.scales is None else lengths * x.scales**2
+
+
+def weighted_products(x: Indicated, scales: Floats, others: Floats) -> Floats:
+    """The inner products of the columns of `[x others]`, once each row of x is multiplied by its scale."""
+    scales = scales if x.scales is None else scales * x.scales
+    narrow = np.column_stack([x.dense * scales[:, None], others])
+    placed = np.concatenate([x.dense_at, x.width + np.arange(others.shape[1])])
+    products = np.zeros((x.width + others.shape[1],) * 2)
+    by_level = np.array([np.bincount(x.codes, column * scales, x.width + 1)[:-1] for column in narrow.T])
+    products[placed, : x.width] = by_level
+    products[: x.width, placed] = by_level.T
+    products[np.diag_indices(x.width)] = np.bincount(x.codes, scales**2, x.width + 1)[:-1]
+    products[np.ix_(placed, placed)] = inner_products(narrow)
+    return products
 
 
 class GroupedTriangle(NamedTuple):

@@ -14,6 +14,7 @@ import numpy as np
 from residql.engine.arrays import Floats, inner_products
 from residql.engine.covariance import Covariance, sandwich_root
 from residql.engine.fold import add
+from residql.engine.indicated import Indicated, weighted_products
 from residql.model.dependence import sandwich_of
 from residql.model.fitted import Fitted
 from residql.model.model import Model
@@ -26,6 +27,7 @@ from residql.predict.spread import Spread
 _UNSEEN_TAIL = 70
 # The mean residual's error is already in the t distribution. It is widened only for a spread that varies unseen.
 _MOST_FOR_CENTRE = 1.25
+_SQUARABLE = 1e4
 
 
 class _Sums(NamedTuple):
@@ -38,7 +40,10 @@ class _Sums(NamedTuple):
 
 def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Covariance]:
     """`centred` is false for a method that does not use the residuals' own mean."""
-    sandwich, n = sandwich_of(model), model.n
+    sandwich, n, solution = sandwich_of(model), model.n, model.estimate.solved.solution
+    p = solution.rank
+    # A category of many levels is summed by its codes, and turned to the basis at the end. That squares the condition.
+    by_codes = model.problem.absorbed and (not sandwich or sandwich.independent) and solution.condition < _SQUARABLE
 
     def job(fitted: Fitted) -> tuple[tuple[Any, ...], Any]:
         place = spread.place(model, fitted.block, fitted.linear)
@@ -47,24 +52,34 @@ def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Cov
         sd = place.own * learned
         z, score = fitted.residual / sd, model.method.score(fitted.whitened_residual)
         functions = np.concatenate([[score / learned], powers(z), v[:1]])
-        basis = fitted.influence.basis.T
         unclipped = int(np.count_nonzero(score == fitted.whitened_residual))
-        columns, gram = inner_products(1 / sd, fitted.x), inner_products(v.T)
+        x, gram = fitted.columns, inner_products(v.T)
+        columns = x.column_sums(1 / sd) if isinstance(x, Indicated) else inner_products(1 / sd, x)
         sums = _Sums([z] if n <= EXACT_UP_TO else binned(z), columns, gram, functions.sum(1), unclipped)
         if sandwich is None:
-            loadings = np.concatenate([basis * learned, v])
-            return sums, (inner_products(loadings.T), inner_products(functions.T))
+            return sums, (summarise(fitted, learned * v[0], v), inner_products(functions.T))
         others, inflation = np.concatenate([v * (functions[2] - 1), functions[1:]]), sandwich.inflation(fitted)
-        scores = np.empty((len(basis) + len(others), len(z)))
-        np.multiply(basis, score * inflation, out=scores[: len(basis)])
-        np.multiply(others, inflation, out=scores[len(basis) :])
-        return sums, sandwich.summarise(fitted, scores.T)
+        return sums, summarise(fitted, score * inflation, others * inflation)
+
+    def summarise(fitted: Fitted, scales: Floats, others: Floats) -> Any:
+        """Of the basis with each row scaled, beside the other scores."""
+        if by_codes:
+            assert isinstance(fitted.influence.x, Indicated)
+            return weighted_products(fitted.influence.x, scales, others.T)
+        scores = np.empty((p + len(others), len(scales)))
+        np.multiply(fitted.influence.basis.T, scales, out=scores[:p])
+        scores[p:] = others
+        return sandwich.summarise(fitted, scores.T) if sandwich else inner_products(scores.T)
 
     def merge(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
         return add(a[0], b[0]), (sandwich.merge if sandwich else add)(a[1], b[1])
 
     totals, products = job(model.sample.fitted) if model.sample.note is None else model.fold(job, merge)
     sums = _Sums(*totals)
+    if by_codes:
+        summed = products if sandwich else products[0]
+        summed[:p] = solution.inverse_root.T @ summed[:p]
+        summed[:, :p] = summed[:, :p] @ solution.inverse_root
     residuals = (
         Residuals.of(np.concatenate(sums.residuals)) if n <= EXACT_UP_TO else Residuals.from_bins(sums.residuals)
     )

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 
 # scipy asks numpy for all its names, which would import these too. No statement uses them.
 _UNUSED = ("f2py", "testing", "ctypeslib", "fft", "char", "strings", "rec")
@@ -18,19 +19,21 @@ def quick_imports() -> Iterator[None]:
     # The libraries' objects last as long as the process, so the collector need never look through them.
     gc.disable()
     try:
+        import numpy
+
         for name in _UNUSED:
-            _defer("numpy", name)
+            _defer(numpy, name)
         yield
     finally:
         gc.freeze()
         gc.enable()
 
 
-def _defer(package: str, name: str) -> None:
+def _defer(package: ModuleType, name: str) -> None:
     """The submodule is imported when it is first used."""
-    parent, full = importlib.import_module(package), f"{package}.{name}"
+    full = f"{package.__name__}.{name}"
     if full not in sys.modules and (spec := importlib.util.find_spec(full)) and spec.loader:
         spec.loader = importlib.util.LazyLoader(spec.loader)
         sys.modules[full] = module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
-        setattr(parent, name, module)
+        setattr(package, name, module)

@@ -77,7 +77,7 @@ class Block:
         return self._columns[name]
 
     def is_finite(self, name: str) -> bool:
-        """Whether a column that has been read is known to have no gap or infinity, which spares each pass the search."""
+        """Whether a column that has been read is known to have no gap or infinity, so that no pass need search it."""
         return name not in self.held and name not in self.derived and self.chunk.is_finite(name)
 
     @property

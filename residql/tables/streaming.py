@@ -13,10 +13,12 @@ import polars as pl
 from residql.engine.fold import Item, Summary, add, run_job
 from residql.errors import ResidqlError
 from residql.tables.block import Chunk, Needs
+from residql.tables.memory import memory_allowed
 from residql.tables.source import chunks_of, different
 from residql.tables.values import Column
 
 STREAM_ABOVE = "RESIDQL_STREAM_ABOVE"
+_ALWAYS_STREAMED, _SHARE_OF_MEMORY = 2e9, 0.125  # reading a file takes about twice its size
 _HASHES_KEPT = 2_000_000
 
 
@@ -37,7 +39,8 @@ class Runner(Protocol):
 
 def stream_above() -> float:
     """The size in bytes past which a table is streamed."""
-    setting = os.environ.get(STREAM_ABOVE) or "500MB"
+    if not (setting := os.environ.get(STREAM_ABOVE)):
+        return min(_ALWAYS_STREAMED, _SHARE_OF_MEMORY * memory_allowed())
     if not (size := re.fullmatch(r"\s*([0-9]+\.?[0-9]*) *([kmgt]?)b?\s*", setting.lower())):
         raise ResidqlError(f'{STREAM_ABOVE} must be a size, not "{setting}"', "as in 200MB or 4GB")
     return float(size[1]) * 1000 ** " kmgt".index(size[2] or " ")

@@ -51,3 +51,15 @@ def test_codes_and_indicators_agree(firms, model, monkeypatch):
     for field in ("estimate", "std_error"):
         assert by_term(coded, field) == pytest.approx(by_term(plain, field))
     assert coded["notes"] == plain["notes"]
+
+
+@pytest.mark.parametrize("clauses", ["", "weights w", "using hc3", "using huber, hc1", "using variance(w)"])
+@pytest.mark.parametrize("statement", ["smear predict where year = 3", "test breusch_pagan"])
+def test_later_statements_agree_too(firms, clauses, statement, monkeypatch):
+    script = f"fit log(y) ~ size + x + factor(firm) on d {clauses if 'smear' in statement else ''}; {statement}"
+    coded = last(script, d=firms)
+    monkeypatch.setattr("residql.model.absorb.MANY_LEVELS", 1000)
+    plain = last(script, d=firms)
+    for ours, theirs in zip(coded.get("rows") or [coded], plain.get("rows") or [plain], strict=True):
+        figures = [name for name, value in theirs.items() if isinstance(value, float)]
+        assert [ours[name] for name in figures] == pytest.approx([theirs[name] for name in figures], rel=1e-7)

@@ -114,3 +114,8 @@ def test_blocks_of_a_file_in_memory_share_its_numbers(tmp_path):
     shared = [len(block) for block in blocks if any(np.shares_memory(block, chunk) for chunk in chunks)]
     assert sum(map(len, blocks)) == 400_000
     assert sum(shared) > 300_000
+
+
+def test_little_memory_lowers_the_size_that_is_held(folder, monkeypatch):
+    monkeypatch.setattr("residql.tables.streaming.memory_allowed", lambda: 4 * (folder / "d.csv").stat().st_size)
+    assert not read_table(Files(folder), "d.csv").source.in_memory

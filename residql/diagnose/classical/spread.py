@@ -12,6 +12,7 @@ from residql.diagnose.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.engine.arrays import Floats, Mask
 from residql.engine.distributions import chi_squared_upper, f_upper
 from residql.engine.fold import Summary, add
+from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, whole_factor
 from residql.engine.least_squares import merge_triangles, solve, triangle
 from residql.engine.quantiles import quantiles
 from residql.model.fitted import Fitted
@@ -49,17 +50,21 @@ def _on_squares(question: Question, products: bool) -> Outcome:
     def columns(fitted: Fitted) -> Floats:
         return (recipe.matrix(fitted.block) if against else fitted.design.x)[:, first:]
 
-    means = model.fold(lambda fitted: columns(fitted).sum(axis=0), add, also) / model.n
+    as_fitted = recipe.intercept and not (against or products)
+    means = 0.0 if as_fitted else model.fold(lambda fitted: columns(fitted).sum(axis=0), add, also) / model.n
 
-    def factor(fitted: Fitted) -> Floats:
-        z, squares = columns(fitted) - means, (fitted.whitened_residual / sigma) ** 2
+    def factor(fitted: Fitted) -> PartialFactor:
+        squares = (fitted.whitened_residual / sigma) ** 2
+        if as_fitted:
+            return partial_factor(fitted.design.columns, squares)
+        z = columns(fitted) - means
 
         def part(rows: slice) -> Floats:
             return triangle(np.ones(len(z[rows])), z[rows], z[rows, left] * z[rows, right], squares[rows])
 
         return merge_triangles(*in_slices(part, len(z), width))
 
-    gain = Gain.of(model.fold(factor, merge_triangles, also), 1)
+    gain = Gain.of(whole_factor(model.fold(factor, merge_factors, also)), 1)
     if not gain.df:
         raise question.refusal("needs a column that varies in the fitted rows", "name one with `vs`")
     question.require_rows(gain.df + 2)

@@ -24,6 +24,7 @@ def row_links(subject: Subject) -> Links:
     positions = np.flatnonzero(subject.drawn)
     gaps = np.diff(subject.rows[positions])
     near = gaps <= (np.inf if subject.note is None or not len(gaps) else 5 * np.median(gaps))
+    near &= np.diff(subject.places[positions]) == 1
     return Links(positions[:-1][near], positions[1:][near])
 
 

@@ -135,7 +135,9 @@ def _trend(driver: Predictor, scores: Floats, chosen: slice | np.ndarray) -> Tre
         sums = np.bincount(driver.codes[chosen], scores)
         if size < 4 * np.count_nonzero(counts):  # the residuals of a pair are each other's mirror
             return tested(0.0, 0)
-        return tested(float(sums @ (sums / np.maximum(counts, 1))), int(np.count_nonzero(counts)) - 1)
+        # A level's residuals add up to zero, which ties their sizes together: m of them count as m - 1.
+        shares = sums**2 * np.maximum(counts - 1, 0) / np.maximum(counts, 1) ** 2
+        return tested(float(shares.sum()), int(np.count_nonzero(counts)) - 1)
     line = driver.ranks[chosen]
     line = line - line.sum() / size
     line /= np.sqrt(line @ line) + 1e-150

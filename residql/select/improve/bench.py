@@ -14,6 +14,7 @@ from residql.formula.learn import column_fold, learn
 from residql.formula.recipe import Recipe
 from residql.formula.survey import Sighting
 from residql.formula.terms import Term, Terms
+from residql.model.levels import some_levels
 from residql.model.model import Model
 from residql.syntax.expressions import Expr
 from residql.tables.block import Block
@@ -21,7 +22,7 @@ from residql.tables.table import among
 from residql.tables.values import Values
 
 # Rows times predictors. A wide model is searched on fewer rows, but never on fewer than a verdict needs.
-_CELLS, _FEWEST_ROWS, _ROWS_A_COLUMN = 60_000, 4000, 20
+_CELLS, _FEWEST_ROWS, _ROWS_A_COLUMN = 60_000, 4000, 10
 _RUN, _SEED = 20, 5  # rows are thinned in runs, so that serial correlation can still be seen
 
 
@@ -47,7 +48,12 @@ class Bench:
     def __init__(self, model: Model) -> None:
         sample, recipe = model.sample, model.recipe
         rows, chosen = sample.fitted.rows, sample.drawn
-        most = max(_CELLS // max(len(recipe.predictors), 1), _FEWEST_ROWS, _ROWS_A_COLUMN * recipe.width)
+        self._sightings, self.df, width = dict(recipe.sightings), model.estimate.solved.df, recipe.width
+        if some := some_levels(model):
+            seen, dropped = self._sightings[some.category.base], len(some.category.levels) - len(some.levels)
+            self._sightings[some.category.base] = seen._replace(levels={own: seen.levels[own] for own in some.levels})
+            chosen, self.df, width = some.rows, self.df - dropped, width - dropped
+        most = max(_CELLS // max(len(recipe.predictors), 1), _FEWEST_ROWS, _ROWS_A_COLUMN * width)
         if (drawn := int(chosen.sum())) > 1.2 * most:
             chosen = chosen & (uniform_by_number(rows // _RUN, _SEED) < most / drawn)
         self.model = model
@@ -56,7 +62,6 @@ class Bench:
         self.weights = model.problem.weights(self.block)
         self.table = replace(sample.table, filters=(among(self.block.rows),))
         self._evaluator = _Remembering(model.evaluator, self.block)
-        self._sightings = dict(recipe.sightings)
         self._columns: dict[int, tuple[Expr, Floats]] = {}
 
     def values(self, expr: Expr) -> Values:

@@ -41,9 +41,9 @@ class Judge:
         self._targets: dict[int, Target] = {}
         self._response = self.bench.numbers(guide.response.expr)
         self.two_valued = len(np.unique(self._response)) < 3
-        n, own = self.bench.n, self.bench.model.estimate.solved
+        n = self.bench.n
         # With few rows to spare, a deviance overstates the evidence.
-        self.weight = min(1.0, _CONVINCING_ROWS / n) * max(n - own.df - 1, 1) / n
+        self.weight = min(1.0, _CONVINCING_ROWS / n) * max(n - self.bench.df - 1, 1) / n
         self._own_size: tuple[int, int] | None = None
         start = self.trial(space.start, None)
         assert start is not None

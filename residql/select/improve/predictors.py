@@ -9,7 +9,6 @@ import numpy as np
 from residql.diagnose.revisions import call, power
 from residql.engine.arrays import Floats
 from residql.engine.moments import Extent
-from residql.errors import ResidqlError
 from residql.formula.coding import Variable
 from residql.formula.resolve import columns_in
 from residql.formula.response import layers
@@ -117,8 +116,10 @@ def _forms(core: Expr, values: Floats, extent: Extent, dated: bool) -> Iterator[
     long_tailed = positive and extent.high > 8 * extent.low
     if long_tailed and distinct > 4:
         yield Form("square", _powers(logged, 2), 9.5)
+    ordered = np.sort(values)
     for size in _SPLINE_SIZES:
-        if size <= min(distinct - 2, len(values) // _ROWS_A_SPLINE_COLUMN):
+        knots = np.interp(np.linspace(0, len(values) - 1, size + 1), np.arange(len(values)), ordered)
+        if size <= min(distinct - 2, len(values) // _ROWS_A_SPLINE_COLUMN) and np.diff(knots).all():
             price = 8.5 if size == 2 else 7  # the smallest is nearly a parabola, which is easier to read
             yield Form("spline", (call("spline", core, size),), price)
             if long_tailed and size <= 6:
@@ -178,10 +179,7 @@ def _suits(form: Form, own: Form, bench: Bench) -> bool:
     # Without an intercept the fit is meant to pass through zero, and these forms do not.
     if bench.model.estimate.constant is None:
         return form.kind in ("line", "root", "square", "cube") and not _has_log(form)
-    try:
-        return form.kind != "spline" or bool(np.isfinite(bench.term_columns(form.variables).sum()))
-    except ResidqlError:  # too many ties for its knots
-        return False
+    return True
 
 
 def _has_log(form: Form) -> bool:
