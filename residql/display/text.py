@@ -167,26 +167,28 @@ def _entries(entries: Sequence[Entry], style: Style) -> Iterator[str]:
 
 
 def _grid(grid: Grid, style: Style) -> Iterator[str]:
-    """Columns that do not fit go on below, with the first column repeated."""
+    """Columns that do not fit, even when closed up, go on below with the first column repeated."""
     widest = min(_WIDEST_CELL, style.width - 4 - _NARROWEST_LABEL)
     cells = [[clipped(visible(cell), widest) for cell in row] for row in (grid.header, *grid.rows)]
     room = style.width - 4 - max((width_of(cell) for row in cells for cell in row[1:]), default=0)
     cells = [[*(clipped(cell, room) for cell in row[:1]), *row[1:]] for row in cells]
     widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+    spare = style.width - 2 - sum(widths)
+    between = " " if len(widths) - 1 <= spare < 2 * (len(widths) - 1) else "  "
     panels, used = [[0]], 2 + (widths[0] if widths else 0)
     for column, width in enumerate(widths[1:], 1):
-        if used + 2 + width > style.width and len(panels[-1]) > 1:
+        if used + len(between) + width > style.width and len(panels[-1]) > 1:
             panels.append([0])
             used = 2 + widths[0]
         panels[-1].append(column)
-        used += 2 + width
+        used += len(between) + width
     for panel in panels if widths else ():
         if panel is not panels[0]:
             yield ""
         for row in cells:
             gaps = [" " * (widths[at] - width_of(row[at])) for at in panel]
             padded = (gap + row[at] if grid.numeric[at] else row[at] + gap for at, gap in zip(panel, gaps, strict=True))
-            yield style.paint(f"  {'  '.join(padded)}".rstrip(), "bold" if row is cells[0] else "")
+            yield style.paint(f"  {between.join(padded)}".rstrip(), "bold" if row is cells[0] else "")
     if grid.caption:
         yield from (f"  {style.paint(line, 'quiet')}" for line in wrap(grid.caption, style.width - 2))
 

@@ -2,8 +2,7 @@
 
 import math
 
-from residql.display.document import Document, Element, Heading, Paragraph
-from residql.display.grids import grid_of
+from residql.display.document import Document, Element, Grid, Heading, Paragraph
 from residql.formula.coding import INTERCEPT
 from residql.model.summary import Coefficient, FitSummary
 from residql.words import counted, number, p_value
@@ -17,20 +16,39 @@ def fit_view(fit: FitSummary) -> Document:
     errors = "" if fit.standard_errors == "classical" else f"; standard errors {fit.standard_errors}"
     in_smooths = {name for smooth in fit.smooths for name in smooth.columns}
     listed = [row for row in fit.coefficients if row.term not in in_smooths]
-    percent = f"{100 * fit.level:g}%"
-    more = len(listed) - _MOST_COEFFICIENTS
     document: list[Element] = [
         Heading(f"{fit.name}: {fit.formula}"),
         Paragraph(f"{counted(fit.n, 'row')} of {fit.table}, fitted by {fit.method}{errors}.", quiet=True),
         Paragraph(_equation(fit, listed)),
-        grid_of(
-            ("term", "estimate", "std_error", "t", "p_value", "", f"{percent} from", "to"),
-            ((*row[:5], _stars(row.p_value), *row[5:]) for row in listed[:_MOST_COEFFICIENTS]),
-            f'... and {counted(more, "more term")}. Add `to "file.csv"` to save them all.' if more > 0 else None,
-        ),
+        _coefficients(listed, fit.level),
     ]
     document += [Paragraph(f"{smooth.term} uses {number(smooth.df, 3)} degrees of freedom.") for smooth in fit.smooths]
     return document + [Paragraph(line) for line in _figures(fit)]
+
+
+def _coefficients(listed: list[Coefficient], level: float) -> Grid:
+    """An interval is one cell, so that a narrow screen never parts its ends."""
+    shown, more = listed[:_MOST_COEFFICIENTS], len(listed) - _MOST_COEFFICIENTS
+    room = max((len(_ends(row)[1]) for row in shown), default=0)
+
+    def cells(row: Coefficient) -> list[str]:
+        low, high = _ends(row)
+        figures = number(row.estimate), number(row.std_error), number(row.statistic, 3), p_value(row.p_value)
+        return [row.term, *figures, _stars(row.p_value), "-" if low == "-" else f"{low} to {high:>{room}}"]
+
+    return Grid(
+        ("term", "estimate", "std err", "t", "p", "", f"{100 * level:g}% interval"),
+        list(map(cells, shown)),
+        (False, True, True, True, True, False, True),
+        f'... and {counted(more, "more term")}. Add `to "file.csv"` to save them all.' if more > 0 else None,
+    )
+
+
+def _ends(row: Coefficient) -> tuple[str, str]:
+    """With digits enough to tell them apart."""
+    size = abs(row.statistic)
+    digits = 3 if not size > 30 else 4 if size < 300 else 6
+    return number(row.conf_low, digits), number(row.conf_high, digits)
 
 
 def _stars(p: float) -> str:
