@@ -88,6 +88,8 @@ class Trials:
             return 1.0
         if after.verdict not in ("problem", finding.verdict):
             return 0.0
+        if concern == "independence" and after.method != finding.method:  # the pattern is gone, and another shows
+            return _MUCH_LESS / 2
         return _size(after) / _size(finding)
 
     @staticmethod
@@ -95,7 +97,11 @@ class Trials:
         return not after.applies or trial.evidence.noiseless
 
     def _is_new(self, trial: Inquiry, concern: str) -> bool:
-        return trial.finding(concern).verdict == "problem" and self._inquiry.finding(concern).verdict != "problem"
+        after, before = trial.finding(concern), self._inquiry.finding(concern)
+        if after.verdict != "problem" or before.verdict == "problem":
+            return False
+        # A long tail that was put down to another fault was there already.
+        return not (concern == "normality" and before.cause and (after.effect or 0) * (before.effect or 0) > 0)
 
     def _trial(self, revision: ModelSpec, whole: bool) -> Inquiry | None:
         """`whole` keeps every sampled row, since thinning would break up groups and neighbours."""

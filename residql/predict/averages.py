@@ -11,7 +11,7 @@ from residql.engine.clock import checkpoint
 from residql.formula.recipe import Remark
 from residql.formula.resolve import needs_of
 from residql.predict.groups import Groups
-from residql.predict.predictor import Predicted, Predictor, finite
+from residql.predict.predictor import ARE_CLIPPED, Predicted, Predictor, finite
 from residql.predict.settings import Grid, set_to, size_of
 from residql.tables.block import Block
 from residql.tables.table import Table
@@ -106,6 +106,8 @@ def average(
     with np.errstate(all="ignore"):
         means = finite(sums / sums[_COUNT])
     rows = sums[_COUNT] + sums[_SKIPPED]
+    if clipped := [flags.pop(text) for text in list(flags) if text.endswith(ARE_CLIPPED)]:
+        flags[f"some {ARE_CLIPPED}"] = np.sum(clipped, axis=0)
     remarks = [(counts == rows, text) for text, counts in flags.items()]
     remarks += [((counts > 0) & (counts < rows), f"in some rows, {text}") for text, counts in flags.items()]
     return Averages(sums[_COUNT], sums[_SKIPPED], *means[_LINEAR:_GRADIENT], means[_GRADIENT:], remarks)  # type: ignore[call-arg]

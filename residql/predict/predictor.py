@@ -19,6 +19,7 @@ from residql.tables.block import Block, Needs
 from residql.words import listing
 
 NO_MEAN = "no mean exists here: the errors reach the pole of the inverse transform"
+ARE_CLIPPED = "of the smeared values are clipped at the root's zero"
 _CLIPPED = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
@@ -159,7 +160,7 @@ class Predictor:
         if (shares := smearing.smeared.clipped(linear, spread)) is not None:
             bands = np.searchsorted(_CLIPPED, shares) * given
             for band in np.flatnonzero(np.bincount(bands)[1:]).tolist():
-                text = f"over {100 * _CLIPPED[band]:g}% of the smeared values are clipped at the root's zero"
+                text = f"over {100 * _CLIPPED[band]:g}% {ARE_CLIPPED}"
                 remarks.append((bands == band + 1, text))
         return remarks
 

@@ -15,6 +15,7 @@ from residql.tables.values import Column, Values, spelled
 
 BINS = 10
 _MOST_LEVELS = 1_000
+_SUMMARY_WIDTH = 35
 
 
 class ColumnProfile(NamedTuple):
@@ -102,7 +103,10 @@ def _profile(column: Column, count: _Count | None, bars: Integers | None) -> Col
         if count.levels is None:
             return blank._replace(summary=f"over {_MOST_LEVELS:,} levels")
         commonest = sorted(count.levels.items(), key=lambda pair: (-pair[1], pair[0]))
-        summary = ", ".join(f"{level} ({size:,})" for level, size in commonest[:4]) + ", ..." * (len(commonest) > 4)
+        listed = [f"{level} ({size:,})" for level, size in commonest[:4]]
+        while len(listed) > 1 and len(", ".join(listed)) > _SUMMARY_WIDTH:
+            listed.pop()
+        summary = ", ".join(listed) + ", ..." * (len(commonest) > len(listed))
         return blank._replace(
             levels=len(commonest), summary=summary, histogram=tuple(size for _, size in commonest[:BINS])
         )

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from simulated import Checked, Sim
+from support import last
 
 
 def stated(pattern, finding):
@@ -197,3 +198,19 @@ def test_the_far_ends_of_a_curve_are_not_outliers():
     sims = [Sim(seed, n=2000) for seed in range(30)]
     tables = [{"x": sim.z, "y": 0.5 * sim.z**2 + sim.e} for sim in sims]
     assert [Checked("y ~ x", table, "check outliers").problems for table in tables] == [[]] * len(sims)
+
+
+@pytest.mark.parametrize(("bend", "problems"), [(0, {"independence"}), (40, {"independence", "linearity"})])
+def test_a_few_years_of_seasons_are_not_a_curve(bend, problems):
+    days = np.arange(1461)
+    y = 8 * np.cos(2 * np.pi * days / 365.25) + bend * (days / 1461 - 0.5) ** 2
+    table = {"day": np.datetime64("2012-01-01") + days, "y": y + Sim(3, n=1461).drifting(0.6)}
+    found = last("fit y ~ day on d; check residuals", d=table)
+    assert set(found["problems"]) == problems
+    assert "season(day, 365.25)" in next(own["fix"] for own in found["findings"] if own["concern"] == "independence")
+
+
+def test_a_slow_curve_under_drifting_errors_is_not_called_straight():
+    time = np.linspace(0, 1, 400)
+    table = {"time": time, "y": 40 * (time - 0.5) ** 2 + Sim(1, n=400).drifting(0.95)}
+    assert last("fit y ~ time on d; check linearity", d=table)["findings"][0]["verdict"] in ("unclear", "problem")

@@ -29,12 +29,14 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     if abs(skew) < _BUNCHED:
         return Finding("balance", "ok", "No predictor is bunched at one end.", _METHOD, skew, None, skew)
     values = np.sort(first.values[rows] * np.sign(skew))
-    squares, cut = (values - values.mean()) ** 2, int(0.9 * len(values))
+    squares, ninth = (values - values.mean()) ** 2, values[int(0.9 * len(values)) - 1]
+    cut = int(np.searchsorted(values, ninth, "right" if ninth < values[-1] else "left"))
+    most = cut / len(values)
     edge = first.spelled_at(int(np.argmax(first.values == values[cut - 1] * np.sign(skew))))
     message = (
-        f"{first.name} is bunched at its {'low' if skew > 0 else 'high'} end: 90% of rows are at or "
+        f"{first.name} is bunched at its {'low' if skew > 0 else 'high'} end: {percent(most)} of rows are at or "
         f"{'below' if skew > 0 else 'above'} {edge}, "
-        f"and the other 10% carry {percent(squares[cut:].sum() / squares.sum())} of the weight in its slope."
+        f"and the rest carry {percent(squares[cut:].sum() / squares.sum())} of the weight in its slope."
     )
     if also := [predictor for predictor in others if abs(skews[predictor]) >= _BUNCHED]:
         message += f" Likewise {listing((predictor.name for predictor in also), most=3)}."

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from residql.diagnose.concerns.groups import limit_of
+from residql.diagnose.dependence.time import season_in
 from residql.diagnose.finding import VERDICTS, Finding, Verdict
 from residql.diagnose.inquiry import Inquiry, inapplicable, side_effect
 from residql.diagnose.phrases import columns_of, missed_by, percent
@@ -23,6 +24,7 @@ from residql.syntax.expressions import Binary, Call, Expr, Formula, Number
 from residql.words import listing
 
 _METHOD = "F test of a square or a spline"
+_STRONG_DRIFT = 0.7
 
 
 def verdict_of(feature: Feature) -> Verdict:
@@ -73,7 +75,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
     share = first.share
     finding = Finding("linearity", verdict, "No curve is left.", _METHOD, first.gain.statistic, first.p_value, share)
     if verdict == "ok":
-        return inquiry.nothing(finding, enough=8)
+        return _like_a_drift(inquiry, bends, finding) or inquiry.nothing(finding, enough=8)
     finding = replace(finding, variables=columns_of(*named))
     names = listing((predictor.name for predictor in named), most=4)
     if verdict == "note":
@@ -81,6 +83,9 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         return replace(finding, message=message)
     if only_at_the_limit(inquiry, first):
         return side_effect(finding, f"The residuals curve with {names}", "groups")
+    if len(named) == 1 and _is_a_season(inquiry, first):
+        message = f"The residuals curve with {names}, but most of that comes from a season."
+        return replace(finding, verdict="note", message=message, cause="independence")
     opening = "The residuals curve with" if verdict == "problem" else "The residuals may curve with"
     which = "The curve" if len(named) == 1 else f"The curve in {named[0].name}"
     message = f"{opening} {names}: {_worst(inquiry, first)}. {which} is {inquiry.of_the_variance(share)}."
@@ -118,6 +123,31 @@ def only_at_the_limit(inquiry: Inquiry, bend: Feature) -> bool:
         return False
     gain = fit.keeping(clear).gain(bend.tested)
     return gain.p_value > CLEAR["linearity"] or gain.net_share < SHARE
+
+
+def _like_a_drift(inquiry: Inquiry, bends: list[Feature], finding: Finding) -> Finding | None:
+    """Removing a strong serial correlation also removes a slow curve, so finding none then says little."""
+    evidence = inquiry.evidence
+    if evidence.base.rho < _STRONG_DRIFT:
+        return None
+    plain = [evidence.search.bend(evidence.base.correlated(0.0), bend.predictors[0]) for bend in bends]
+    largest = max(plain, key=lambda bend: bend.share)
+    if largest.share < 4 * SHARE:
+        return None
+    message = (
+        f"The residuals may curve with {largest.predictors[0].name}: a curve would explain {percent(largest.share)} "
+        "of their variance, but errors that drift as these do can draw one."
+    )
+    return replace(finding, verdict="unclear", message=message, variables=columns_of(*largest.predictors))
+
+
+def _is_a_season(inquiry: Inquiry, bend: Feature) -> bool:
+    """A spline can follow a few cycles, but would not carry them on."""
+    if (season := season_in(inquiry, bend.predictors[0])) is None:
+        return False
+    fit = apart_from(inquiry, *bend.predictors).plus(inquiry.subject.weighted(season.block))
+    gain = fit.gain(bend.tested)
+    return gain.p_value > CLEAR["linearity"] or gain.net_share < max(SHARE, bend.share / 3)
 
 
 def _worst(inquiry: Inquiry, bend: Feature) -> str:

@@ -18,6 +18,7 @@ from residql.words import number
 
 _NO_ROWS = np.empty(0, np.int64)
 _CLEAR = 0.001
+_YEAR = (365.25,)
 _SEASON = "F test of a season"
 _CALENDAR = (("month", 600, "the month"), ("weekend", 21, "the weekend"), ("weekday", 21, "the day of the week"))
 
@@ -126,10 +127,10 @@ def _seasons(inquiry: Inquiry, fit: Working, order: Integers, time: Predictor | 
         return
     period = padded / peak * step
     # The roundest period that stays in step over the whole span.
-    rounded = (float(f"{period:.{digits}g}") for digits in range(1, 16))
+    rounded = [*_YEAR * bool(time and time.kind == "date"), *(float(f"{period:.{digits}g}") for digits in range(1, 16))]
     period = next(near for near in rounded if abs(near - period) * span / period**2 < 0.12)
     angles = 2 * np.pi * (clock % period) / period
     unit = "rows" if time is None else "days" if time.kind == "date" else f"units of {time.name}"
     wave = call("season", time.expr, period) if time and time.expr else None
-    message = f"The residuals follow a season: they repeat every {number(period)} {unit}."
+    message = f"The residuals follow a season: they repeat every {number(period, 5)} {unit}."
     yield Pattern(message, method, np.array([np.sin(angles), np.cos(angles)]).round(12), 2 * len(order), wave)

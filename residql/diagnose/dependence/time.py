@@ -42,13 +42,25 @@ def in_row_order(inquiry: Inquiry) -> Dependence:
         return found
     if grouped := _runs_of_a_group(inquiry, evidence.links):
         return grouped
-    order = np.flatnonzero(evidence.fit.keep)
-    clock = _clock(inquiry)
-    if pattern := best_pattern(inquiry, order, evidence.links, clock):
+    if pattern := _pattern_in_rows(inquiry, evidence.links, _clock(inquiry)):
         return _patterned(inquiry, finding, pattern, found)
     return found._replace(
         remedies=lambda: (spec for specs in (with_unused(inquiry, 0.3), found.remedies()) for spec in specs)
     )
+
+
+def season_in(inquiry: Inquiry, time: Predictor) -> Pattern | None:
+    """The season in this predictor that `in_row_order` would name."""
+    serial, links = inquiry.evidence.serial, inquiry.evidence.links
+    if links is None or serial.rho < 0 or _finding(serial, "").verdict != "problem" or _clock(inquiry) is not time:
+        return None
+    pattern = _pattern_in_rows(inquiry, links, time)
+    return pattern if pattern and pattern.repeats else None
+
+
+def _pattern_in_rows(inquiry: Inquiry, links: Links, clock: Predictor | None) -> Pattern | None:
+    pattern = best_pattern(inquiry, np.flatnonzero(inquiry.evidence.fit.keep), links, clock)
+    return pattern if pattern and pattern.share >= SHARE else None
 
 
 def in_time(inquiry: Inquiry, time: Predictor, within: Predictor | None = None) -> Dependence:
@@ -191,7 +203,8 @@ def _patterned(inquiry: Inquiry, finding: Finding, pattern: Pattern, serial: Dep
         if pattern.term is not None and complete(inquiry.subject, pattern.term):
             yield (revised := adding(spec, pattern.term))
             yield from (replace(revised, errors=other.errors) for other in serial.remedies())
-        yield from serial.remedies()
+        else:
+            yield from serial.remedies()
 
     found = Finding(
         "independence",

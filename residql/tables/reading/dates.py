@@ -3,6 +3,7 @@
 import polars as pl
 
 ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y", "year first": "%y/%m/%d"}
+COMPACT = "%Y%m%d"
 
 _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
@@ -41,6 +42,11 @@ def formatted(cells: pl.Series, form: str) -> pl.Series:
     """Null where a cell does not have this strftime format. `%Y` would take 24 for the year 24."""
     moments = cells.str.to_datetime(form, strict=False, time_unit="us").dt.replace_time_zone(None)
     return moments.set(moments.dt.year() < 100, None)
+
+
+def are_compact(digits: pl.Series) -> bool:
+    """Whether these cells of text are all dates such as 20240305."""
+    return bool(digits.str.contains("^(?:1[89]|2[01])[0-9]{6}$").all()) and not formatted(digits, COMPACT).has_nulls()
 
 
 def iso_moments(cells: pl.Series) -> pl.Series | None:

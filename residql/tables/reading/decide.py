@@ -16,6 +16,7 @@ from residql.tables.values import Column
 from residql.words import counted, listing
 
 _MANY_NUMBERS = 6
+_NAMES_A_DATE = r"(?i)(\b|_)(date|day|dt|datum|fecha|yyyymmdd)(\b|_)|(?-i:[a-z]Date)"
 
 
 class Judge:
@@ -61,6 +62,11 @@ class Judge:
         dated = max(map(tally.fits, ["given", *dates.ORDERS]))
         if 2 * dated >= present and dated >= numeric:
             return self._dates(name, tally)
+        if tally.seen("compact date").size == present:
+            if re.search(_NAMES_A_DATE, name):
+                self._said["as dates, year first"].append(name)
+                return Conversion(Column(name, "date"), "date", dates.COMPACT, missing)
+            self._said[f'as numbers; if they are dates, `load ... with dates = "{dates.COMPACT}"`'].append(name)
         if self._holds_codes(name, tally):
             return self._text(name, tally)
         if 2 * numeric >= present or (len(tally.words) <= FEW_WORDS and tally.variety >= _MANY_NUMBERS):
@@ -122,7 +128,7 @@ class Judge:
             self._said["with a decimal comma"].append(name)
         if tally.seen(f"grouped{mark}").size:
             self._said["with marks between thousands"].append(name)
-        if re.search(r"(?i)(\b|_)date(\b|_)", name) and re.fullmatch(r"[345][0-9]{4}(\.[0-9]+)?", tally.present.cell):
+        if re.search(_NAMES_A_DATE, name) and re.fullmatch(r"[345][0-9]{4}(\.[0-9]+)?", tally.present.cell):
             self._said["as numbers, though they look like a spreadsheet's serial numbers for dates"].append(name)
         for unit in written:
             self._said["in percent, so 12% is 12" if unit == "%" else f"as numbers, without the {unit}"].append(name)

@@ -83,9 +83,10 @@ def tally_of_numbers(values: pl.Series, guess: Guess) -> Tally:
         mark = guess.mark or "."
         return Tally(present, {mark: NONE}, {f"fraction{mark}": present}, {"": present}, variety=count)
     shortest = len(str(int(extent(values)[0])))
-    return Tally(
-        present, dict.fromkeys(numbers.MARKS, NONE), {"digits": present}, {"": present}, frozenset(), count, shortest
-    )
+    kinds = {"digits": present}
+    if shortest == 8 and dates.are_compact(values.drop_nulls().unique().cast(pl.Int64).cast(pl.String)):
+        kinds["compact date"] = present
+    return Tally(present, dict.fromkeys(numbers.MARKS, NONE), kinds, {"": present}, frozenset(), count, shortest)
 
 
 def tally_of_text(column: pl.Series, options: ReadOptions) -> Tally:
@@ -137,6 +138,8 @@ def _with_numbers(tally: Tally, cells: pl.DataFrame) -> Tally:
     for mark in numbers.MARKS:
         value = pl.col(mark)
         kinds[f"fraction{mark}"] = _CELL.str.contains(mark, literal=True) | (value % 1 != 0) | (value.abs() > 9e18)
+    if dates.are_compact(cells["cell"]):
+        kinds["compact date"] = digits
     length = _CELL.str.len_bytes()
     shortest = cells.select(any=length.filter(digits).min(), padded=length.filter(padded).min()).fill_null(99)
     units = _seen(cells, {unit: pl.col("unit") == unit for unit in cells["unit"].unique().sort()})

@@ -198,3 +198,11 @@ def test_codes_match_between_files(tmp_path, new, estimates):
     assert column(last('fit y ~ code on "d.csv"; predict on "new.csv"', tmp_path), "estimate") == pytest.approx(
         estimates
     )
+
+
+def test_eight_digits_are_dates_where_the_name_says_so(load):
+    rows = "".join(f"202402{day},202402{day},202402{day + 10}\n" for day in range(10, 30))
+    found = load("OrderDate,batch,date\n" + rows + "NA,20240301,20240301\n")
+    assert found.columns["OrderDate"][-2:] == [date(2024, 2, 29), None]
+    assert (found.types["batch"], found.types["date"]) == ("number", "number")
+    assert '`batch` as numbers; if they are dates, `load ... with dates = "%Y%m%d"`' in found.notes
