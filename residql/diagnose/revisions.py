@@ -76,6 +76,8 @@ def rescaled(inquiry: Inquiry) -> Iterator[ModelSpec]:
     rows = np.flatnonzero(inquiry.evidence.fit.keep)
     rows = rows[:: 1 + len(rows) // max(_SCREENED, 4 * len(subject.x))]
     y, x = subject.response[rows], subject.fitted.x[rows]
+    if not y.any():
+        return
     weights = None if spec.weights is None else np.sqrt(subject.values(spec.weights).data[rows])
     centre = np.exp(np.log(y[y > 0]).mean())
     forms = {"": y, "sqrt": 2 * np.sqrt(y * centre)} | ({"log": centre * np.log(y)} if lowest > 0 else {})

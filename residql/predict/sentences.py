@@ -32,8 +32,8 @@ class Wording(NamedTuple):
         def shown(value: float) -> str:
             if kind == "date":
                 return spelled(kind, float(round(value)))
-            width = turn.high - turn.low
-            return number(value, 4 + max(round(math.log10(abs(value) / width)) - 2, 0) if width > 0 and value else 4)
+            ratio = abs(value) / width if (width := turn.high - turn.low) > 0 else 0
+            return number(value, 2 + round(math.log10(ratio)) if 100 < ratio < math.inf else 4)
 
         lead = f"Where {given_text(given)}, the" if given.fixed else "The"
         text = f"{lead} {self._centre} turns at a {'peak' if highest else 'trough'} where {name} is {shown(turn.at)}"
