@@ -50,11 +50,11 @@ def dealt(positions: Integers, folds: int, seed: int) -> Integers:
 
 
 def at_random(rows: Table, n: int, folds: int, seed: int) -> Split:
-    """A few rows are counted afresh, since the gaps that filters leave would make their folds uneven."""
+    """A few rows are dealt out, so that the folds are even. Many are even enough by chance."""
     folds = min(folds, n)
     description = "leave-one-out" if folds == n else f"{folds}-fold cross-validation"
     if n > _RENUMBERED_UP_TO:
-        return Split(folds, lambda block: dealt(block.rows - 1, folds, seed).astype(float), description)
+        return Split(folds, lambda block: np.floor(folds * uniform_by_number(block.rows, seed)), description)
     numbers = np.concatenate(rows.fold(lambda block: [block.rows], add, Needs()))
     parts = dealt(np.arange(n), folds, seed)
     return Split(folds, lambda block: _looked_up(numbers, parts, block.rows), description)

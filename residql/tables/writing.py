@@ -143,7 +143,8 @@ def _parquet(batches: Batches, file: BinaryIO) -> None:
 
     relay = _Relay(file)
     try:
-        register_io_source(source, schema=first.schema).sink_parquet(cast(BinaryIO, relay))
+        # The default, zstd, takes three times as long over columns of floats.
+        register_io_source(source, schema=first.schema).sink_parquet(cast(BinaryIO, relay), compression="snappy")
     finally:
         if relay.failure:
             raise relay.failure

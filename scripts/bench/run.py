@@ -19,6 +19,7 @@ import residql
 
 FIT = "fit log(y) ~ . + x1^2 using hc3"
 JOB = 'fit log(y) ~ . + x1^2 on "d.csv" using hc3; check residuals; smear predict'
+SAVING_JOB = f'{JOB} to "means.parquet"'
 CARS = "fit log(y) ~ x + x^2 on cars; check residuals; smear predict"
 STATEMENTS = (
     'load "d.csv"',
@@ -32,6 +33,7 @@ STATEMENTS = (
     "impact rows 1, 2",
     "predict",
     "smear predict",
+    'smear predict to "means.parquet"',
     "smear predict by g",
     "smear predict at x1 = 2..4",
     "explain x1",
@@ -58,7 +60,7 @@ def peers(options: argparse.Namespace) -> None:
     """One job, whole process, in each tool."""
     runners = {"statsmodels.py": [sys.executable], "lm.R": ["Rscript"], "fixest.R": ["Rscript"]}
     runners |= {"gretl.inp": ["gretlcli", "-b"]}
-    commands = {"residql": [*RESIDQL, "-e", JOB]}
+    commands = {"residql": [*RESIDQL, "-e", JOB], "residql, saving every row": [*RESIDQL, "-e", SAVING_JOB]}
     for name, runner in runners.items():
         if shutil.which(runner[0]) and (name != "statsmodels.py" or find_spec("statsmodels")):
             commands[name.partition(".")[0]] = [*runner, str(options.peers.resolve() / f"job_{name}")]
@@ -131,7 +133,7 @@ def scaling(options: argparse.Namespace) -> None:
 def streamed(options: argparse.Namespace) -> None:
     """The job on a 6.6 GB file, with its predictions saved."""
     folder = folder_with(Shape(50_000_000), options.scratch, options.seed)
-    cost = process([*RESIDQL, "-e", f'{JOB} to "means.parquet"'], folder)
+    cost = process([*RESIDQL, "-e", SAVING_JOB], folder)
     show(("50,000,000 rows", "seconds", "peak MB"), [("residql", cost.seconds, round(cost.megabytes))])
 
 
