@@ -16,8 +16,9 @@ Item = TypeVar("Item")
 Item_co = TypeVar("Item_co", covariant=True)
 Summary = TypeVar("Summary")
 
-WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_WAVE = 8 * WORKERS
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = min(_CORES, 8)  # each holds a block, so this also bounds memory
+_WAVE = 16
 _LARGEST_REUSED = 16 << 20
 
 
