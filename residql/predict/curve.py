@@ -12,7 +12,7 @@ from residql.predict.settings import crossed, grid_block, size_of
 from residql.tables.table import RowFilter, Table, among
 from residql.tables.values import Values
 
-_ROWS = 500
+_ROWS, _FEWEST_ROWS, _CELLS = 500, 100, 50_000
 
 
 def curve(
@@ -34,7 +34,7 @@ def curve(
     with np.errstate(all="ignore"):
         if not left_out(predictor, grid):
             return predictor(grid_block(model, grid), level)
-        rows = typical_rows(predictor, _ROWS, within)
+        rows = typical_rows(predictor, max(min(_ROWS, _CELLS // model.recipe.width), _FEWEST_ROWS), within)
         return average(predictor, rows, at_points(predictor, grid), size_of(grid)).predicted(predictor, level)
 
 

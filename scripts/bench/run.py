@@ -78,6 +78,17 @@ def peers(options: argparse.Namespace) -> None:
         show((f"{rows:,} rows", "seconds", "times residql's", "peak MB"), table)
 
 
+def shapes(options: argparse.Namespace) -> None:
+    """Reading and one fit, whole process, beside fixest with the category absorbed."""
+    commands = {"residql": [*RESIDQL, "-e", 'fit log(y) ~ . + x1^2 on "d.csv" using hc1']}
+    commands["fixest"] = ["Rscript", str(Path(__file__).parent.resolve() / "peers" / "fit_fixest.R")]
+    rows = []
+    for name in options.shapes:
+        costs = in_turns(commands, folder_with(SHAPES[name], options.scratch, options.seed), options.repeats)
+        rows.append((name, *(figure for cost in costs.values() for figure in (cost.seconds, round(cost.megabytes)))))
+    show(("shape", "residql, seconds", "MB", "fixest, seconds", "MB"), rows)
+
+
 def warm(options: argparse.Namespace) -> None:
     """Small work in a session that has run it before."""
     cars, large = residql.Session(), residql.Session(files=folder_with(Shape(1_000_000), options.scratch, options.seed))
@@ -138,7 +149,7 @@ def streamed(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, warm, statements, scaling, streamed)}
+    parts = {part.__name__: part for part in (peers, shapes, warm, statements, scaling, streamed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))

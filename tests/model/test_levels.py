@@ -5,6 +5,8 @@ import pytest
 from scipy.signal import lfilter
 from support import last
 
+import residql
+
 ROWS, LEVELS = 8000, 400
 
 
@@ -43,3 +45,11 @@ def test_small_levels_do_not_seem_to_differ_in_spread(seed):
     shop, x = rng.integers(300, size=1500), rng.uniform(0, 10, 1500)
     table = {"shop": shop, "x": x, "y": x + rng.normal(size=300)[shop] + rng.normal(size=1500)}
     assert last("fit y ~ x + factor(shop) on d; check variance", d=table)["problems"] == []
+
+
+def test_the_f_test_of_a_wide_model_is_that_of_its_sums_of_squares(shops):
+    shops["y"] += (shops["x"] - 5) ** 2 / 200
+    fits = "fit y ~ x + factor(shop) on d where shop < 120; refit . ~ . + x^2 + x^3"
+    small, large, compared = (own.to_dict() for own in residql.run(f"{fits}; compare with folds = 2", {"d": shops}))
+    wanted = (small["sse"] - large["sse"]) / 2 / large["sigma"] ** 2
+    assert compared["rows"][1]["statistic"] == pytest.approx(wanted)

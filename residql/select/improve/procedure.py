@@ -19,6 +19,7 @@ from residql.words import counted
 _CURABLE = frozenset(("linearity", "interaction", "variance", "normality"))
 _PROBLEM_PRICE = 2.0
 _FEWEST_SPARE_ROWS = 5
+_MOST_WITHOUT_A_LEAD = 100
 _UNMEASURED = (math.nan, math.nan)
 _OPTIMISTIC = (
     "These rows chose this model, so its p-values, intervals and error are optimistic. Confirm it on new rows, with "
@@ -60,7 +61,7 @@ class _Finalist:
 def improve(model: Model, name: str) -> Improvement:
     """`name` is for the revision, if there is one."""
     before = check(model, fixes=False)
-    if reason := _why_not(model):
+    if reason := _why_not(model, before):
         return _outcome(model, model, before, f"{model.name} is unchanged: {reason}.", (), (), [])
     doubts = _doubts(before)
     sound = _CURABLE.isdisjoint(before.problems)
@@ -86,11 +87,13 @@ def _doubts(found: Diagnosis) -> frozenset[str]:
     return _CURABLE.intersection(each.concern for each in found.findings if each.verdict in ("problem", "unclear"))
 
 
-def _why_not(model: Model) -> str | None:
+def _why_not(model: Model, found: Diagnosis) -> str | None:
     if model.exact:
         return "it fits exactly, so there is nothing left to explain"
     if model.df_residual < _FEWEST_SPARE_ROWS:
         return f"{counted(model.n, 'row')} are too few to tell one form of it from another"
+    if len(model.recipe.predictors) > _MOST_WITHOUT_A_LEAD and not (found.problems or _doubts(found)):
+        return "`check` finds no problem, and its predictors are too many to search without a lead"
     return None
 
 
