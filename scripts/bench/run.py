@@ -6,6 +6,7 @@ and sandwich; and gretlcli.
 
 import argparse
 import shutil
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -135,8 +136,12 @@ def statements(options: argparse.Namespace) -> None:
 
 def scaling(options: argparse.Namespace) -> None:
     """Every statement on ten times the rows."""
-    sizes = (50, 100_000, 1_000_000)
-    _, few, many = (in_a_session(folder_with(Shape(rows), options.scratch, options.seed)) for rows in sizes)
+
+    def medians(rows: int) -> list[float]:
+        folder = folder_with(Shape(rows), options.scratch, options.seed)
+        return list(map(statistics.median, zip(*(in_a_session(folder) for _ in range(options.repeats)), strict=True)))
+
+    few, many = medians(100_000), medians(1_000_000)
     rows = ((f"`{text}`", a, b, b / a) for text, a, b in zip(STATEMENTS, few, many, strict=True))
     show(("seconds", "100,000 rows", "1,000,000 rows", "ratio"), rows)
 
