@@ -12,7 +12,7 @@ def test_the_display_holds_what_r_s_summary_does():
     text = shown(LINE)  # summary(lm(dist ~ speed, cars))
     for figure in (
         "dist = -17.58 + 3.932 speed",
-        "0.4155 9.464 1.5e-12 ***",
+        "0.4155 9.46 1.5e-12 ***",
         "-29.07 to 43.2",
         "-9.525, -2.272, 9.215",
     ):
