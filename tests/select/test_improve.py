@@ -4,10 +4,10 @@ import datetime
 
 import numpy as np
 import pytest
+from support import by_term, last, refusal, shown
 
 import residql
 from residql.display.text import Style
-from tests.support import by_term, last, refusal, shown
 
 
 def simulated(n=240, seed=1):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from support import by_term, column
 
 import residql
 from residql.errors import InternalError
-from tests.support import by_term, column
 
 N, GROUPS = 900, 60
 PLOTS = "diagnostics fit actual residuals qq histogram dots scale leverage cooks lag acf partial added boxcox lineup"
