@@ -98,7 +98,9 @@ def _unused(subject: Subject) -> Iterator[Expr]:
     names = [
         name
         for name, column in table.columns.items()
-        if not column.defect and (name not in used or column.kind == "date") and response.isdisjoint(sources(name))
+        if not column.defect
+        and (column.kind == "date" or (name not in used and name not in table.index))
+        and response.isdisjoint(sources(name))
     ]
     return map(Name, names[:_MOST_COLUMNS])
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,14 +15,6 @@ from residql.tables.table import Table
 from residql.tables.values import Column, column_of
 
 Named = list[tuple[Any, Any]]
-
-
-@dataclass(frozen=True, eq=False)
-class HostTable(Table):
-    index: frozenset[str] = frozenset()  # the columns that were a pandas index
-
-    def useless(self, column: Column) -> str | None:
-        return "is the index" if column.name in self.index else super().useless(column)
 
 
 def adopt(name: str, data: Any) -> Table:
@@ -119,4 +110,4 @@ def _assembled(table: str, names: list[str], columns: list[Converted], indexes: 
                 name += f" ({position})"
         stored[name], column = series, column_of(name, series.dtype)
         described[name] = column._replace(defect=defect) if defect else column
-    return HostTable(table, MemorySource(pl.DataFrame(stored), described), index=frozenset(names[:indexes]))
+    return Table(table, MemorySource(pl.DataFrame(stored), described), index=frozenset(names[:indexes]))

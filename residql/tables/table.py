@@ -44,6 +44,7 @@ class Table:
     files: tuple[Path, ...] = ()  # those that it was read from, resolved
     stamps: tuple[object, ...] = ()  # their sizes and times then
     script: tuple[str, ...] = ()  # the statements that make its stored rows again, where a script did
+    index: frozenset[str] = frozenset()  # the columns that were a pandas index, or R's row names
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame) -> "Table":
@@ -154,6 +155,8 @@ class Table:
     def useless(self, column: Column) -> str | None:
         """Why a column can tell a model nothing, as in "which is empty"; None if it might."""
         name = column.name
+        if name in self.index:
+            return "is the index"
         if column.defect or name in self.derived:
             return None
         if column.kind == "text" and (self.origin or self).source.all_differ(name):

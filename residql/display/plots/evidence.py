@@ -33,8 +33,15 @@ def picture_of(finding: Finding, model: Model, diagnosis: Diagnosis) -> Plot:
     elif concern == "groups" and columns:
         by = columns[0]
     elif concern in ("linearity", "variance", "omitted") and columns:
-        vs = columns[0]
+        vs = _as_modelled(named[0], model)
     return Scene(model, vs, by, diagnosis=diagnosis).draw(_KINDS.get(concern, "residuals"))
+
+
+def _as_modelled(name: str, model: Model) -> Expr:
+    """`log(x)`, where that is the one number that the model makes of x, since the finding then speaks of it."""
+    uses = {variable.base for variable in model.recipe.variables if name in columns_in(variable.base)}
+    numbers = {variable.base for variable in model.recipe.variables if variable.is_number}
+    return uses.pop() if len(uses) == 1 and uses <= numbers else Name(name)
 
 
 def _calendar_part(finding: Finding, model: Model, named: list[str]) -> Expr | None:

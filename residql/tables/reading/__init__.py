@@ -31,6 +31,7 @@ _SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "Excel",
 }
 _SUFFIXES = {".parquet": "Parquet", ".arrow": "Arrow", ".feather": "Arrow", ".ipc": "Arrow", ".xlsx": "Excel"}
+_INDEX_NAMES = frozenset(("Unnamed: 0", "__index_level_0__"))  # as pandas saves them
 _FOREIGN = {".json", ".jsonl", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata", ".zip", ".bz2", ".xz", ".zst", ".pdf"}
 
 
@@ -67,7 +68,8 @@ def read_table(files: Files, typed: str, options: ReadOptions | None = None, cli
         notes.append(f"The table is {how}: each pass reads the columns that it needs.")
     source: Source = _held(contents) if hold else StreamedSource(contents.columns, contents.parts, run)
     stamps = tuple(original.stamp for original in originals if isinstance(original, Stored))
-    return Table(typed, source, notes=(*notes, *contents.notes), path=typed, files=paths, stamps=stamps)
+    index = contents.row_names | _INDEX_NAMES.intersection(contents.columns)
+    return Table(typed, source, notes=(*notes, *contents.notes), path=typed, files=paths, stamps=stamps, index=index)
 
 
 def has_changed(table: Table, files: Files) -> bool:

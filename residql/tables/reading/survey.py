@@ -67,6 +67,7 @@ class Contents(NamedTuple):
     columns: dict[str, Column]
     parts: Sequence[Part]
     notes: list[str]
+    row_names: frozenset[str] = frozenset()  # a first column that alone has no name, as R and pandas write it
 
 
 class _Surveyed(NamedTuple):
@@ -125,7 +126,9 @@ def survey(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: boo
     if made_up := [f"`{name}`" for name in tallies if name in unnamed]:
         notes.append(f"Where a column has no name it is called by its place: {listing(made_up)}.")
     parts = [ConvertedPart(cells.piece, count, judge.conversions, cells.columns) for cells, count in found]
-    return Contents({name: own.column for name, own in judge.conversions.items()}, parts, notes + judge.notes)
+    columns = {name: own.column for name, own in judge.conversions.items()}
+    index = frozenset(names[:1]) if unnamed & columns.keys() == {names[0]} else frozenset()
+    return Contents(columns, parts, notes + judge.notes, index)
 
 
 def _surveyed(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: bool) -> Iterator[_Surveyed]:

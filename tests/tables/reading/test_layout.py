@@ -7,7 +7,7 @@ import io
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import refusal
+from support import last, refusal
 
 import residql
 
@@ -194,3 +194,11 @@ def test_what_a_csv_writer_writes_is_read_back(tmp_path_factory, rows, separator
         patch.setattr("residql.tables.reading.delimited.PART_ROWS", 4)
         patch.setenv("RESIDQL_STREAM_ABOVE", "0")
         assert residql.run('load "d.csv"', files=folder)[0].table.rows() == rows
+
+
+@pytest.mark.parametrize("heading", ['""', "", "Unnamed: 0"])
+def test_saved_row_names_are_no_predictor(tmp_path, heading):
+    (tmp_path / "d.csv").write_text(f"{heading},x,y\n0,1,2.5\n1,4,3.1\n2,2,2.2\n3,8,6.3\n4,5,4.4\n")
+    fit = last('fit y ~ . on "d.csv"', tmp_path)
+    assert fit["formula"] == "y ~ x"
+    assert "is the index" in " ".join(fit["notes"])
