@@ -74,9 +74,13 @@ def columns_in(*exprs: Expr) -> tuple[str, ...]:
         if isinstance(expr, Name):
             found.append(expr.name)
         else:
-            is_factor = isinstance(expr, Call) and expr.function == "factor"
-            found += columns_in(*(expr.children[:1] if is_factor else expr.children))
+            found += columns_in(*operands(expr))
     return tuple(dict.fromkeys(found))
+
+
+def operands(expr: Expr) -> tuple[Expr, ...]:
+    """Its children, less the `base = ...` of a factor, which names no column."""
+    return expr.children[:1] if isinstance(expr, Call) and expr.function == "factor" else expr.children
 
 
 def needs_of(*exprs: Expr) -> Needs:

@@ -14,7 +14,7 @@ import numpy as np
 from residql.formula.arithmetic import ARITHMETIC
 from residql.formula.coding import Variable
 from residql.formula.evaluate import Evaluator
-from residql.formula.resolve import columns_in
+from residql.formula.resolve import columns_in, operands
 from residql.formula.terms import label
 from residql.model.model import Model
 from residql.predict.settings import inputs_of
@@ -116,7 +116,7 @@ class Subjects:
         elif (isinstance(expr, Call) and expr.function == "lag") or (in_formula and self._varies_apart(expr)):
             yield expr
         else:
-            for child in expr.children:
+            for child in operands(expr):
                 yield from self._within(child, in_formula)
 
     def _varies_apart(self, expr: Expr) -> bool:
@@ -130,7 +130,7 @@ class Subjects:
 
         def outside(node: Expr) -> Iterator[str]:
             if node != expr:
-                yield from [node.name] if isinstance(node, Name) else (n for c in node.children for n in outside(c))
+                yield from [node.name] if isinstance(node, Name) else (n for c in operands(node) for n in outside(c))
 
         if self._wanted and self._wanted.name in inputs_of(model, columns_in(expr), [self._wanted.name]):
             return False

@@ -171,3 +171,8 @@ def test_columns_that_repeat_each_other_have_no_effects_of_their_own():
 )
 def test_refusals_say_what_is_wrong(statement, words):
     assert words in refusal(f"fit mpg ~ wt + factor(cyl) on mtcars; {statement}")
+
+
+def test_a_factor_s_base_is_no_column():
+    found = last("fit mpg ~ I(2 * factor(cyl, base = 6)) on mtcars; explain")
+    assert {effect["variable"] for effect in found["effects"]} == {"cyl"}
