@@ -83,7 +83,7 @@ def _delimited(batches: Batches, file: BinaryIO, separator: str) -> None:
         text = io.BytesIO()
         cells = by_column(frame, lambda series: _inert(flat(series)))
         cells.write_csv(text, include_header=False, separator=separator)
-        file.write(text.getbuffer())
+        file.write(text.getvalue())
 
     first = next(batches)
     if first.width:
