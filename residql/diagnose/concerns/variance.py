@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from residql.diagnose.dependence.found import pulls_of
 from residql.diagnose.finding import Finding
 from residql.diagnose.inquiry import Inquiry, inapplicable, side_effect, too_little_left
 from residql.diagnose.phrases import columns_of, coverage, percent, times
@@ -107,9 +108,7 @@ def _pattern(inquiry: Inquiry, spread: Spread, doubtful: bool) -> tuple[str, str
 
 def _on_errors(inquiry: Inquiry, scale: Floats) -> str:
     """How far the worst coefficient's standard error is from the truth, if the spread is as modelled."""
-    raw = inquiry.evidence.raw
-    pulls = raw.masked(raw.solution.inverse_root @ raw.basis) ** 2
-    ratios = np.sqrt(pulls @ scale**2 / pulls.sum(axis=1))
+    ratios = np.sqrt(pulls_of(inquiry.evidence.raw) ** 2 @ scale**2)
     if ratios.max() > 1.1:
         return f", and standard errors are up to {percent(1 - 1 / ratios.max())} too small"
     return f", and standard errors are up to {percent(1 / ratios.min() - 1)} too large" if ratios.min() < 0.85 else ""
