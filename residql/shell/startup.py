@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
-# scipy asks numpy for all its names, which would import these too. No statement uses them.
+# scipy asks numpy for all its names, which would import these too. Most scripts use none.
 _UNUSED = ("f2py", "testing", "ctypeslib", "fft", "char", "strings", "rec")
 
 
