@@ -120,12 +120,8 @@ def _sight(expr: Expr, values: Values, coded: bool) -> Sighting:
     if math.isnan(extent.total):
         values = values.take(np.flatnonzero(~values.absent))
         extent = Extent.of(values.data)
-    if not coded or values.kind not in ("text", "boolean"):
-        return Sighting(values.kind, None, extent, {})
-    categories = values.as_categories()
-    present = np.flatnonzero(np.bincount(categories.data.astype(np.int64))).tolist()
-    _refuse_many_levels(expr, len(present))
-    levels = {categories.levels[at]: categories.ranks[at] if categories.ranks else 0.0 for at in present}
+    levels = values.present_levels() if coded else {}
+    _refuse_many_levels(expr, len(levels))
     return Sighting(values.kind, None, extent, levels)
 
 

@@ -13,9 +13,11 @@ from residql.formula.transforms import box_cox
 from residql.model.problem import Design, Problem
 from residql.model.solving import factor_of, solve_factor
 from residql.syntax.expressions import Call, Expr
-from residql.syntax.printer import text_of
+from residql.syntax.printer import operand_text, text_of
 
 REACH = 5.0
+_HALF_CHI_SQUARED = 1.920729410347062  # qchisq(0.95, 1) / 2
+_FAMILIAR = {1.0: "{} as it is", 0.5: "sqrt({})", 1 / 3: "cbrt({})", 0.0: "log({})", -1.0: "1/{}", 2.0: "{}^2"}
 
 
 class Profile:
@@ -55,6 +57,27 @@ class Profile:
         if 0 < top < len(grid) - 1 and (bend := 2 * heights[top] - heights[top - 1] - heights[top + 1]) > 0:
             return float(grid[top] + (grid[1] - grid[0]) * (heights[top + 1] - heights[top - 1]) / (2 * bend))
         return float(grid[top])
+
+    def interval(self, best: float) -> tuple[float, float]:
+        """The 95% interval around the best lambda. An end that is not found is at `REACH`."""
+        height = self(np.array([best]))[0] - _HALF_CHI_SQUARED
+        return self._crossing(best, -REACH, height), self._crossing(best, REACH, height)
+
+    def _crossing(self, inside: float, outside: float, height: float) -> float:
+        """Where the profile first falls to `height`, going out from its peak."""
+        for _ in range(3):
+            grid = np.linspace(inside, outside, 17)
+            below = np.flatnonzero(self(grid[1:]) < height)
+            if not len(below):
+                return outside
+            inside, outside = grid[below[0] : below[0] + 2].tolist()
+        return (inside + outside) / 2
+
+
+def familiar_forms(best: float, low: float, high: float, response: Expr) -> list[str]:
+    """The usual transforms within an interval, the nearest to the best first."""
+    within = sorted((lam for lam in _FAMILIAR if low <= lam <= high), key=lambda lam: abs(lam - best))
+    return [_FAMILIAR[lam].format(operand_text(response)) for lam in within]
 
 
 def with_estimated_lambda(problem: Problem) -> tuple[Problem, float | None]:

@@ -71,6 +71,14 @@ class Values(NamedTuple):
         ranks = tuple(distinct.tolist())
         return Values("text", codes, tuple(spelled(self.kind, rank) for rank in ranks), ranks, self.faults)
 
+    def present_levels(self) -> dict[str, float]:
+        """The categories that occur, each with its rank. Numbers and dates have none."""
+        if self.kind not in ("text", "boolean"):
+            return {}
+        own = self.as_categories()
+        present = np.flatnonzero(np.bincount(own.data[~own.absent].astype(np.int64))).tolist()
+        return {own.levels[at]: own.ranks[at] if own.ranks else 0.0 for at in present}
+
     def group_keys(self) -> Integers:
         """A key for each row that is the same for equal values in any block. Nothing may be missing."""
         if self.kind != "text":

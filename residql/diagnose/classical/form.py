@@ -13,14 +13,12 @@ from residql.engine.groups import GroupSums
 from residql.engine.least_squares import merge_triangles, triangle
 from residql.engine.moments import Extent
 from residql.formula.faults import Tally
-from residql.model.boxcox import REACH, Profile
+from residql.model.boxcox import REACH, Profile, familiar_forms
 from residql.model.fitted import Fitted
 from residql.syntax.printer import text_of
 from residql.words import counted, number
 
 MOST_GROUPS = 5_000_000
-_HALF_CHI_SQUARED = 1.920729410347062  # qchisq(0.95, 1) / 2
-_FAMILIAR = {0.0: "log({})", 0.5: "sqrt({})", -1.0: "1/{}"}
 
 
 def reset(question: Question) -> Outcome:
@@ -110,25 +108,14 @@ def box_cox(question: Question) -> Outcome:
     top, plain = profile(np.array([best, 1.0])).tolist()
     statistic = max(2 * (top - plain), 0.0)
     p_value = chi_squared_upper(statistic, 1)
-    low, high = (_crossing(profile, best, end, top - _HALF_CHI_SQUARED) for end in (-REACH, REACH))
+    low, high = profile.interval(best)
     claim = f"{response.name} needs a transform: lambda is {best:.2f} (95% interval {low:.2f} to {high:.2f})"
-    familiar = sorted((lam for lam in _FAMILIAR if low <= lam <= high), key=lambda lam: abs(lam - best))
+    familiar = familiar_forms(best, low, high, response.expr)
     if p_value < ALPHA and familiar:
-        claim += f", which allows {_FAMILIAR[familiar[0]].format(text_of(response.expr, 9))}"
+        claim += f", which allows {familiar[0]}"
     notes = []
     if max(-low, high) >= REACH:
         notes.append(f"lambda is sought only from -{REACH:g} to {REACH:g}, and these rows allow values past that.")
     if response.transform.bends:
         notes.append(f"The test is of {response.name} itself, not of {text_of(model.spec.formula.left)}.")
     return Outcome(statistic, (1,), p_value, reading(p_value, claim), best, notes=tuple(notes))
-
-
-def _crossing(profile: Profile, inside: float, outside: float, height: float) -> float:
-    """Where the profile first falls to `height`, going out from its peak."""
-    for _ in range(3):
-        grid = np.linspace(inside, outside, 17)
-        below = np.flatnonzero(profile(grid[1:]) < height)
-        if not len(below):
-            return outside
-        inside, outside = grid[below[0] : below[0] + 2].tolist()
-    return (inside + outside) / 2

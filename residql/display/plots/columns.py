@@ -9,7 +9,7 @@ from residql import limits
 from residql.display.plots.axes import span_of
 from residql.display.plots.cloud import Span
 from residql.display.plots.marks import Axis, Legend
-from residql.display.plots.variables import MOST_GROUPS, Grouping, axis_for, levels_in, places
+from residql.display.plots.variables import MOST_GROUPS, Grouping, axis_for, places
 from residql.engine.arrays import Floats, Integers
 from residql.engine.moments import Extent
 from residql.engine.seeds import uniform_by_number
@@ -103,7 +103,7 @@ def read_columns(table: Table, exprs: Sequence[Expr], by: Expr | None, evaluator
         values = single(evaluator, expr, block)
         present = values.data[~values.absent]
         whole = bool((present == np.floor(present)).all())
-        return _few_levels(expr, Seen(values.kind, Extent.of(present), levels_in(values), whole))
+        return _few_levels(expr, Seen(values.kind, Extent.of(present), values.present_levels(), whole))
 
     def count(block: Block) -> Census:
         firsts = _firsts(single(evaluator, by, block), block) if by else {}

@@ -8,13 +8,10 @@ from residql.display.plots.axes import panel
 from residql.display.plots.marks import Axis, Line, Mark, Plot, Rule
 from residql.display.plots.scene import Scene
 from residql.errors import ResidqlError
-from residql.model.boxcox import REACH, Profile
-from residql.syntax.printer import operand_text
+from residql.model.boxcox import REACH, Profile, familiar_forms
+from residql.syntax.expressions import Expr
 from residql.tables.table import among
 from residql.words import listing, number
-
-_DROP = 1.920729  # half of chi-squared's 95th percentile, on one degree of freedom
-_FAMILIAR = {1.0: "{} as it is", 0.5: "sqrt({})", 1 / 3: "cbrt({})", 0.0: "log({})", -1.0: "1/{}", 2.0: "{}^2"}
 
 
 def boxcox(scene: Scene) -> Plot:
@@ -41,24 +38,22 @@ def boxcox(scene: Scene) -> Plot:
     )
     heights = profile(grid)
     heights -= heights.max()
-    # The signed root of the likelihood ratio is nearly straight in lambda, so it interpolates well.
-    root = np.maximum.accumulate(np.sign(grid - best) * np.sqrt(-heights))
-    low, high = np.interp([-(_DROP**0.5), _DROP**0.5], root, grid).tolist()
+    low, high = profile.interval(best)
     shown = (grid >= min(first, low - 0.5)) & (grid <= max(last, high + 0.5)) & np.isfinite(heights)
     marks: list[Mark] = [Rule("x", end, "contour", "95% interval") for end in (low, high) if abs(end) < REACH]
     marks += [Rule("x", best), Line("fit", grid[shown], heights[shown])]
-    said = _reading(best, low, high, operand_text(response.expr))
+    said = _reading(best, low, high, response.expr)
     drawn = panel(title, Axis("lambda"), Axis("log likelihood, less its peak"), marks, said)
     low, high = (end if abs(end) < REACH else np.nan for end in (low, high))
     return scene.plot("boxcox", drawn, facts={"lambda": best, "conf_low": low, "conf_high": high})
 
 
-def _reading(best: float, low: float, high: float, response: str) -> str:
+def _reading(best: float, low: float, high: float, response: Expr) -> str:
     if abs(best) >= REACH:
         return f"The likelihood has no peak between -{REACH:g} and {REACH:g}, so these rows choose no power."
     digits = 2 if high - low > 0.05 else 3
     start = f"{low:.{digits}f}" if low > -REACH else f"under -{REACH:g}"
     end = f"{high:.{digits}f}" if high < REACH else f"over {REACH:g}"
-    within = [form.format(response) for power, form in _FAMILIAR.items() if low <= power <= high]
+    within = familiar_forms(best, low, high, response)
     allowed = f", which allows {listing(within, 'or')}" if within else ""
     return f"The best power is {best:.{digits}f} (95% interval {start} to {end}){allowed}."

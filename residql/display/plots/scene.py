@@ -19,7 +19,7 @@ from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, mer
 from residql.display.plots.columns import read_columns, single
 from residql.display.plots.marks import Axis, Labels, Legend, Mark, Panel, Plot, Points
 from residql.display.plots.registry import PLOTS
-from residql.display.plots.variables import Grouping, apart, axis_for, levels_in, places, trends
+from residql.display.plots.variables import Grouping, apart, axis_for, places, trends
 from residql.engine.arrays import Floats, Integers
 from residql.engine.fold import Summary
 from residql.engine.influence import largest
@@ -128,7 +128,7 @@ class Scene:
         if expr == ROW:
             return self.measure(Axis("row", "whole"), lambda fitted: fitted.rows.astype(np.float64))
         evaluator, values = self.evaluator, self.values(expr)
-        axis = axis_for(label(expr), values.kind, levels_in(values))
+        axis = axis_for(label(expr), values.kind, values.present_levels())
         if self.sampled and 0 < len(axis.levels) <= _FEW_LEVELS:  # the sample may lack a rare one
             axis = read_columns(self.model.rows, [expr], None, evaluator).reader.axes[expr]
         found = self.measure(axis, lambda fitted: places(axis, evaluator(expr, fitted.block)))

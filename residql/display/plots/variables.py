@@ -35,15 +35,6 @@ def _strips(axis: Axis, legend: Legend | None) -> int:
     return len(legend.levels) if legend and axis.kind == "category" and legend.title != axis.label else 1
 
 
-def levels_in(values: Values) -> dict[str, float]:
-    """The categories that occur, each with its rank. Numbers and dates have none."""
-    if values.kind not in ("text", "boolean"):
-        return {}
-    values = values.as_categories()
-    present = np.flatnonzero(np.bincount(values.data[~values.absent].astype(np.int64))).tolist()
-    return {values.levels[at]: values.ranks[at] if values.ranks else 0.0 for at in present}
-
-
 def axis_for(label: str, kind: str, levels: Mapping[str, float]) -> Axis:
     if kind in ("text", "boolean"):
         return Axis(label, "category", tuple(sorted(levels, key=lambda level: (levels[level], level))))
