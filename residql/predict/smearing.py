@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, inner_products
 from residql.engine.covariance import Covariance
 from residql.engine.fold import add
 from residql.engine.lazy import cached
@@ -174,7 +174,7 @@ def _on_all_rows(model: Model, spread: Spread, start: Floats, sampled: Fitted) -
     def job(fitted: Fitted) -> tuple[Floats, Floats]:
         place, squares = _squares(model, spread, fitted)
         v = spread.columns(place)
-        return v @ v.T, v @ (squares * np.exp(-start @ v) - 1)
+        return inner_products(v.T), inner_products(v.T, squares * np.exp(-start @ v) - 1)
 
     information, score = model.fold(job, add)
     gamma = start + np.linalg.lstsq(information, score, rcond=1e-10)[0]

@@ -130,8 +130,8 @@ def _like_a_drift(inquiry: Inquiry, bends: list[Feature], finding: Finding) -> F
     evidence = inquiry.evidence
     if evidence.base.rho < _STRONG_DRIFT:
         return None
-    plain = [evidence.search.bend(evidence.base.correlated(0.0), bend.predictors[0]) for bend in bends]
-    largest = max(plain, key=lambda bend: bend.share)
+    plain = evidence.base.correlated(0.0)
+    largest = max((evidence.search.bend(plain, bend.predictors[0]) for bend in bends), key=lambda bend: bend.share)
     if largest.share < 4 * SHARE:
         return None
     message = (
