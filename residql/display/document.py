@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from residql.display.plots.marks import Plot
 
+HOW_TO_SAVE = '`to "file.csv"` saves them all.'
+
 
 class Heading(NamedTuple):
     text: str

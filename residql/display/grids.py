@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from residql.display.document import Grid
+from residql.display.document import HOW_TO_SAVE, Grid
 from residql.tables.rows import Rows
 from residql.words import counted, number, p_value
 
@@ -31,6 +31,6 @@ def grid_of_rows(rows: Rows, columns: Sequence[str] | None = None, most: int = _
     names = list(frame.columns if columns is None else columns)
     hidden = [counted(rows.count - frame.height, "more row")] if rows.count > frame.height else []
     hidden += [counted(len(names) - _COLUMNS, "more column")] if len(names) > _COLUMNS else []
-    caption = f'... and {" and ".join(hidden)}. Add `to "file.csv"` to save them all.' if hidden else None
+    caption = f"... and {' and '.join(hidden)}. {HOW_TO_SAVE}" if hidden else None
     shown = [frame.get_column(name).to_list() for name in names[:_COLUMNS]]
     return grid_of(names[:_COLUMNS], zip(*shown, strict=True), caption)

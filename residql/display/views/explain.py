@@ -1,6 +1,6 @@
 """Effects, as sentences."""
 
-from residql.display.document import Document, Element, Entry, Heading, Paragraph
+from residql.display.document import HOW_TO_SAVE, Document, Element, Entry, Heading, Paragraph
 from residql.display.views.predict import CENTRES
 from residql.predict.explain import Explanation
 from residql.words import counted
@@ -19,5 +19,5 @@ def explanation_view(found: Explanation) -> Document:
         document += [Entry("", "" if at else variable, text) for at, text in enumerate([*said[:most], *turns])]
         if len(said) > most:
             more = counted(len(said) - most, "more effect")
-            document.append(Paragraph(f'... and {more} of {variable}. Add `to "file.csv"` to save them all.', True))
+            document.append(Paragraph(f"... and {more} of {variable}. {HOW_TO_SAVE}", True))
     return document

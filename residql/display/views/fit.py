@@ -2,7 +2,7 @@
 
 import math
 
-from residql.display.document import Document, Element, Grid, Heading, Paragraph
+from residql.display.document import HOW_TO_SAVE, Document, Element, Grid, Heading, Paragraph
 from residql.formula.coding import INTERCEPT
 from residql.model.summary import Coefficient, FitSummary
 from residql.words import counted, number, p_value
@@ -40,7 +40,7 @@ def _coefficients(listed: list[Coefficient], level: float) -> Grid:
         ("term", "estimate", "std err", "t", "p", "", f"{100 * level:g}% interval"),
         list(map(cells, shown)),
         (False, True, True, True, True, False, True),
-        f'... and {counted(more, "more term")}. Add `to "file.csv"` to save them all.' if more > 0 else None,
+        f"... and {counted(more, 'more term')}. {HOW_TO_SAVE}" if more > 0 else None,
     )
 
 

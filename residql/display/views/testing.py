@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from residql.display.document import Document, Heading, Paragraph
+from residql.display.document import HOW_TO_SAVE, Document, Heading, Paragraph
 from residql.display.grids import grid_of
 from residql.words import listing, number, p_value
 
@@ -25,10 +25,10 @@ def tested_view(test: "Tested") -> Document:
 
 def impact_view(found: "Impact") -> Document:
     changes = [change for change in found.coefficients if change.term not in found.in_smooths]
-    caption = 'Add `to "file.csv"` to save the coefficients of the smooths too.' if found.in_smooths else None
+    caption = '`to "file.csv"` saves the coefficients of the smooths too.' if found.in_smooths else None
     if len(changes) > _MOST_TERMS:
         changes = sorted(changes, key=lambda change: -abs(change.shift) if not math.isnan(change.shift) else math.inf)
-        caption = f'These moved most, of {len(changes):,} terms. Add `to "file.csv"` to save them all.'
+        caption = f"These moved most, of {len(changes):,} terms. {HOW_TO_SAVE}"
     header = ("term", "estimate", "without", "shift (SEs)", "p_value", "p without")
     grid = grid_of(header, ((*change[:3], round(change.shift, 2), *change[4:]) for change in changes[:_MOST_TERMS]))
     cells = [[*row[:-1], p_value(change.p_value_without)] for row, change in zip(grid.rows, changes, strict=False)]
