@@ -89,9 +89,7 @@ class Context:
         """The table named, or else that of the `on` clause, or else the current one."""
         typed = typed or self.statement.clauses.on
         if isinstance(typed, Text):
-            from residql.interpreter.statements.loading import opened
-
-            return opened(self, typed)
+            return self._table_at(typed.value)
         known = {**self.workspace.tables, **self.lent}
         if isinstance(typed, Name):
             if typed.name in known or typed.name in BUNDLED:
@@ -105,6 +103,22 @@ class Context:
         if len(known) == 1:
             return next(iter(known.values()))
         raise ResidqlError("there is no table to work on yet", 'name one, as in `on cars`, or `load "data.csv"` first')
+
+    def _table_at(self, path: str) -> Table:
+        """A path that stands for a table. It is read once, and again only if its files have changed."""
+        from residql.tables.reading import has_changed, read_table  # slow to import, and most statements need no file
+
+        space = self.workspace
+        known = space.opened.get(path)
+        if known and not has_changed(known, self.files):
+            return known
+        table = read_table(self.files, path, client=self.client)
+        if known:
+            lost = ", without its derived columns" if known.derived else ""
+            self.notes.append(f'"{path}" has changed, so it was read again{lost}.')
+        self.notes += table.notes
+        self.workspace = replace(space, opened={**space.opened, path: table})
+        return table
 
     def model(self, name: Name | None = None) -> Model:
         """The model named, or else that of the `of` clause, or else the current one."""

@@ -1,4 +1,4 @@
-"""`load`, and a path that stands for a table."""
+"""`load`, and its options."""
 
 import re
 from dataclasses import replace
@@ -13,10 +13,9 @@ from residql.interpreter.workspace import Context
 from residql.syntax.expressions import Expr, Items, Name, Text, literal_number
 from residql.syntax.printer import quoted_name, quoted_text, text_of
 from residql.syntax.statements import SubjectStatement
-from residql.tables.reading import has_changed, read_table
+from residql.tables.reading import read_table
 from residql.tables.reading.dates import formatted
 from residql.tables.reading.options import ReadOptions
-from residql.tables.table import Table
 from residql.words import exact_number
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -32,20 +31,6 @@ def load(context: Context, statement: SubjectStatement) -> Result:
     table = replace(table, name=name, path=None, script=(again,))
     context.keep_table(table)
     return table_result("load", table)
-
-
-def opened(context: Context, typed: Text) -> Table:
-    space = context.workspace
-    known = space.opened.get(typed.value)
-    if known and not has_changed(known, context.files):
-        return known
-    table = read_table(context.files, typed.value, client=context.client)
-    if known:
-        lost = ", without its derived columns" if known.derived else ""
-        context.notes.append(f'"{typed.value}" has changed, so it was read again{lost}.')
-    context.notes += table.notes
-    context.workspace = replace(space, opened={**space.opened, typed.value: table})
-    return table
 
 
 def _name_from(path: str) -> str:
