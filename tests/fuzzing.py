@@ -15,11 +15,11 @@ import numpy as np
 import polars as pl
 
 import residql
-from residql.diagnose.classical.registry import TESTS
 from residql.diagnose.registry import CONCERNS
 from residql.display.plots.registry import PLOTS
 from residql.errors import InternalError
 from residql.formula.library import FUNCTIONS
+from residql.infer.classical.registry import TESTS
 from residql.interpreter.registry import STATEMENTS
 from residql.syntax.printer import quoted_name
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.diagnose.check import check
-from residql.diagnose.hypotheses import clean_product, idle_directions
 from residql.engine.arrays import Mask
 from residql.engine.fold import add
 from residql.engine.influence import largest
 from residql.errors import ResidqlError
 from residql.formula.coding import INTERCEPT
 from residql.formula.selection import RowList
+from residql.infer.hypotheses import clean_product, idle_directions
 from residql.model.fit import fit_problem
 from residql.model.model import Model
 from residql.model.summary import Coefficient, FitSummary, summarise

@@ -23,7 +23,7 @@ from residql.predict.smeared import MOMENTS, powers
 from residql.predict.spread import Spread
 
 # A small sample that lacks the far tail understates the spread and its error together. This many degrees of freedom
-# double the variance that the spread contributes; the figure is calibrated by scripts/smearing_trials.py.
+# double the variance that the spread contributes; the figure is calibrated by scripts/simulations/smearing.py.
 _UNSEEN_TAIL = 70
 # The mean residual's error is already in the t distribution. It is widened only for a spread that varies unseen.
 _MOST_FOR_CENTRE = 1.25

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from residql.diagnose.classical.registry import TESTS
 from residql.diagnose.registry import CONCERNS
 from residql.display.plots.registry import PLOTS
+from residql.infer.classical.registry import TESTS
 from residql.interpreter.manual.methods import FITTING, SMEARING, VALIDATING
 from residql.interpreter.manual.topics import all_topics
 from residql.interpreter.registry import STATEMENTS

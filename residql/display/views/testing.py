@@ -8,8 +8,8 @@ from residql.display.grids import grid_of
 from residql.words import listing, number, p_value
 
 if TYPE_CHECKING:
-    from residql.diagnose.classical.run import Tested
     from residql.diagnose.deletion_impact import Impact
+    from residql.infer.classical.run import Tested
 
 _MOST_TERMS = 40
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-from residql.diagnose.classical.registry import TESTS
 from residql.diagnose.registry import CONCERNS
 from residql.display.plots.registry import PLOTS
 from residql.formula.function import Function
+from residql.infer.classical.registry import TESTS
 from residql.interpreter.manual.clauses import CLAUSES
 from residql.interpreter.manual.guides import GUIDES
 from residql.interpreter.manual.methods import FITTING, SMEARING, VALIDATING

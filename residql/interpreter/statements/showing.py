@@ -40,9 +40,9 @@ def show(context: Context, statement: NameStatement) -> Result:
 
 
 def _about_model(model: Model, subject: str) -> Result:
-    from residql.diagnose.anova import anova
-    from residql.diagnose.deletion import dfbetas_rows, residual_rows
-    from residql.diagnose.vif import vif
+    from residql.infer.anova import anova
+    from residql.infer.deletion import dfbetas_rows, residual_rows
+    from residql.infer.vif import vif
 
     if subject in ("residuals", "dfbetas"):
         rows, notes = (residual_rows if subject == "residuals" else dfbetas_rows)(model)

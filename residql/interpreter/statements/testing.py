@@ -1,12 +1,12 @@
 """`test` and `impact`."""
 
 from residql import limits
-from residql.diagnose.classical import run
-from residql.diagnose.classical.registry import TESTS
 from residql.display.views.testing import impact_view, tested_view
 from residql.errors import ResidqlError
 from residql.formula.function import whole_number
 from residql.formula.selection import RowList
+from residql.infer.classical import run
+from residql.infer.classical.registry import TESTS
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
 from residql.syntax.expressions import Call, Name

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
-from residql.diagnose.classical.outcome import Outcome, Question
-from residql.diagnose.classical.registry import TESTS
 from residql.errors import ResidqlError
 from residql.formula.resolve import needs_of
 from residql.formula.terms import label
+from residql.infer.classical.outcome import Outcome, Question
+from residql.infer.classical.registry import TESTS
 from residql.model.model import Model
 from residql.model.variables import Variables
 from residql.syntax.expressions import Expr

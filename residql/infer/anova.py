@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from residql.diagnose.hypotheses import Estimable
 from residql.engine.arrays import Floats, Integers
 from residql.engine.clock import checkpoint
 from residql.engine.covariance import Covariance
 from residql.engine.distributions import f_upper
 from residql.errors import ResidqlError
 from residql.formula.coding import CodedTerm
+from residql.infer.hypotheses import Estimable
 from residql.model.model import Model
 from residql.model.solving import is_smooth
 from residql.words import listing, number

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from residql.diagnose.anova import is_penalised, raised_bases, tested_terms
-from residql.diagnose.hypotheses import Estimable, all_columns
 from residql.engine.arrays import Floats
 from residql.engine.least_squares import triangle
+from residql.infer.anova import is_penalised, raised_bases, tested_terms
+from residql.infer.hypotheses import Estimable, all_columns
 from residql.model.model import Model
 from residql.words import listing
 

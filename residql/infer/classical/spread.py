@@ -7,14 +7,14 @@ import numpy as np
 from scipy import special
 
 from residql import limits
-from residql.diagnose.classical.auxiliary import Gain, in_slices, recipe_of
-from residql.diagnose.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.engine.arrays import Floats, Mask
 from residql.engine.distributions import chi_squared_upper, f_upper
 from residql.engine.fold import Summary, add
 from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, whole_factor
 from residql.engine.least_squares import merge_triangles, solve, triangle
 from residql.engine.quantiles import quantiles
+from residql.infer.classical.auxiliary import Gain, in_slices, recipe_of
+from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.model.fitted import Fitted
 from residql.words import listing, number
 

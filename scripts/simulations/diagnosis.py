@@ -1,6 +1,6 @@
 """Measures how often `check` names the true fault, and only it, on simulated regressions.
 
-python scripts/diagnosis_rates.py [--repeats 100] [--sizes 40 100 400 2000] [--seed 1] [--why] [SCENARIO ...]
+python scripts/simulations/diagnosis.py [--repeats 100] [--sizes 40 100 400 2000] [--seed 1] [--why] [SCENARIO ...]
 """
 
 import argparse

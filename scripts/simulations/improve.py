@@ -1,4 +1,4 @@
-"""Scores `improve` on data whose true mean is known: `python scripts/simulate_improve.py [SHAPE ...]`.
+"""Scores `improve` on data whose true mean is known: `python scripts/simulations/improve.py [SHAPE ...]`.
 
 Each run starts from `y ~ x + z + g`. It counts as repaired if the means that it predicts for 300 new rows are off by at
 most 1.5 times as much as those of the true formula, fitted to the same rows.

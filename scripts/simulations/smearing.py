@@ -1,6 +1,6 @@
 """Scores `smear predict` on simulated data whose true mean is known.
 
-    python scripts/smearing_trials.py --rows 500 --runs 400 [SHAPE ...]
+    python scripts/simulations/smearing.py --rows 500 --runs 400 [SHAPE ...]
 
 For each shape of spread, error and transform it prints the worst bias over six points (low, middle and high x in two
 groups), how often the 95% interval covers the true mean, how often variance smearing is chosen, how often the means

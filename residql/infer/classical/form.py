@@ -4,8 +4,6 @@ import numpy as np
 import polars as pl
 
 from residql import limits
-from residql.diagnose.classical.auxiliary import Gain
-from residql.diagnose.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.engine.arrays import Floats, Integers
 from residql.engine.distributions import chi_squared_upper, f_upper
 from residql.engine.fold import add
@@ -13,6 +11,8 @@ from residql.engine.groups import GroupSums
 from residql.engine.least_squares import merge_triangles, triangle
 from residql.engine.moments import Extent
 from residql.formula.faults import Tally
+from residql.infer.classical.auxiliary import Gain
+from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.model.boxcox import REACH, Profile, familiar_forms
 from residql.model.fitted import Fitted
 from residql.syntax.printer import text_of

@@ -1,4 +1,4 @@
-# Writes references.json. Run from the repository's root: Rscript tests/diagnose/classical/references.R
+# Writes references.json. Run from the repository's root: Rscript tests/infer/classical/references.R
 suppressMessages({library(lmtest); library(car); library(nortest); library(sandwich)})
 table_of <- function(name) read.csv(file.path("residql/tables/data", paste0(name, ".csv")), stringsAsFactors = TRUE)
 lines <- character()
@@ -55,4 +55,4 @@ battery("fit dist ~ speed on cars weights 1/speed", dist ~ speed, "cars", "speed
 battery("fit mpg ~ 0 + wt + qsec on mtcars", mpg ~ 0 + wt + qsec, "mtcars", "gear")
 battery("fit Ozone ~ Wind + Temp on airquality", Ozone ~ Wind + Temp, "airquality", "Temp")
 battery("fit prestige ~ income * type on duncan", prestige ~ income * type, "duncan", "education")
-writeLines(c("[", paste0(lines, c(rep(",", length(lines) - 1), "")), "]"), "tests/diagnose/classical/references.json")
+writeLines(c("[", paste0(lines, c(rep(",", length(lines) - 1), "")), "]"), "tests/infer/classical/references.json")

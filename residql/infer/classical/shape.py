@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from residql import limits
-from residql.diagnose.classical.outcome import ALPHA, Outcome, Question, reading
-from residql.diagnose.deletion import is_sole_miss
 from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper, t_two_sided
 from residql.engine.fold import add
+from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
+from residql.infer.deletion import is_sole_miss
 from residql.model.fitted import Fitted
 from residql.words import number, rows_named
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from residql import limits
-from residql.diagnose.classical.outcome import Question
 from residql.engine.arrays import Floats
 from residql.engine.fold import Fold, Summary, add, fold_over
+from residql.infer.classical.outcome import Question
 from residql.model.fitted import Fitted
 
 SORTED_CELLS = 20_000_000

@@ -5,15 +5,15 @@ import math
 import numpy as np
 from scipy import special
 
-from residql.diagnose.classical.auxiliary import Gain, in_slices
-from residql.diagnose.classical.outcome import ALPHA, Outcome, Question, reading
-from residql.diagnose.classical.quadratic_form import chance_negative
-from residql.diagnose.classical.windows import Windows, in_order
 from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper
 from residql.engine.fold import Fold, add
 from residql.engine.least_squares import merge_triangles, triangle
 from residql.formula.resolve import needs_of
+from residql.infer.classical.auxiliary import Gain, in_slices
+from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
+from residql.infer.classical.quadratic_form import chance_negative
+from residql.infer.classical.windows import Windows, in_order
 from residql.model.fitted import Fitted
 from residql.words import counted, number
 

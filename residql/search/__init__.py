@@ -1,0 +1,1 @@
+"""The one search of the residuals that `check`, `smear` and `improve` share."""
