@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from importlib.resources import files
 from itertools import chain
 from pathlib import Path
 
@@ -34,9 +33,16 @@ def grammar(cache: Path | None = None) -> Lark:
     """The parser, built once. A copy in `cache` is unpickled, so only this user may write to that folder."""
     with _building:
         if not _built:
-            text = files("residql.syntax").joinpath("residql.lark").read_text(encoding="utf-8")
+            text = grammar_text()
             _built.append(_cached(text, cache) if cache else _parser(text))
         return _built[0]
+
+
+def grammar_text() -> str:
+    """A wheel carries the grammar beside this module; a checkout has it in grammar/."""
+    here = Path(__file__).resolve().parent
+    packaged = here / "residql.lark"
+    return (packaged if packaged.exists() else here.parents[1] / "grammar" / "residql.lark").read_text(encoding="utf-8")
 
 
 def _parser(text: str) -> Lark:
