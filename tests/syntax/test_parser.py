@@ -2,14 +2,13 @@
 
 import dataclasses
 import logging
-from importlib.resources import files
 
 import lark
 import pytest
 
 from residql.errors import ResidqlError
 from residql.syntax.expressions import Binary, Call, Dot, Formula, Items, Name, Number, Text, Unary
-from residql.syntax.parser import parse
+from residql.syntax.parser import grammar_text, parse
 from residql.syntax.partial import goes_on
 from residql.syntax.statements import Binding, Statement
 
@@ -150,7 +149,7 @@ def test_expressions(text, meant):
 
 def test_the_grammar_leaves_lark_no_conflict_to_settle(caplog):
     with caplog.at_level(logging.DEBUG, "lark"):
-        lark.Lark(files("residql.syntax").joinpath("residql.lark").read_text("utf-8"), parser="lalr", debug=True)
+        lark.Lark(grammar_text(), parser="lalr", debug=True)
     assert "conflict" not in caplog.text
 
 
