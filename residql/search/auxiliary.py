@@ -1,0 +1,220 @@
+"""The auxiliary regression: a model's residuals regressed again, with whatever has been found so far allowed for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.clock import checkpoint
+from residql.engine.distributions import f_upper
+from residql.engine.lazy import cached
+from residql.engine.least_squares import Solution, regress
+from residql.search.rows import Cases
+
+_PINNED = 1e-8  # of 1 - h
+_REPEATS = 1e-9  # the share of a column's square that must be new for it to count
+
+
+class Whitener(Protocol):
+    """Makes dependent errors independent, and leaves their variance as it was."""
+
+    def __call__(self, values: Floats, keep: Mask) -> Floats: ...
+
+
+class Gain(NamedTuple):
+    """What some further columns would explain."""
+
+    share: float  # of the residual sum of squares
+    df: int
+    df_left: int
+    axes: Floats  # combinations of the columns that repeat nothing already fitted
+
+    @property
+    def statistic(self) -> float:
+        return self.share / max(1 - self.share, 1e-16) * self.df_left / self.df if self.df else 0.0
+
+    @property
+    def p_value(self) -> float:
+        return f_upper(self.statistic, self.df, self.df_left) if self.df and self.df_left > 1 else 1.0
+
+    @property
+    def net_share(self) -> float:
+        """Less what as many columns of noise would explain."""
+        return max(1 - (1 - self.share) * (self.df + self.df_left) / max(self.df_left, 1), 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Auxiliary:
+    """Fitted on the `keep` rows; the others get prediction errors."""
+
+    columns: Floats
+    response: Floats
+    keep: Mask
+    scale: Floats | None = None  # each row's relative SD
+    whitener: Whitener | None = None
+
+    @classmethod
+    def of(cls, cases: Cases) -> "Auxiliary":
+        """The model as it stands."""
+        return cls(cases.x, cases.residual, cases.drawn)
+
+    def plus(self, *blocks: Floats) -> "Auxiliary":
+        return replace(self, columns=np.concatenate([self.columns, *blocks])) if blocks else self
+
+    def keeping(self, keep: Mask) -> "Auxiliary":
+        return self if np.array_equal(keep, self.keep) else replace(self, keep=keep)
+
+    def scaled(self, scale: Floats | None) -> "Auxiliary":
+        return self if scale is self.scale else replace(self, scale=scale)
+
+    def whitened(self, whitener: Whitener | None) -> "Auxiliary":
+        return self if whitener is self.whitener else replace(self, whitener=whitener)
+
+    def whiten(self, values: Floats) -> Floats:
+        if self.scale is not None:
+            values = values / self.scale
+        return values if self.whitener is None else self.whitener(values, self.keep)
+
+    @cached
+    def _mask(self) -> Floats | None:
+        return None if self.keep.all() else self.keep.astype(float)
+
+    def masked(self, values: Floats) -> Floats:
+        return values if self._mask is None else values * self._mask
+
+    @cached
+    def _solved(self) -> tuple[Solution, Floats, Floats]:
+        checkpoint()
+        columns, present = self.columns, np.arange(len(self.columns))
+        if len(columns) > 100:  # a sample may hold only some of a category's levels, and empty columns are slow to drop
+            present = present[(columns != 0) @ self.keep]
+            columns = columns[present]
+        columns, response = self.whiten(columns), self.whiten(self.response)
+        solution = regress(columns.T, response, self._mask)
+        columns = columns if solution.rank == len(columns) else columns[solution.kept]
+        solution = solution._replace(kept=present[solution.kept])
+        return solution, columns, response - solution.coefficients[:, 0] @ columns
+
+    @property
+    def solution(self) -> Solution:
+        return self._solved[0]
+
+    @property
+    def residual(self) -> Floats:
+        """Whitened."""
+        return self._solved[2]
+
+    @cached
+    def coefficients(self) -> Floats:
+        """One for each column, and 0 for any that repeats the others."""
+        found = np.zeros(len(self.columns))
+        found[self.solution.kept] = self.solution.coefficients[:, 0]
+        return found
+
+    @cached
+    def explained(self) -> Floats:
+        """The part of the response that the columns follow, not whitened."""
+        return self.coefficients @ self.columns
+
+    @cached
+    def basis(self) -> Floats:
+        """Orthonormal on the kept rows."""
+        return self.solution.inverse_root.T @ self._solved[1]
+
+    @cached
+    def leverage(self) -> Floats:
+        return np.einsum("ij,ij->j", self.basis, self.basis)
+
+    @cached
+    def size(self) -> int:
+        return int(np.count_nonzero(self.keep))
+
+    @property
+    def df(self) -> int:
+        return self.size - self.solution.rank
+
+    @property
+    def sse(self) -> float:
+        return max(float(self.solution.sse[0]), 1e-300)
+
+    @property
+    def sigma(self) -> float:
+        return float(np.sqrt(self.sse / max(self.df, 1)))
+
+    @cached
+    def free(self) -> Mask:
+        """Rows that the fit need not pass through."""
+        return ~self.keep | (self.leverage < 1 - _PINNED)
+
+    @cached
+    def adjusted(self) -> Floats:
+        """Residuals over `sqrt(1 - h)` and prediction errors over `sqrt(1 + h)`, all with SD sigma; 0 where h is 1."""
+        variance = np.where(self.keep, 1 - self.leverage, 1 + self.leverage)
+        return np.where(self.free, self.residual / np.sqrt(np.maximum(variance, _PINNED)), 0.0)
+
+    @cached
+    def standardized(self) -> Floats:
+        """Of the kept rows that are free."""
+        return self.adjusted[self.keep & self.free] / self.sigma
+
+    @cached
+    def left_out(self) -> Floats:
+        """Each row's error when it is predicted from the other kept rows, `e / (1 - h)`; 0 where h is 1."""
+        return np.where(self.free, self.residual / np.maximum(1 - self.leverage * self.keep, _PINNED), 0.0)
+
+    @property
+    def deviance(self) -> float:
+        """Minus twice the restricted log likelihood, less a constant, for comparing scales."""
+        spread = 0.0 if self.scale is None else np.log(self.scale[self.keep]).sum()
+        return float(self.df * np.log(self.sse) + 2 * (spread + np.log(np.abs(self.solution.root.diagonal())).sum()))
+
+    def gains(self, block: Floats, parts: Sequence[slice] = (slice(None),)) -> list[Gain]:
+        """Projects the block once, and tests each part of it."""
+        block = self.masked(self.whiten(block))
+        gram, known = block @ block.T, block @ self.basis.T
+        lengths = np.sqrt(gram.diagonal()) + 1e-150
+        fresh = (gram - known @ known.T) / lengths / lengths[:, None]
+        scores = block @ self.residual / lengths
+        found = []
+        for part in parts:
+            own = fresh[part, part]
+            sizes, axes = (own[0], np.ones((1, 1))) if len(own) == 1 else np.linalg.eigh(own)
+            new = sizes > _REPEATS
+            axes = axes[:, new] / np.sqrt(sizes[new])
+            along = scores[part] @ axes
+            share = min(float(along @ along) / self.sse, 1.0)
+            found.append(Gain(share, len(along), self.df - len(along), axes.T / lengths[part]))
+        return found
+
+    def gain(self, block: Floats) -> Gain:
+        return self.gains(block)[0]
+
+    def gain_by_level(self, codes: Integers, column: Floats) -> Gain:
+        """Of giving the column a coefficient of its own at each level, from sums within levels, however many.
+
+        The one row of `axes` holds those coefficients. The test is exact unless a whitener mixes the levels.
+        """
+        column = self.masked(self.whiten(column))
+        lengths = np.sqrt(np.bincount(codes, column * column))
+        inverse = np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 1e-9 * lengths.max())
+        scores = np.bincount(codes, column * self.residual) * inverse
+        known = np.array([np.bincount(codes, column * own) for own in self.basis]) * inverse
+        # The new columns' Gram matrix, once projected, is I - K'K, which differs from I in only a few directions.
+        followed, turns = np.linalg.eigh(known @ known.T)
+        new = followed < 1 - 1e-7
+        along = turns[:, new].T @ (known @ scores)
+        solved = scores + (turns[:, new] @ (along / (1 - followed[new]))) @ known
+        df = max(int(np.count_nonzero(inverse) - np.count_nonzero(~new)), 0)
+        share = min(float(solved @ scores) / self.sse, 1.0) if df else 0.0
+        return Gain(share, df, self.df - df, (solved * inverse)[None, :])
+
+    def product_scores(self, columns: Floats, root_weights: Floats | None) -> Floats:
+        """For every pair of these unweighted columns, a rough chi-square of their product, which projects nothing."""
+        root = np.ones(len(self.keep)) if root_weights is None else root_weights
+        root = self.masked(root if self.scale is None else root / self.scale)
+        squares = columns * columns
+        return ((columns * (root * self.residual)) @ columns.T / self.sigma) ** 2 / (
+            (squares * root**2) @ squares.T + 1e-300
+        )

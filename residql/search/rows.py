@@ -1,0 +1,284 @@
+"""The one sample of a model's rows that every search reads, and the one list of its predictors.
+
+Matrices here and in the rest of `search/` have a row for each column of the design.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import TypeVar
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.fold import add
+from residql.engine.influence import largest
+from residql.engine.lazy import cached
+from residql.engine.moments import Extent
+from residql.engine.seeds import uniform_by_number
+from residql.formula.learn import column_fold
+from residql.formula.resolve import columns_in, needs_of
+from residql.formula.terms import label
+from residql.model.levels import some_levels
+from residql.model.model import Model
+from residql.syntax.expressions import Call, Expr, Name
+from residql.tables.table import Table, among
+from residql.tables.values import Kind, Values, spelled
+from residql.words import number
+
+Found = TypeVar("Found")
+
+_WORK = 1e9  # rows times columns squared
+_RUN = 40
+_EXTREMES = 40
+
+
+def once_per_model(search: Callable[[Model], Found]) -> Callable[[Model], Found]:
+    """Keeps the result on the model, so that `check`, `smear` and `improve` share one search."""
+
+    @wraps(search)
+    def remembered(model: Model) -> Found:
+        if search.__name__ not in vars(model):
+            vars(model)[search.__name__] = search(model)
+        found: Found = vars(model)[search.__name__]
+        return found
+
+    return remembered
+
+
+def ranks_of(values: Floats) -> Floats:
+    """Between 0 and 1, with ties sharing their middle."""
+    order = np.argsort(values)
+    ordered, size = values[order], len(values)
+    places = np.arange(0.5, size)
+    if not (fresh := ordered[1:] != ordered[:-1]).all():
+        edges = np.flatnonzero(np.concatenate([[True], fresh, [True]]))
+        places = np.repeat((edges[:-1] + edges[1:]) / 2, np.diff(edges))
+    ranks = np.empty(size)
+    ranks[order] = places / size
+    return ranks
+
+
+def some_runs(rows: Integers, wanted: float) -> Mask:
+    """About this many of the rows, in runs of neighbours, so that serial correlation can still be seen."""
+    return uniform_by_number(rows // _RUN, seed=2) < wanted / len(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A column that residuals can be set against: numbers, or positions in `levels`. Nothing is missing."""
+
+    expr: Expr | None  # None for the fitted values
+    values: Floats
+    levels: tuple[str, ...] = ()
+    kind: Kind = "number"
+
+    @classmethod
+    def of(cls, expr: Expr, values: Values) -> "Predictor":
+        """A gap becomes a level of its own, or the median."""
+        gaps = values.absent
+        if values.kind in ("text", "boolean"):
+            categories = values.as_categories()
+            names = (*categories.levels, "missing")
+            codes = np.where(gaps, len(names) - 1, categories.data).astype(np.int64)
+            present = np.bincount(codes) > 0
+            levels = tuple(names[at] for at in np.flatnonzero(present).tolist())
+            return cls(expr, (np.cumsum(present, dtype=np.float64) - 1)[codes], levels, values.kind)
+        data = values.data
+        if gaps.any():
+            data = np.where(gaps, 0.0 if gaps.all() else np.median(data[~gaps]), data)
+        return cls(expr, data, kind=values.kind)
+
+    @cached
+    def name(self) -> str:
+        return "the fitted value" if self.expr is None else label(self.expr)
+
+    @cached
+    def columns(self) -> tuple[str, ...]:
+        return () if self.expr is None else columns_in(self.expr)
+
+    @cached
+    def codes(self) -> Integers:
+        """Each row's level, or for a number the position of its value among the distinct ones."""
+        return self.values.astype(np.int64) if self.levels else np.unique(self.values, return_inverse=True)[1]
+
+    @cached
+    def ranks(self) -> Floats:
+        return ranks_of(self.values)
+
+    @cached
+    def ordered(self) -> Floats:
+        return np.sort(self.values)
+
+    @cached
+    def distinct(self) -> int:
+        return len(self.levels) or 1 + int(np.count_nonzero(self.ordered[1:] != self.ordered[:-1]))
+
+    @cached
+    def standard(self) -> Floats:
+        """With mean 0 and SD 1."""
+        centred = self.values - self.values[0]
+        centred -= centred.sum() / len(centred)
+        return centred / (np.sqrt(centred @ centred / len(centred)) or 1.0)
+
+    @cached
+    def contrasts(self) -> Floats:
+        """The standardised number, or a centred indicator of each level but the first."""
+        if not self.levels:
+            return self.standard[None, :]
+        indicators = self.codes == np.arange(1, len(self.levels))[:, None]
+        return indicators - indicators.mean(axis=1, keepdims=True)
+
+    def quantiles(self, shares: Floats) -> Floats:
+        return self.ordered[np.rint(shares * (len(self.values) - 1)).astype(np.int64)]
+
+    def spelled_at(self, position: int) -> str:
+        value = float(self.values[position])
+        if self.levels:
+            return self.levels[int(value)]
+        return spelled("date", value) if self.kind == "date" else number(value, 3)
+
+
+class Cases:
+    """Some fitted rows, as arrays. Patterns are estimated on the `drawn` ones; the rest are here for being extreme."""
+
+    def __init__(self, model: Model, chosen: Mask | None = None, drawn: Mask | None = None) -> None:
+        """`chosen` and `drawn` are masks over `model.sample`."""
+        fitted, drawn = model.sample.fitted, model.sample.drawn if drawn is None else drawn
+        self.places = np.arange(len(fitted))  # in `model.sample`
+        if chosen is not None:
+            fitted, drawn, self.places = model.fitted(fitted.block.where(chosen)), drawn[chosen], self.places[chosen]
+        self.model, self.fitted, self.block, self.rows, self.drawn = model, fitted, fitted.block, fitted.rows, drawn
+        self.size = int(drawn.sum())
+        self.root_weights = fitted.root_weights
+        self._predictors: dict[Expr, Predictor] = {}
+
+    @property
+    def is_sample(self) -> bool:
+        return self.size < self.model.n
+
+    @cached
+    def x(self) -> Floats:
+        """The model's columns, whitened."""
+        return self.fitted.whitened_x.T
+
+    @cached
+    def residual(self) -> Floats:
+        """Whitened, in units of the model's sigma."""
+        return self.fitted.whitened_residual / self.model.sigma
+
+    @cached
+    def response(self) -> Floats:
+        """In its own units."""
+        return self.model.evaluator.numbers(self.model.response.expr, self.block).data
+
+    @cached
+    def predictors(self) -> tuple[Predictor, ...]:
+        """Each thing that the terms are made from, once: `x` stands for `x^2` and `spline(x, 3)` too."""
+        found: dict[Expr, Predictor] = {}
+        for variable in self.model.recipe.variables:
+            expr = variable.base
+            if variable.labels:
+                if not (isinstance(expr, Call) and expr.function in ("spline", "smooth")):
+                    continue
+                expr = expr.arguments[0]
+            if expr not in found:
+                read = self.model.evaluator if variable.levels else self.model.evaluator.numbers
+                found[expr] = Predictor.of(expr, read(expr, self.block))
+        self._predictors |= found
+        return tuple(predictor for predictor in found.values() if np.ptp(predictor.values))
+
+    @cached
+    def numbers(self) -> tuple[Predictor, ...]:
+        return tuple(predictor for predictor in self.predictors if not predictor.levels)
+
+    @cached
+    def linear(self) -> Predictor:
+        """The linear predictor."""
+        return Predictor(None, self.fitted.linear)
+
+    @cached
+    def unused(self) -> tuple[Predictor, ...]:
+        """The table's other columns, less any that share a source with the response or are mostly gaps."""
+        model, table, spec = self.model, self.model.table, self.model.spec
+
+        def sources(*names: str) -> set[str]:
+            return set(table.stored(needs_of(*map(Name, names))).columns) if table.derived else set(names)
+
+        response, used = sources(*columns_in(spec.formula.left)), {*model.problem.needs.columns, *table.index}
+        names = (name for name, column in table.columns.items() if not column.defect and name not in used)
+        exprs = (Name(name) for name in names if response.isdisjoint(sources(name)))
+        found = (self.predictor(expr) for expr in exprs if self.values(expr).absent.mean() <= 0.5)
+        return tuple(own for own in found if np.ptp(own.values) and len(own.levels) < len(self.rows))
+
+    @cached
+    def table(self) -> Table:
+        """The drawn rows, in memory, on which a revised spec can be fitted."""
+        table = self.model.sample.table
+        return replace(table, filters=(*table.filters, among(self.rows[self.drawn]))) if self.is_sample else table
+
+    def thinned(self, wanted: float) -> "Cases":
+        """About this many of the drawn rows, or these same cases if they are not many more."""
+        if self.size <= 1.5 * wanted:
+            return self
+        chosen = np.zeros(len(self.model.sample.fitted), dtype=bool)
+        chosen[self.places[self.drawn]] = some_runs(self.rows[self.drawn], wanted)
+        return Cases(self.model, chosen, chosen)
+
+    def values(self, expr: Expr) -> Values:
+        values = self.model.evaluator(expr, self.block)
+        return values if values.data.ndim == 1 else self.model.evaluator.numbers(expr, self.block)
+
+    def predictor(self, expr: Expr) -> Predictor:
+        """The same object each time, so that predictors compare by identity."""
+        self.predictors  # noqa: B018
+        if expr not in self._predictors:
+            self._predictors[expr] = Predictor.of(expr, self.values(expr))
+        return self._predictors[expr]
+
+    def weighted(self, columns: Floats) -> Floats:
+        """New columns, on the scale of `x`."""
+        return columns if self.root_weights is None else columns * self.root_weights
+
+    def unweighted(self, residuals: Floats) -> Floats:
+        """From the scale of `residual` to that of the linear predictor."""
+        return self.model.sigma * (residuals if self.root_weights is None else residuals / self.root_weights)
+
+    def extent(self, expr: Expr) -> Extent:
+        """Over every fitted row, since a transform must hold for rows that the search does not see."""
+        model = self.model
+        seen = model.recipe.sightings.get(expr)
+        if seen and seen.kind != "text" and not seen.width:
+            return seen.extent
+        return column_fold(expr, model.evaluator, model.rows)(Extent.of, Extent.merge)
+
+    def complete(self, expr: Expr) -> bool:
+        """Whether every fitted row has a value, so that a model which uses it loses none."""
+        if isinstance(expr, Call) and expr.function == "season":  # several columns, with the gaps of its time
+            expr = expr.arguments[0]
+        if self.values(expr).absent.any():
+            return False
+        model, evaluator = self.model, self.model.evaluator
+        if not self.is_sample or set(columns_in(expr)) <= set(model.recipe.predictors):
+            return True
+        return not model.rows.fold(lambda block: int(evaluator(expr, block).absent.sum()), add, needs_of(expr))
+
+    def own_column(self, expr: Expr | None) -> int | None:
+        """The row of `x` that holds a number's main effect."""
+        kept = self.model.estimate.solved.solution.kept.tolist()
+        starts = (term.start for term in self.model.recipe.terms if term.exprs == (expr,))
+        return next((kept.index(start) for start in starts if start in kept), None)
+
+
+@once_per_model
+def cases_of(model: Model) -> Cases:
+    """The model's sample, thinned further where the model is so wide that regressing on all of it would be slow."""
+    sample, width, some = model.sample, len(model.coefficients), some_levels(model)
+    affordable = max(_WORK / width**2, 4 * width)
+    if len(sample.fitted) <= 1.5 * affordable and not some:
+        return Cases(model)
+    drawn = some.rows if some else sample.drawn & some_runs(sample.fitted.rows, affordable)
+    chosen, influence = drawn.copy(), sample.fitted.influence
+    for sizes in (np.abs(influence.standardized), influence.cooks_distance, influence.leverage):
+        chosen[largest(sizes, _EXTREMES)] = True
+    return Cases(model, chosen, drawn)
