@@ -216,6 +216,11 @@ class Model:
     def named(self, name: str) -> "Model":
         return replace(self, name=name)
 
+    def with_evaluator(self, evaluator: Evaluator) -> "Model":
+        """The same model, reading its blocks through another evaluator."""
+        problem = replace(self.problem, evaluator=evaluator, recipe=replace(self.recipe, evaluator=evaluator))
+        return replace(self, problem=problem)
+
     def on_wider(self, table: Table) -> "Model":
         """The same model, once a column has been derived on its table."""
         return replace(self, problem=replace(self.problem, table=table))
