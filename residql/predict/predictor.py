@@ -78,7 +78,8 @@ class Predictor:
     def with_gradient(self, block: Block, plain_too: bool = True) -> Estimates:
         """Without `plain_too`, a fit that is only inverted gets `x` in its gradient's place."""
         model, smearing = self.model, self.smearing
-        x, remarks = model.new_rows(block)
+        new = model.new_rows(block)
+        x, remarks = new.x, new.obstacles
         linear = x @ model.coefficients
         inverted = model.scale.inverse(linear)
         remarks = remarks + self._extrapolations(block, linear) + self._out_of_reach(linear, inverted)

@@ -5,7 +5,6 @@ A subject is usually a column. It is an expression where that is what varies apa
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -64,8 +63,7 @@ class Subjects:
         self.all = [Subject(expr, moved[expr], self._levels(expr, moved[expr])) for expr in exprs]
         self._pinned = [s for s in self.all if not isinstance(s.expr, Name) or s.name in model.table.derived]
         evaluator = _HoldingEvaluator(model.evaluator, {subject.expr: subject.name for subject in self._pinned})
-        problem = replace(model.problem, evaluator=evaluator, recipe=replace(model.recipe, evaluator=evaluator))
-        self.model = replace(model, problem=problem)  # the one that reads moved blocks
+        self.model = model.with_evaluator(evaluator)  # the one that reads moved blocks
 
     def values(self, subject: Subject, block: Block) -> Values:
         return self.model.evaluator(subject.expr, block)
