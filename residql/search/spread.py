@@ -1,0 +1,243 @@
+"""The one search for what the residuals' spread follows.
+
+Every test is Brown and Forsythe's (1974), of the residuals' distances from their median. Errors in the coefficients
+do not move those distances on average, so the test keeps its level when the errors are skewed.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.clock import checkpoint
+from residql.engine.distributions import f_upper
+from residql.search.auxiliary import Auxiliary
+from residql.search.rows import Cases, Predictor
+from residql.search.spread_fit import FEWEST_IN_LEVEL, bounded, fitted, level_means, rows_at_edge
+from residql.search.spread_model import Curve, Inputs, Levels, Part, Product, SpreadModel
+
+_FEWEST_DF = 6
+_ROWS_A_COLUMN = 10
+_ROWS_TO_RESHAPE = 200  # from here, waves and products are tried
+# With rows enough, reshaping what the spread already follows removes bias at almost no cost in noise.
+_RESHAPING = 0.4
+_FOR_A_TREND = 0.8  # of the test's level; the rest is for a spread that rises and falls
+_KNOT_SHARES = np.linspace(0, 1, 13)
+_RANK, _VALUE, _BEND, _WAVE, _RIPPLE = range(5)  # the rows of a curve's basis
+
+
+class Trend(NamedTuple):
+    """A test of the residuals' sizes against one driver."""
+
+    driver: Predictor
+    statistic: float  # F
+    p_value: float
+    turns: bool = False  # whether the spread rises and falls along it
+
+
+class Spread(NamedTuple):
+    p_value: float = 1.0  # of one spread for all rows, allowing for every driver tried
+    trends: tuple[Trend, ...] = ()  # the strongest first; none if the rows are too few to test
+    model: SpreadModel = SpreadModel()  # of the fit's adjusted residuals
+    scale: Floats | None = None  # each row's SD, with a mean square of 1; None unless the test passed its gate
+    ratio: float = 1.0  # of the wide end's SD to the narrow end's
+    passed_over: Part | None = None  # the likeliest part that the model leaves out, with slopes of 0
+
+    @property
+    def drivers(self) -> tuple[Predictor, ...]:
+        return tuple(trend.driver for trend in self.trends)
+
+    @property
+    def statistic(self) -> float:
+        return self.trends[0].statistic if self.trends else np.nan
+
+
+def drivers_of(cases: Cases) -> list[Predictor]:
+    """The predictors, the fitted value where it is more than one of them, and the weights."""
+    drivers, weights = list(cases.predictors), cases.model.spec.weights
+    if len(drivers) != 1 and np.ptp(cases.linear.values) > 1e-9 * np.abs(cases.linear.values).max():
+        drivers.append(cases.linear)
+    if weights is not None and (own := cases.predictor(weights)).distinct > 1 and own not in drivers:
+        drivers.append(own)
+    return drivers
+
+
+def find_spread(
+    cases: Cases,
+    fit: Auxiliary,
+    drivers: Sequence[Predictor] | None = None,
+    gate: float = 0.05,
+    further: float = 0.008,
+    judged: Mask | None = None,
+) -> Spread:
+    """Tests the spread against every driver, and models it if the p-value is under `gate`.
+
+    `fit` has no scale. The test reads the `judged` rows, by default all that were drawn, since rows that the fit sets
+    aside may be only the wide end of a fan. The model is fitted to the kept rows.
+    """
+    drivers = drivers_of(cases) if drivers is None else drivers
+    if not drivers or fit.df < _FEWEST_DF:
+        return Spread()
+    judged = (cases.drawn if judged is None else judged) & fit.free
+    first = _strongest(_sizes(fit.adjusted[judged], fit.keep[judged]), judged, drivers)
+    if first.p_value >= gate:
+        return Spread(first.p_value, (first,))
+    return model_spread(fit.adjusted, fit.keep & fit.free, first, drivers, further)
+
+
+def model_spread(residuals: Floats, used: Mask, first: Trend, drivers: Sequence[Predictor], gate: float) -> Spread:
+    """Forward selection from `first`, for as long as a further part has a p-value under `gate`."""
+    selection = _Selection(residuals, used, drivers)
+    option: _Option | None = _Option(first.p_value, part_for(first), first)
+    while option is not None and (option.p_value < gate or not selection.trends):
+        checkpoint()
+        selection.take(option)
+        option = min(selection.options(), key=lambda option: option.p_value, default=None)
+    spread = bounded(selection.spread, selection.inputs)
+    scale = spread.sd({None: residuals} | {own.driver.expr: own.driver.values for own in selection.trends})
+    sds = scale[used]
+    low, middle, high = np.sort(sds)[[len(sds) // 10, len(sds) // 2, -1 - len(sds) // 10]]
+    # A level counts however few its rows, against the typical row.
+    apart = np.abs(level_means(np.log(sds / middle), spread.groupings(selection.inputs))).max(initial=0)
+    ratio, scale = max(high / low, np.exp(apart)), scale / np.sqrt(sds @ sds / len(sds))
+    return Spread(first.p_value, tuple(selection.trends), spread, scale, float(ratio), option and option.part)
+
+
+def part_for(trend: Trend) -> Part:
+    """The part that a trend calls for, with slopes of 0."""
+    driver = trend.driver
+    if driver.levels and driver.expr:
+        return Levels(driver.expr, driver.levels, np.zeros(len(driver.levels)))
+    curve = _curve(driver, [_RANK, _BEND] if trend.turns else [_RANK])
+    rare = driver.distinct == 2 and np.bincount(driver.codes).min() < FEWEST_IN_LEVEL
+    return curve._replace(ridge=FEWEST_IN_LEVEL) if rare else curve
+
+
+def _sizes(residuals: Floats, kept: Mask | None = None) -> Floats:
+    """Centred, with a sum of squares of 1. The largest hundredth are drawn in, as are any beyond the kept rows'."""
+    count = len(residuals)
+    sizes = np.abs(residuals - np.partition(residuals, count // 2)[count // 2])
+    top = np.partition(sizes, count - 1 - count // 100)[count - 1 - count // 100]
+    sizes = np.minimum(sizes, top if kept is None else min(top, sizes[kept].max()))
+    sizes -= sizes.sum() / count
+    return sizes / np.sqrt(sizes @ sizes) if np.ptp(sizes) > 1e-9 * top else 0 * sizes
+
+
+def _p_value(share: float, df: int, count: int) -> tuple[float, float]:
+    """The F statistic and p-value of columns that explain this share of the sizes."""
+    if not 0 < df < count - 2:
+        return 0.0, 1.0
+    statistic = share / max(1 - share, 1e-16) * (count - df - 1) / df
+    return statistic, f_upper(statistic, df, count - df - 1)
+
+
+def _strongest(sizes: Floats, rows: Mask, drivers: Sequence[Predictor]) -> Trend:
+    chosen = slice(None) if rows.all() else np.flatnonzero(rows)
+    best = min((_trend(own, sizes, chosen) for own in drivers), key=lambda own: (own.p_value, -own.statistic))
+    return best._replace(p_value=min(best.p_value * len(drivers), 1.0))
+
+
+def _trend(driver: Predictor, sizes: Floats, rows: slice | Integers) -> Trend:
+    """Against every level of a category, or a line or parabola in a number's rank, which no far row can decide."""
+    count = len(sizes)
+    if driver.levels:
+        counts, sums = np.bincount(driver.codes[rows]), np.bincount(driver.codes[rows], sizes)
+        # A level's residuals add up to zero, which ties their sizes together: m of them count as m - 1.
+        share = float(sums**2 @ (np.maximum(counts - 1, 0) / np.maximum(counts, 1) ** 2))
+        return Trend(driver, *_p_value(share, int(np.count_nonzero(counts > 1)) - 1, count))
+    line = driver.ranks[rows] - driver.ranks[rows].sum() / count
+    line /= np.sqrt(line @ line) + 1e-150
+    rising = float(line @ sizes) ** 2
+    statistic, p_value = _p_value(rising, 1, count)
+    bowl = line * line - 1 / count
+    bowl -= (bowl @ line) * line
+    if (length := bowl @ bowl) * count < 1e-9:  # it has only two values
+        return Trend(driver, statistic, p_value)
+    both, p_of_both = _p_value(rising + float(bowl @ sizes) ** 2 / length, 2, count)
+    if p_of_both / (1 - _FOR_A_TREND) < p_value / _FOR_A_TREND:
+        return Trend(driver, both, p_of_both / (1 - _FOR_A_TREND), turns=True)
+    return Trend(driver, statistic, p_value / _FOR_A_TREND)
+
+
+class _Option(NamedTuple):
+    p_value: float  # allowing for the search
+    part: Part
+    trend: Trend | None = None  # where the part brings in a driver
+
+
+class _Selection:
+    """The parts chosen so far, fitted to the kept rows."""
+
+    def __init__(self, residuals: Floats, used: Mask, drivers: Sequence[Predictor]) -> None:
+        self.used = used
+        self.spread = SpreadModel()
+        self.trends: list[Trend] = []
+        self._left = list(drivers)
+        self._residuals = residuals[used]
+        self.inputs: Inputs = {None: np.zeros(len(self._residuals))}
+
+    def take(self, option: _Option) -> None:
+        if option.trend:
+            driver = option.trend.driver
+            self.trends.append(option.trend)
+            self._left = [own for own in self._left if own.expr != driver.expr]
+            self.inputs = {**self.inputs, driver.expr: driver.values[self.used]}
+        squares = self._residuals**2
+        squares += 1e-6 * squares.sum() / len(squares)  # a residual of exactly 0 has no log variance
+        spread = self.spread._replace(parts=(*self.spread.parts, option.part))
+        if not self.spread.parts:
+            spread = spread._replace(constant=float(np.log(squares.mean())))
+        self.spread = fitted(spread, self.inputs, squares)
+
+    def options(self) -> Iterator[_Option]:
+        """The likeliest further driver, and every way of reshaping those chosen."""
+        parts, count = self.spread.parts, len(self._residuals)
+        if sum(1 if part.ridge else len(part.slopes) for part in parts) >= count // _ROWS_A_COLUMN:
+            return
+        sizes = _sizes(self._residuals / self.spread.sd(self.inputs))
+        # What the chosen parts could explain is taken out, so that none is chosen twice.
+        for codes in self.spread.groupings(self.inputs):
+            sizes = sizes - (np.bincount(codes, sizes) / np.maximum(np.bincount(codes), 1))[codes]
+        known = self.spread.without_levels().columns(self.inputs)
+        to_slopes = np.linalg.pinv(known @ known.T, 1e-10, hermitian=True)
+        sizes = sizes - known @ sizes @ to_slopes @ known
+        if self._left:
+            trend = _strongest(sizes, self.used, self._left)
+            yield _Option(trend.p_value, part_for(trend), trend)
+        for part in self._reshapings():
+            (column,) = part.columns(self.inputs)
+            shared = known @ column
+            if (fresh := column @ column - shared @ to_slopes @ shared) > 1e-3 * (column @ column):
+                p_value = _p_value((column @ sizes) ** 2 / fresh, 1, count)[1]
+                yield _Option(p_value * (_RESHAPING if count >= _ROWS_TO_RESHAPE else 1), part)
+
+    def _reshapings(self) -> Iterator[Part]:
+        many = len(self._residuals) >= _ROWS_TO_RESHAPE
+        for driver in (trend.driver for trend in self.trends if not trend.driver.levels):
+            whole = _curve(driver, [_BEND, _VALUE, _WAVE, _RIPPLE] if many else [_BEND])
+            yield from (whole._replace(basis=row[None, :], slopes=np.zeros(1)) for row in whole.basis)
+        if many:
+            leading: dict[object, Curve | Levels] = {}
+            for part in self.spread.parts:
+                if not isinstance(part, Product):
+                    leading.setdefault(part.expr, part)
+            taken = {(part.first.expr, part.second.expr) for part in self.spread.parts if isinstance(part, Product)}
+            for first, second in combinations(list(leading.values())[:3], 2):
+                if (first.expr, second.expr) not in taken:
+                    yield Product(first, second, np.zeros(1))
+
+
+def _curve(driver: Predictor, rows: list[int]) -> Curve:
+    """With knots at quantiles. Its basis is chosen from the number itself and Legendre's polynomials in its rank."""
+    ordered, count = driver.ordered, len(driver.ordered)
+    edge = rows_at_edge(count) / 2 / count
+    knots = np.unique(driver.quantiles(np.clip(_KNOT_SHARES, edge, 1 - edge)))
+    if len(knots) < 2:
+        knots = ordered[[0, -1]]
+    rank = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / count - 1
+    value = (knots - np.clip(ordered, knots[0], knots[-1]).mean()) / (knots[-1] - knots[0])
+    square = rank * rank
+    basis = np.array([rank, value, square - 1 / 3, rank * (square - 0.6), square * (square - 6 / 7) + 3 / 35])
+    return Curve(driver.expr, knots, basis[rows], np.zeros(len(rows)))
