@@ -10,6 +10,7 @@ from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.formula.arithmetic import ARITHMETIC, checked, comparable, compare, is_blank, logical, truth, wrong_kind
 from residql.formula.function import Function
+from residql.formula.library import FUNCTIONS
 from residql.syntax.expressions import (
     Binary,
     Call,
@@ -46,6 +47,14 @@ class Evaluator:
     def __init__(self, functions: Mapping[str, Function], learned: Mapping[Call, Any] | None = None) -> None:
         self.functions = functions
         self.learned = learned or {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The built-in functions go by name."""
+        hosted = {name: function for name, function in self.functions.items() if name not in FUNCTIONS}
+        return vars(self) | {"functions": hosted}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, functions={**FUNCTIONS, **state["functions"]})
 
     def knowing(self, call: Call, state: Any) -> "Evaluator":
         return Evaluator(self.functions, {**self.learned, call: state})

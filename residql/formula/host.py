@@ -1,6 +1,7 @@
 """Functions and response transforms that a host program adds."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from inspect import Parameter, signature
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -44,13 +45,18 @@ def registry_with(added: Mapping[str, Any]) -> Mapping[str, Function]:
 def _entry(name: str, given: Any) -> Function:
     about = "A function of the host program."
     if callable(given):
-        return Function(f"{name}(...)", about, "", _applying(_guarded(name, given)), _arity(given))
+        return Function(f"{name}(...)", about, "", partial(_apply, partial(_guarded, name, given)), _arity(given))
     transform = Transform(*given) if isinstance(given, tuple) and 2 <= len(given) <= 3 else None
     if not (transform and all(map(callable, transform[: 2 if transform.slope is None else 3]))):
         raise ResidqlError(f"`{name}` is neither a function nor a `residql.Transform` of functions")
-    forward, inverse = _guarded(name, transform.forward), _guarded(name, transform.inverse)
-    step = Step("host", forward, inverse, _guarded(name, transform.slope) if transform.slope else _slope_of(forward))
-    return Function(f"{name}(x)", about, "", _applying(forward), steps=lambda evaluator, call: (step,))
+    forward, inverse = (partial(_guarded, name, compute) for compute in transform[:2])
+    slope = partial(_guarded, name, transform.slope) if transform.slope else partial(_slope, forward)
+    steps = partial(_steps, Step("host", hosted=(forward, inverse, slope)))
+    return Function(f"{name}(x)", about, "", partial(_apply, forward), steps=steps)
+
+
+def _steps(step: Step, evaluator: Evaluates, call: Call) -> tuple[Step, ...]:
+    return (step,)
 
 
 def _arity(compute: Callable[..., Any]) -> tuple[int, int]:
@@ -65,40 +71,33 @@ def _arity(compute: Callable[..., Any]) -> tuple[int, int]:
     return max(sum(p.default is p.empty for p in named), 1), _MOST_ARGUMENTS if open_ended else len(named)
 
 
-def _guarded(name: str, compute: Callable[..., Any]) -> Callable[..., Floats]:
+def _guarded(name: str, compute: Callable[..., Any], *given: Floats) -> Floats:
     """The host's function gets copies, and whatever it raises becomes a refusal that names it."""
-
-    def run(*given: Floats) -> Floats:
-        arrays = [np.array(array, dtype=np.float64) for array in given]
-        if not arrays[0].size:
-            return arrays[0]
-        checkpoint()
-        try:
-            result = np.ma.asarray(compute(*(array.ravel() for array in arrays)))
-        except Exception as error:
-            raise ResidqlError(f"the host's function `{name}` failed: {error}") from error
-        if result.shape != (arrays[0].size,) or result.dtype.kind not in "biuf":
-            raise ResidqlError(f"the host's function `{name}` must give one number for each row")
-        return np.ma.filled(result.astype(np.float64), np.nan).reshape(arrays[0].shape)
-
-    return run
+    arrays = [np.array(array, dtype=np.float64) for array in given]
+    if not arrays[0].size:
+        return arrays[0]
+    checkpoint()
+    try:
+        result = np.ma.asarray(compute(*(array.ravel() for array in arrays)))
+    except Exception as error:
+        raise ResidqlError(f"the host's function `{name}` failed: {error}") from error
+    if result.shape != (arrays[0].size,) or result.dtype.kind not in "biuf":
+        raise ResidqlError(f"the host's function `{name}` must give one number for each row")
+    return np.ma.filled(result.astype(np.float64), np.nan).reshape(arrays[0].shape)
 
 
-def _applying(compute: Callable[..., Floats]) -> Callable[[Evaluates, Call, Block], Values]:
-    def apply(evaluator: Evaluates, call: Call, block: Block) -> Values:
-        inputs = [evaluator.numbers(argument, block) for argument in call.arguments]
-        present = ~np.any([values.absent for values in inputs], axis=0)
-        data = np.full(len(block), np.nan)
-        arrays = [values.data[present] for values in inputs]
-        data[present] = results = compute(*arrays)
-        typical = np.abs(results[np.isfinite(results)]).max(initial=0)
-        if len(results) > 1 and not _agree(compute(*(array[-1:] for array in arrays)), results[-1:], typical):
-            message = f"the host's function `{call.function}` gives a row another value alone than among other rows"
-            hint = "it is called on blocks of rows and on new rows, so each result must come from its own row"
-            raise ResidqlError(message, hint, call.span)
-        return checked(call, data, inputs)
-
-    return apply
+def _apply(compute: Callable[..., Floats], evaluator: Evaluates, call: Call, block: Block) -> Values:
+    inputs = [evaluator.numbers(argument, block) for argument in call.arguments]
+    present = ~np.any([values.absent for values in inputs], axis=0)
+    data = np.full(len(block), np.nan)
+    arrays = [values.data[present] for values in inputs]
+    data[present] = results = compute(*arrays)
+    typical = np.abs(results[np.isfinite(results)]).max(initial=0)
+    if len(results) > 1 and not _agree(compute(*(array[-1:] for array in arrays)), results[-1:], typical):
+        message = f"the host's function `{call.function}` gives a row another value alone than among other rows"
+        hint = "it is called on blocks of rows and on new rows, so each result must come from its own row"
+        raise ResidqlError(message, hint, call.span)
+    return checked(call, data, inputs)
 
 
 def _agree(first: Floats, second: Floats, typical: float) -> bool:
@@ -117,9 +116,6 @@ def vetted(step: Step, call: Expr, extent: Extent) -> Step:
     return step._replace(increasing=bool(moved[-1] >= moved[0]))
 
 
-def _slope_of(forward: Map) -> Map:
-    def slope(values: Floats) -> Floats:
-        step = 1e-6 * np.where(values == 0, 1, np.abs(values))
-        return (forward(values + step) - forward(values - step)) / (2 * step)
-
-    return slope
+def _slope(forward: Map, values: Floats) -> Floats:
+    step = 1e-6 * np.where(values == 0, 1, np.abs(values))
+    return (forward(values + step) - forward(values - step)) / (2 * step)

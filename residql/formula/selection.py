@@ -1,6 +1,7 @@
 """Which rows a statement means: `where` and `without rows`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,9 @@ class RowList(NamedTuple):
     def holds(self, rows: Integers) -> Mask:
         return rows <= np.append(self.ends, 0)[np.searchsorted(self.starts, rows, side="right") - 1]
 
+    def lacks(self, block: Block) -> Mask:
+        return ~self.holds(block.rows)
+
 
 def _run(expr: Expr, table: Table) -> tuple[int, int]:
     ends = expr.children if isinstance(expr, Binary) and expr.operator == ".." else (expr, expr)
@@ -60,8 +64,7 @@ def select(
 ) -> Selection:
     filters: list[RowFilter] = []
     if without:
-        listed = RowList.typed(without, table)
-        filters.append(RowFilter(lambda block: ~listed.holds(block.rows)))
+        filters.append(RowFilter(RowList.typed(without, table).lacks))
     if where is None:
         return Selection(tuple(filters), None, Tally())
     condition, rest = resolve(where, table, functions), table.restricted(*filters)
@@ -76,5 +79,9 @@ def select(
 
     offences, undecided = rest.fold(inspect, merge, needs_of(condition))
     refuse_offences(offences, evaluator, table)
-    filters.append(RowFilter(lambda block: evaluator(condition, block).data == 1, needs_of(condition)))
+    filters.append(RowFilter(partial(_holds, condition, evaluator), needs_of(condition)))
     return Selection(tuple(filters), condition, undecided)
+
+
+def _holds(condition: Expr, evaluator: Evaluator, block: Block) -> Mask:
+    return evaluator(condition, block).data == 1

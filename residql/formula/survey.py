@@ -1,6 +1,7 @@
 """The first pass of a fit: which rows are usable, and each variable's range or levels on them."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,15 +42,15 @@ class Request(NamedTuple):
     weights: Expr | None
 
     def usable(self, evaluator: Evaluator) -> RowFilter:
-        def keeps(block: Block) -> Mask:
-            gone = np.zeros(len(block), dtype=bool)
-            for expr in self.required:
-                gone |= evaluator(expr, block).missing
-            if self.weights is not None:
-                gone |= evaluator.numbers(self.weights, block).data == 0
-            return ~gone
+        return RowFilter(partial(self._complete, evaluator), needs_of(*self.required))
 
-        return RowFilter(keeps, needs_of(*self.required))
+    def _complete(self, evaluator: Evaluator, block: Block) -> Mask:
+        gone = np.zeros(len(block), dtype=bool)
+        for expr in self.required:
+            gone |= evaluator(expr, block).missing
+        if self.weights is not None:
+            gone |= evaluator.numbers(self.weights, block).data == 0
+        return ~gone
 
 
 class Survey(NamedTuple):

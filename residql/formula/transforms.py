@@ -15,71 +15,65 @@ class Step(NamedTuple):
     """`low` and `high` bound what `forward` can give. Past them, the inverse stays at its limit: zero, or infinity."""
 
     kind: str
-    forward: Map
-    inverse: Map
-    slope: Map
     parameters: tuple[float, ...] = ()
     increasing: bool = True
     low: float = -math.inf
     high: float = math.inf
+    hosted: tuple[Map, Map, Map] | None = None  # a host's own function, inverse and slope
+
+    def forward(self, values: Floats) -> Floats:
+        return (self.hosted or _MAPS[self.kind])[0](values, *self.parameters)
+
+    def inverse(self, values: Floats) -> Floats:
+        return (self.hosted or _MAPS[self.kind])[1](values, *self.parameters)
+
+    def slope(self, values: Floats) -> Floats:
+        return (self.hosted or _MAPS[self.kind])[2](values, *self.parameters)
 
     def undo(self, values: Floats) -> Floats:
         bounded = self.low > -math.inf or self.high < math.inf
         return self.inverse(np.clip(values, self.low, self.high) if bounded else values)
 
 
+# Each kind's function, its inverse and its derivative.
+_MAPS: dict[str, tuple[Callable[..., Floats], ...]] = {
+    "affine": (lambda y, a, b: a * y + b, lambda z, a, b: (z - b) / a, lambda y, a, b: np.full_like(y, a)),
+    "power": (lambda y, k: y**k, lambda z, k: np.abs(z) ** (1 / k), lambda y, k: k * y ** (k - 1)),
+    "signed_power": (
+        lambda y, k: np.sign(y) * np.abs(y) ** k,
+        lambda z, k: np.sign(z) * np.abs(z) ** (1 / k),
+        lambda y, k: k * np.abs(y) ** (k - 1),
+    ),
+    "boxcox": (
+        lambda y, lam: np.expm1(lam * np.log(y)) / lam,
+        lambda z, lam: np.exp(np.log1p(np.maximum(lam * z, -1)) / lam),
+        lambda y, lam: y ** (lam - 1),
+    ),
+    "log": (np.log, np.exp, lambda y: 1 / y),
+    "exp": (np.exp, np.log, np.exp),
+    "asinh": (np.arcsinh, np.sinh, lambda y: 1 / np.hypot(1, y)),
+    "logit": (lambda y: np.log(y) - np.log1p(-y), lambda z: 1 / (1 + np.exp(-z)), lambda y: 1 / (y * (1 - y))),
+}
+LOG, EXP, ASINH, LOGIT = Step("log"), Step("exp", low=0.0), Step("asinh"), Step("logit")
+
+
 def affine(scale: float, shift: float = 0.0) -> Step:
-    return Step(
-        "affine",
-        lambda y: scale * y + shift,
-        lambda z: (z - shift) / scale,
-        lambda y: np.full_like(y, scale),
-        (scale, shift),
-        increasing=scale > 0,
-    )
+    return Step("affine", (scale, shift), increasing=scale > 0)
 
 
 def power(exponent: float) -> Step:
     """Of values that are not negative."""
-    return Step(
-        "power",
-        lambda y: y**exponent,
-        lambda z: np.abs(z) ** (1 / exponent),
-        lambda y: exponent * y ** (exponent - 1),
-        (exponent,),
-        increasing=exponent > 0,
-        low=0.0,
-    )
+    return Step("power", (exponent,), increasing=exponent > 0, low=0.0)
 
 
 def signed_power(exponent: float) -> Step:
-    return Step(
-        "signed_power",
-        lambda y: np.sign(y) * np.abs(y) ** exponent,
-        lambda z: np.sign(z) * np.abs(z) ** (1 / exponent),
-        lambda y: exponent * np.abs(y) ** (exponent - 1),
-        (exponent,),
-    )
+    return Step("signed_power", (exponent,))
 
 
 def box_cox(lam: float) -> Step:
     if lam == 0:
         return LOG
-    return Step(
-        "boxcox",
-        lambda y: np.expm1(lam * np.log(y)) / lam,
-        lambda z: np.exp(np.log1p(np.maximum(lam * z, -1)) / lam),
-        lambda y: y ** (lam - 1),
-        (lam,),
-        low=-1 / lam if lam > 0 else -math.inf,
-        high=-1 / lam if lam < 0 else math.inf,
-    )
-
-
-LOG = Step("log", np.log, np.exp, lambda y: 1 / y)
-EXP = Step("exp", np.exp, np.log, np.exp, low=0.0)
-ASINH = Step("asinh", np.arcsinh, np.sinh, lambda y: 1 / np.hypot(1, y))
-LOGIT = Step("logit", lambda y: np.log(y) - np.log1p(-y), lambda z: 1 / (1 + np.exp(-z)), lambda y: 1 / (y * (1 - y)))
+    return Step("boxcox", (lam,), low=-1 / lam) if lam > 0 else Step("boxcox", (lam,), high=-1 / lam)
 
 
 class Chain(NamedTuple):

@@ -10,7 +10,8 @@ from residql.engine.indicated import PartialFactor, partial_factor
 from residql.errors import ResidqlError
 from residql.formula.response import peel
 from residql.formula.transforms import box_cox
-from residql.model.problem import Design, Problem
+from residql.model.equation import Design
+from residql.model.problem import Problem
 from residql.model.solving import factor_of, solve_factor
 from residql.syntax.expressions import Call, Expr
 from residql.syntax.printer import operand_text, text_of
@@ -93,6 +94,5 @@ def with_estimated_lambda(problem: Problem) -> tuple[Problem, float | None]:
     low, middle, high = box_cox(lam).forward(np.array([inner.low, inner.mean, inner.high])).tolist()
     sightings[left] = sightings[left]._replace(extent=inner._replace(total=middle * inner.size, low=low, high=high))
     response = peel(left, evaluator, {expr: seen.extent for expr, seen in sightings.items()})
-    return replace(
-        problem, evaluator=evaluator, response=response, recipe=replace(problem.recipe, sightings=sightings)
-    ), lam
+    recipe = replace(problem.recipe, evaluator=evaluator, sightings=sightings)
+    return replace(problem, response=response, recipe=recipe), lam

@@ -9,6 +9,7 @@ from residql.formula.function import Function
 from residql.formula.library import FUNCTIONS
 from residql.model import estimators
 from residql.model.boxcox import with_estimated_lambda
+from residql.model.equation import Equation
 from residql.model.method import Estimate
 from residql.model.model import Model
 from residql.model.prepare import prepare
@@ -40,7 +41,27 @@ def fit_problem(problem: Problem, lam: float | None = None, name: str = "") -> M
     if lam is not None:
         notes.append(f"lambda is estimated as {number(lam)}; standard errors treat it as known.")
     notes += [*estimate.notes, *on_errors]
-    return Model(name, problem, estimate, covariance, sandwich, found._replace(meat=None), lam, tuple(notes))
+    return Model(
+        **problem.fields_of(Equation),
+        estimate=estimate,
+        covariance=covariance,
+        sandwich=sandwich,
+        lam=lam,
+        log_likelihood=_log_likelihood(estimate, found, problem.n),
+        notes=tuple(notes),
+        name=name,
+        table=problem.table,
+        filters=problem.filters,
+        review=found._replace(meat=None),
+    )
+
+
+def _log_likelihood(estimate: Estimate, found: Review, n: int) -> float:
+    own = estimate.log_likelihood
+    if own is None and not estimate.exact:
+        own = (found.log_weights - n * (np.log(2 * np.pi * estimate.sse / n) + 1)) / 2
+    total = np.nan if own is None else own + found.log_jacobian
+    return float(total) if np.isfinite(total) else np.nan
 
 
 def _on_redundancy(problem: Problem, estimate: Estimate) -> Iterator[str]:

@@ -6,8 +6,8 @@ from residql.engine.arrays import Floats
 from residql.engine.indicated import Indicated, Matrix, kept_columns, scaled_rows
 from residql.engine.influence import Influence
 from residql.engine.lazy import cached
+from residql.model.equation import Design
 from residql.model.method import Estimate
-from residql.model.problem import Design
 
 
 class Fitted:
@@ -37,12 +37,12 @@ class Fitted:
 
     @cached
     def linear(self) -> Floats:
-        return self.design.columns @ self._estimate.solved.coefficients
+        return self.design.linear(self._estimate.solved.coefficients)
 
     @cached
     def fitted(self) -> Floats:
         """On the model's scale."""
-        return self._estimate.method.link.inverse(self.linear)
+        return self._estimate.method.family.link.inverse(self.linear)
 
     @property
     def residual(self) -> Floats:
@@ -52,7 +52,7 @@ class Fitted:
     @cached
     def working_residual(self) -> Floats:
         """On the linear scale, and unweighted."""
-        return self._estimate.method.working_residual(self.design, self.linear)
+        return self._estimate.method.family.working_residual(self.observed, self.linear)
 
     @cached
     def root_weights(self) -> Floats | None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
-from residql.engine.distributions import t_multiplier
 from residql.engine.indicated import scaled_rows
 from residql.formula.transforms import Chain
-from residql.model.problem import Design
+from residql.model.equation import Design
+from residql.model.family import Family
 from residql.model.solving import Solved
 from residql.tables.block import Block, Needs
 
@@ -20,7 +20,7 @@ class Method:
     """Least squares. Other estimators override what differs, so that nothing above `model/` asks which it has."""
 
     label = "least squares"
-    link = Chain()  # from the left side to the linear predictor
+    family = Family()
     centre: Literal["mean", "robust"] = "mean"
     # Whether the weights were fixed in advance and nothing is penalised, so that deletion algebra, F tests between
     # nested models and the classical tests are exact.
@@ -33,11 +33,12 @@ class Method:
 
     def root_weights(self, design: Design, linear: Floats) -> Floats | None:
         """The roots of the inverse variances that the model implies, up to sigma, on the linear predictor's scale."""
-        return design.root_weights
+        own = self.family.root_weights(linear)
+        return design.root_weights if own is None else scaled_rows(own, design.root_weights)
 
-    def working_residual(self, design: Design, linear: Floats) -> Floats:
-        """The residual on the linear predictor's scale."""
-        return design.y - linear
+    @property
+    def link(self) -> Chain:
+        return self.family.link
 
     def whiten(self, design: Design, columns: Floats, root_weights: Floats | None) -> Floats:
         """Columns of the design, or residuals, on the scale where errors are independent with SD sigma."""
@@ -54,9 +55,7 @@ class Method:
     def new_value_limits(
         self, linear: Floats, error: Floats, spread: Floats, level: float, df: float
     ) -> tuple[Floats, Floats]:
-        """Limits on the linear predictor's scale, given its standard error and the SD of a new value."""
-        reach = t_multiplier(level, df) * np.sqrt(error**2 + spread**2)
-        return linear - reach, linear + reach
+        return self.family.new_value_limits(linear, error, spread, level, df)
 
 
 class Estimate(NamedTuple):

@@ -1,7 +1,7 @@
-"""A fitted model: the one interface that every estimator is used through."""
+"""A `Fit` is all that was estimated, as plain data. A `Model` is a fit and the table that it was fitted on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -14,16 +14,16 @@ from residql.engine.fold import Summary
 from residql.engine.indicated import kept_columns
 from residql.formula.evaluate import Evaluator
 from residql.formula.function import Function
-from residql.formula.recipe import Recipe, Remark
+from residql.formula.recipe import Remark
 from residql.formula.resolve import needs_of
-from residql.formula.response import Response
 from residql.formula.transforms import Chain
+from residql.model.equation import Equation
+from residql.model.family import Family
 from residql.model.fitted import Fitted
 from residql.model.method import Estimate, Method
 from residql.model.problem import Problem
 from residql.model.review import Review
 from residql.model.sample import WHOLE_UP_TO, Sample, in_sample
-from residql.model.spec import ModelSpec
 from residql.model.standard_errors import Sandwich
 from residql.syntax.printer import formula_text
 from residql.tables.block import Block, Needs
@@ -33,66 +33,37 @@ from residql.tables.table import RowFilter, Table
 
 class NewRows(NamedTuple):
     x: Floats  # the columns that have coefficients; NaN in a row that cannot be predicted
+    linear: Floats
     obstacles: list[Remark]  # why
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Fit(Equation):
     """Works in its own basis: the recipe's shifted columns, less any that repeat. `to_terms` leads back to users'."""
 
-    name: str
-    problem: Problem
     estimate: Estimate
     covariance: Covariance  # with the standard errors that were asked for
     sandwich: Sandwich | None
-    review: Review
     lam: float | None  # Box-Cox's, if it was estimated
+    log_likelihood: float  # in the response's own units; NaN where there is none
     notes: tuple[str, ...]
-
-    @property
-    def spec(self) -> ModelSpec:
-        return self.problem.spec
+    smearings: dict[Any, Any] = field(default_factory=dict, kw_only=True)  # learned when a mean is first asked for
 
     @property
     def formula(self) -> str:
         return formula_text(self.spec.formula)
 
     @property
-    def statement(self) -> str:
-        return self.spec.statement(self.table)
-
-    @property
-    def table(self) -> Table:
-        return self.problem.table
-
-    @property
-    def rows(self) -> Table:
-        """The table, restricted to the fitted rows."""
-        return self.problem.rows
-
-    @property
-    def recipe(self) -> Recipe:
-        return self.problem.recipe
-
-    @property
-    def evaluator(self) -> Evaluator:
-        return self.problem.evaluator
-
-    @property
     def functions(self) -> Mapping[str, Function]:
         return self.evaluator.functions
-
-    @property
-    def response(self) -> Response:
-        return self.problem.response
 
     @property
     def method(self) -> Method:
         return self.estimate.method
 
     @property
-    def n(self) -> int:
-        return self.problem.n
+    def family(self) -> Family:
+        return self.method.family
 
     @property
     def df_residual(self) -> float:
@@ -131,7 +102,7 @@ class Model:
     @cached_property
     def scale(self) -> Chain:
         """From the response's own units to the linear predictor."""
-        return Chain(self.response.transform.steps + self.method.link.steps)
+        return Chain(self.response.transform.steps + self.family.link.steps)
 
     @property
     def estimand(self) -> Literal["mean", "median", "robust"]:
@@ -139,36 +110,12 @@ class Model:
         return "median" if self.response.transform.bends and self.method.centre == "mean" else self.method.centre
 
     @property
-    def log_likelihood(self) -> float:
-        """In the response's own units. NaN where there is none."""
-        own = self.estimate.log_likelihood
-        if own is None and not self.exact:
-            own = (self.review.log_weights - self.n * (np.log(2 * np.pi * self.estimate.sse / self.n) + 1)) / 2
-        total = np.nan if own is None else own + self.review.log_jacobian
-        return float(total) if np.isfinite(total) else np.nan
-
-    @property
     def parameters(self) -> float:
         return self.estimate.solved.df + self.method.parameters + (self.lam is not None)
 
     def fitted(self, block: Block) -> Fitted:
         """For rows that were fitted."""
-        return Fitted(self.problem.design(block), self.estimate, self.df_residual)
-
-    def fold(
-        self, job: Callable[[Fitted], Summary], merge: Callable[[Summary, Summary], Summary], also: Needs | None = None
-    ) -> Summary:
-        """Over every fitted row, in blocks that may be empty. `also` is whatever else the job reads."""
-        estimate, df = self.estimate, self.df_residual
-        return self.problem.fold(lambda design: job(Fitted(design, estimate, df)), merge, also)
-
-    def emit(self, job: Callable[[Fitted], pl.DataFrame], also: Needs | None = None) -> Rows:
-        """Output with one row for each fitted row."""
-
-        def on_block(block: Block) -> pl.DataFrame:
-            return pl.concat([job(self.fitted(piece)) for piece in self.problem.pieces(block)])
-
-        return self.rows.emit(on_block, self.problem.needs | (also or Needs()), self.n)
+        return Fitted(self.design(block), self.estimate, self.df_residual)
 
     def new_rows(self, block: Block) -> NewRows:
         """Replays the recipe on any rows that have its columns."""
@@ -190,15 +137,55 @@ class Model:
                 name = self.recipe.names[solved.dropped[column]]
                 obstacles.append((beyond[:, column], f"no fitted row is like this one, so {name} has no estimate"))
             x[beyond.any(axis=1)] = np.nan
-        return NewRows(x, obstacles)
+        return NewRows(x, self.linear(block, x, self.coefficients), obstacles)
 
     @cached_property
     def spread_needs(self) -> Needs:
         return self.method.needs | needs_of(*filter(None, [self.spec.weights]))
 
     def spread(self, block: Block) -> Floats:
-        """The SD of a new value as the model gives it, for `method.new_value_limits`. Reads `spread_needs`."""
-        return self.sigma * self.method.relative_spread(block, self.problem.weights(block))
+        """The SD of a new value as the model gives it, for `family.new_value_limits`. Reads `spread_needs`."""
+        return self.sigma * self.method.relative_spread(block, self.weights(block))
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Fit):
+    name: str
+    table: Table
+    filters: tuple[RowFilter, ...]  # together they keep the rows that were fitted
+    review: Review
+
+    @property
+    def fit(self) -> Fit:
+        return Fit(**self.fields_of(Fit))
+
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem(**self.fields_of(Equation), table=self.table, filters=self.filters, notes=())
+
+    @property
+    def statement(self) -> str:
+        return self.spec.statement(self.table)
+
+    @property
+    def rows(self) -> Table:
+        """The table, restricted to the fitted rows."""
+        return self.problem.rows
+
+    def fold(
+        self, job: Callable[[Fitted], Summary], merge: Callable[[Summary, Summary], Summary], also: Needs | None = None
+    ) -> Summary:
+        """Over every fitted row, in blocks that may be empty. `also` is whatever else the job reads."""
+        estimate, df = self.estimate, self.df_residual
+        return self.problem.fold(lambda design: job(Fitted(design, estimate, df)), merge, also)
+
+    def emit(self, job: Callable[[Fitted], pl.DataFrame], also: Needs | None = None) -> Rows:
+        """Output with one row for each fitted row."""
+
+        def on_block(block: Block) -> pl.DataFrame:
+            return pl.concat([job(self.fitted(piece)) for piece in self.pieces(block)])
+
+        return self.rows.emit(on_block, self.needs | (also or Needs()), self.n)
 
     @cached_property
     def sample(self) -> Sample:
@@ -206,10 +193,10 @@ class Model:
         if not (table.source.in_memory and table.source.height <= WHOLE_UP_TO):
             extremes = np.concatenate([ranked.rows for ranked in self.review.extremes] or [np.empty(0, np.int64)])
             wanted = RowFilter(lambda block: in_sample(block.rows, n) | np.isin(block.rows, extremes))
-            looks_back = [row_filter.needs.lookback for row_filter in self.problem.filters]
-            needs = table.everything() | self.problem.needs | Needs(lookback=max(looks_back, default=0))
+            looks_back = [row_filter.needs.lookback for row_filter in self.filters]
+            needs = table.everything() | self.needs | Needs(lookback=max(looks_back, default=0))
             table = self.rows.gather(wanted, needs)
-        fitted = self.fitted(table.restricted(*self.problem.filters).whole())
+        fitted = self.fitted(table.restricted(*self.filters).whole())
         note = f"Judged on a sample of {len(fitted):,} of the {n:,} rows, with the most extreme of them all included."
         return Sample(table, fitted, in_sample(fitted.rows, n), note if n > WHOLE_UP_TO else None)
 
@@ -218,14 +205,8 @@ class Model:
 
     def with_evaluator(self, evaluator: Evaluator) -> "Model":
         """The same model, reading its blocks through another evaluator."""
-        problem = replace(self.problem, evaluator=evaluator, recipe=replace(self.recipe, evaluator=evaluator))
-        return replace(self, problem=problem)
+        return replace(self, recipe=replace(self.recipe, evaluator=evaluator))
 
     def on_wider(self, table: Table) -> "Model":
         """The same model, once a column has been derived on its table."""
-        return replace(self, problem=replace(self.problem, table=table))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A job that is sent to a worker takes the model, but not what it has cached."""
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return state | {"review": self.review._replace(sampled=(), meat=None)}
+        return replace(self, table=table)

@@ -48,7 +48,6 @@ def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -
         n=found.usable,
         recipe=Recipe.of(terms, evaluator, found.sightings),
         spread_recipe=spread and Recipe.of(spread, evaluator, found.sightings),
-        evaluator=evaluator,
         response=peel(spec.formula.left, evaluator, extents),
         notes=(*notes, *_notes_on_rows(found, selection, table)),
     )

@@ -10,9 +10,10 @@ from residql.engine.indicated import GroupedTriangle, Indicated
 from residql.engine.influence import largest
 from residql.engine.moments import Extent
 from residql.formula.faults import Tally
+from residql.model.equation import Design
 from residql.model.fitted import Fitted
 from residql.model.method import Estimate
-from residql.model.problem import Design, Problem
+from residql.model.problem import Problem
 from residql.model.sample import WHOLE_UP_TO, in_sample
 from residql.model.standard_errors import Sandwich
 

@@ -10,7 +10,8 @@ from residql.engine.indicated import PartialFactor, merge_factors, whole_factor
 from residql.engine.least_squares import Solution, solve, triangle
 from residql.errors import ResidqlError
 from residql.formula.recipe import Recipe
-from residql.model.problem import Design, Problem
+from residql.model.equation import Design
+from residql.model.problem import Problem
 from residql.syntax.expressions import Call
 
 

@@ -1,6 +1,7 @@
 """Sandwich standard errors: hc0 to hc3 (MacKinnon and White 1985), clustered, and Newey and West's."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +9,13 @@ import numpy as np
 from residql import limits
 from residql.engine.arrays import Floats, inner_products
 from residql.engine.covariance import LaggedProducts
-from residql.engine.fold import add
 from residql.engine.groups import GroupSums
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
 from residql.formula.function import whole_number
 from residql.formula.terms import label
 from residql.model.fitted import Fitted
-from residql.syntax.expressions import Call
+from residql.syntax.expressions import Call, Expr
 from residql.words import counted
 
 _FEW_CLUSTERS = 20
@@ -27,18 +27,32 @@ class Meat(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Sandwich(NamedTuple):
+class Sandwich(ABC):
     """Sums per-row scores, of any width, in the way that one kind of standard error asks.
 
     Anything estimated from the fitted rows can use it, by passing its own influence values as the scores.
     """
 
-    label: str
-    answers: tuple[str, ...]  # the concerns that it makes the standard errors robust to
-    leverage_power: float  # residuals are first divided by (1 - leverage) to this power
-    summarise: Callable[[Fitted, Floats], Any]
-    merge: Callable[[Any, Any], Any]
-    finish: Callable[[Any, int, float], Meat]  # from the merged summary, the rows and the residual df
+    answers: tuple[str, ...] = ("variance", "independence")  # the concerns that it makes standard errors robust to
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @abstractmethod
+    def summarise(self, fitted: Fitted, scores: Floats) -> Any: ...
+
+    def merge(self, first: Any, second: Any) -> Any:
+        return first.merge(second)
+
+    @abstractmethod
+    def finish(self, summary: Any, n: int, df: float) -> Meat:
+        """From the merged summary, the rows and the residual df."""
+
+    @property
+    def leverage_power(self) -> float:
+        """Residuals are first divided by (1 - leverage) to this power."""
+        return 0
 
     @property
     def independent(self) -> bool:
@@ -50,47 +64,70 @@ class Sandwich(NamedTuple):
         return np.fmax(fitted.influence.slack**-self.leverage_power, 0) if self.leverage_power else 1.0
 
 
-def sandwich_for(call: Call, evaluator: Evaluator) -> Sandwich:
-    if call.function == "cluster":
-        return _clustered(call, evaluator)
-    if call.function == "hac":
-        lags = whole_number(evaluator, call.arguments[0], "the lag of `hac`", 0, limits.LAG)
-        return Sandwich(
-            f"Newey-West, {counted(lags, 'lag')}",
-            ("variance", "independence"),
-            0,
-            lambda fitted, scores: LaggedProducts.of(scores, lags),
-            LaggedProducts.merge,
-            lambda products, n, df: Meat(products.total * n / df, df),
-        )
-    return heteroskedastic(call.function)
+@dataclass(frozen=True)
+class Heteroskedastic(Sandwich):
+    kind: str
+    answers = ("variance",)
+
+    @property
+    def label(self) -> str:
+        return self.kind.upper()
+
+    @property
+    def leverage_power(self) -> float:
+        return {"hc2": 0.5, "hc3": 1.0}.get(self.kind, 0)
+
+    def summarise(self, fitted: Fitted, scores: Floats) -> Floats:
+        return inner_products(scores)
+
+    def merge(self, first: Floats, second: Floats) -> Floats:
+        return first + second
+
+    def finish(self, summary: Floats, n: int, df: float) -> Meat:
+        return Meat(summary * n / df if self.kind == "hc1" else summary, df)
 
 
-def heteroskedastic(kind: str) -> Sandwich:
-    return Sandwich(
-        kind.upper(),
-        ("variance",),
-        {"hc2": 0.5, "hc3": 1.0}.get(kind, 0),
-        lambda fitted, scores: inner_products(scores),
-        add,
-        lambda total, n, df: Meat(total * n / df if kind == "hc1" else total, df),
-    )
+@dataclass(frozen=True)
+class NeweyWest(Sandwich):
+    lags: int
+
+    @property
+    def label(self) -> str:
+        return f"Newey-West, {counted(self.lags, 'lag')}"
+
+    def summarise(self, fitted: Fitted, scores: Floats) -> LaggedProducts:
+        return LaggedProducts.of(scores, self.lags)
+
+    def finish(self, summary: LaggedProducts, n: int, df: float) -> Meat:
+        return Meat(summary.total * n / df, df)
 
 
-def _clustered(call: Call, evaluator: Evaluator) -> Sandwich:
-    (group,) = call.arguments
+@dataclass(frozen=True)
+class Clustered(Sandwich):
+    group: Expr
+    evaluator: Evaluator
 
-    def summarise(fitted: Fitted, scores: Floats) -> GroupSums:
-        return GroupSums.of(evaluator(group, fitted.block).group_keys(), scores)
+    @property
+    def label(self) -> str:
+        return f"clustered by {label(self.group)}"
 
-    def finish(sums: GroupSums, n: int, df: float) -> Meat:
-        totals = sums.totals()[1]
+    def summarise(self, fitted: Fitted, scores: Floats) -> GroupSums:
+        return GroupSums.of(self.evaluator(self.group, fitted.block).group_keys(), scores)
+
+    def finish(self, summary: GroupSums, n: int, df: float) -> Meat:
+        totals = summary.totals()[1]
         count = len(totals)
         if count < 2:
-            message = f"`{label(group)}` has one value in the fitted rows, and clustered errors need several"
-            raise ResidqlError(message, "cluster by a column with many groups", call.span)
+            message = f"`{label(self.group)}` has one value in the fitted rows, and clustered errors need several"
+            raise ResidqlError(message, "cluster by a column with many groups", self.group.span)
         few = f"With only {count} clusters these standard errors are rough, and often too small."
         correction = count / (count - 1) * (n - 1) / df
         return Meat(totals.T @ totals * correction, count - 1, (few,) if count < _FEW_CLUSTERS else ())
 
-    return Sandwich(f"clustered by {label(group)}", ("variance", "independence"), 0, summarise, GroupSums.merge, finish)
+
+def sandwich_for(call: Call, evaluator: Evaluator) -> Sandwich:
+    if call.function == "cluster":
+        return Clustered(call.arguments[0], evaluator)
+    if call.function == "hac":
+        return NeweyWest(whole_number(evaluator, call.arguments[0], "the lag of `hac`", 0, limits.LAG))
+    return Heteroskedastic(call.function)

@@ -70,7 +70,7 @@ def _with_own_columns(model: Model, wanted: Sequence[str]) -> Model:
     table = model.table
     own = {
         "row": (lambda block: Values("number", block.rows.astype(float)), Needs()),
-        "fitted": (lambda block: Values("number", model.new_rows(block).x @ model.coefficients), model.recipe.needs),
+        "fitted": (lambda block: Values("number", model.new_rows(block).linear), model.recipe.needs),
     }
     for name, (compute, needs) in own.items():
         if name in wanted and not table.match(name):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +28,11 @@ class RowFilter(NamedTuple):
 
 
 def among(rows: Sequence[int] | Integers) -> RowFilter:
-    return RowFilter(lambda block: np.isin(block.rows, rows))
+    return RowFilter(partial(_among, rows))
+
+
+def _among(rows: Sequence[int] | Integers, block: Block) -> Mask:
+    return np.isin(block.rows, rows)
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,7 @@ def test_weighted_errors_equal_plain_algebra(firms, using):
 )
 def test_codes_and_indicators_agree(firms, model, monkeypatch):
     coded = last(f"fit {model} on d", d=firms)
-    monkeypatch.setattr("residql.model.absorb.MANY_LEVELS", 1000)
+    monkeypatch.setattr("residql.model.indicators.MANY_LEVELS", 1000)
     plain = last(f"fit {model} on d", d=firms)
     for field in ("estimate", "std_error"):
         assert by_term(coded, field) == pytest.approx(by_term(plain, field))
@@ -58,7 +58,7 @@ def test_codes_and_indicators_agree(firms, model, monkeypatch):
 def test_later_statements_agree_too(firms, clauses, statement, monkeypatch):
     script = f"fit log(y) ~ size + x + factor(firm) on d {clauses if 'smear' in statement else ''}; {statement}"
     coded = last(script, d=firms)
-    monkeypatch.setattr("residql.model.absorb.MANY_LEVELS", 1000)
+    monkeypatch.setattr("residql.model.indicators.MANY_LEVELS", 1000)
     plain = last(script, d=firms)
     for ours, theirs in zip(coded.get("rows") or [coded], plain.get("rows") or [plain], strict=True):
         figures = [name for name, value in theirs.items() if isinstance(value, float)]

@@ -11,9 +11,10 @@ from residql.engine.fold import Summary, add
 from residql.engine.indicated import scaled_rows
 from residql.engine.least_squares import inverse_triangle, triangle
 from residql.engine.quantiles import quantiles
+from residql.model.equation import Design
 from residql.model.estimators.ordinary import not_converged, reweighted, share_explained, start_for
 from residql.model.method import Estimate, Method
-from residql.model.problem import Design, Problem
+from residql.model.problem import Problem
 from residql.model.solving import factor_of
 from residql.words import counted
 
@@ -53,7 +54,7 @@ def estimate(problem: Problem) -> Estimate:
 
 
 def _residual(design: Design, coefficients: Floats) -> Floats:
-    return scaled_rows(design.y - design.columns @ coefficients, design.root_weights)
+    return scaled_rows(design.y - design.linear(coefficients), design.root_weights)
 
 
 def _sizes(

@@ -9,15 +9,15 @@ from scipy import special
 
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
-from residql.engine.distributions import t_multiplier
 from residql.engine.fold import add
-from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, whole_factor
+from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, scaled_rows, whole_factor
 from residql.errors import ResidqlError
 from residql.formula.faults import Tally
-from residql.formula.transforms import LOG, Chain
+from residql.model.equation import Design
 from residql.model.estimators.ordinary import constant_of, not_converged
+from residql.model.family import Gamma, LogLinear, Poisson
 from residql.model.method import Estimate, Method
-from residql.model.problem import Design, Problem
+from residql.model.problem import Problem
 from residql.model.solving import Solved, solve_factor
 from residql.syntax.printer import text_of
 from residql.words import listing
@@ -27,38 +27,16 @@ _PATIENCE = 25  # steps after which a coefficient that still marches is going to
 
 
 class LogLink(Method):
-    """The variance is `sigma^2 mean^power`: 1 for poisson, 2 for gamma."""
-
-    link = Chain((LOG,))
     ordinary = False
     unsupported = MappingProxyType({"normality": "this method does not assume normal errors"})
+    family: LogLinear
 
     def __init__(self, word: str) -> None:
-        self.power = 2 if word == "gamma" else 1
+        self.family = Gamma() if word == "gamma" else Poisson()
         self.label = f"{'gamma' if word == 'gamma' else 'quasi-Poisson'} regression with a log link"
 
-    def root_weights(self, design: Design, linear: Floats) -> Floats:
-        own = np.exp(linear * (1 - self.power / 2))
-        return own if design.root_weights is None else own * design.root_weights
-
-    def working_residual(self, design: Design, linear: Floats) -> Floats:
-        return design.y * np.exp(-linear) - 1
-
     def deviance(self, design: Design, linear: Floats) -> float:
-        y, mean = design.y, np.exp(linear)
-        each = y / mean - 1 - np.log(y / mean) if self.power == 2 else special.xlogy(y, y / mean) - (y - mean)
-        return 2 * float(each.sum() if design.weights is None else each @ design.weights)
-
-    def new_value_limits(
-        self, linear: Floats, error: Floats, spread: Floats, level: float, df: float
-    ) -> tuple[Floats, Floats]:
-        """Of the gamma distribution with the new value's mean and variance, that of the estimate included."""
-        relative = spread**2 * np.exp(linear * (self.power - 2))
-        shape = 1 / (relative + error**2 * (1 + relative))
-        tail = special.ndtr(-t_multiplier(level, df))
-        low, high = (linear + np.log(special.gammaincinv(shape, share) / shape) for share in (tail, 1 - tail))
-        # Small counts are often exactly 0, which a gamma distribution never is.
-        return np.where((self.power == 1) & (np.exp(-1 / relative) > tail), -np.inf, low), high
+        return float(scaled_rows(self.family.deviance(design.y, linear), design.weights).sum())
 
 
 class _Trial(NamedTuple):
@@ -77,7 +55,7 @@ def estimate(problem: Problem) -> Estimate:
     assert problem.spec.estimator is not None
     method = LogLink(problem.spec.estimator.function)
     mean = _usable_mean(problem, method)
-    slack = 1e-12 * problem.n * mean ** (2 - method.power)
+    slack = 1e-12 * problem.n * mean ** (2 - method.family.power)
 
     def trial(coefficients: Floats | None, step: Floats) -> _Trial:
         return problem.fold(partial(_try, method, mean, coefficients, step), _Trial.merge)
@@ -88,7 +66,7 @@ def estimate(problem: Problem) -> Estimate:
     for count in range(_STEPS):
         factor = whole_factor(current.factor)
         solved = solve_factor(problem, factor) if np.isfinite(factor).all() else None
-        marching = method.power == 1 and count > _PATIENCE and current.change > 0.5
+        marching = method.family.power == 1 and count > _PATIENCE and current.change > 0.5
         if solved is None or solved.solution.rank < first.solution.rank or marching:
             break
         if count and current.change < 1e-9:
@@ -102,21 +80,21 @@ def estimate(problem: Problem) -> Estimate:
     moving = np.abs(step[first.solution.kept]) * np.linalg.norm(first.solution.root, axis=0)
     names = [problem.recipe.names[at] for at in first.solution.kept[moving > moving.max() / 10]]
     why = f"the estimate for {listing(names)} keeps moving"
-    if method.power == 1:
+    if method.family.power == 1:
         why += ", as it does where the response is 0 in all the rows that a term singles out"
     raise not_converged(problem, why, "merge such groups with others, or leave them out with `where`")
 
 
 def _usable_mean(problem: Problem, method: LogLink) -> float:
     """The response's mean, once it is known to suit the method."""
-    left, word = problem.spec.formula.left, "gamma" if method.power == 2 else "poisson"
+    left, word = problem.spec.formula.left, "gamma" if method.family.power == 2 else "poisson"
     if problem.response.transform.bends:
         message = f"`{word}` takes the log of the mean itself, so the response goes in untransformed"
         raise ResidqlError(message, f"put `{text_of(problem.response.expr)}` alone on the left", left.span)
     extent = problem.recipe.sightings[left].extent
-    if extent.low > 0 or (extent.low == 0 < extent.high and method.power == 1):
+    if extent.low > 0 or (extent.low == 0 < extent.high and method.family.power == 1):
         return extent.mean
-    strict = method.power == 2 or extent.high == 0
+    strict = method.family.power == 2 or extent.high == 0
     rows = problem.fold(lambda d: Tally.of(d.block.rows[(d.y <= 0) if strict else (d.y < 0)]), Tally.merge)
     state = "0" if extent.low == 0 else "0 or negative" if strict else "negative"
     hint = "`using poisson, hc3` accepts zeros" if extent.low == 0 < extent.high else "fit it by least squares"
@@ -127,10 +105,10 @@ def _usable_mean(problem: Problem, method: LogLink) -> float:
 def _try(method: LogLink, mean: float, coefficients: Floats | None, step: Floats, design: Design) -> _Trial:
     """Without coefficients, it starts from the data, drawn towards their mean since they may hold zeros."""
     if coefficients is None:
-        linear = np.log((design.y + mean) / 2 if method.power == 1 else design.y)
+        linear = np.log((design.y + mean) / 2 if method.family.power == 1 else design.y)
     else:
-        linear = design.columns @ coefficients
-    working, ones = linear + method.working_residual(design, linear), np.ones(len(linear))
+        linear = design.linear(coefficients)
+    working, ones = linear + method.family.working_residual(design.y, linear), np.ones(len(linear))
     factor = partial_factor(design.columns, working, ones, root_weights=method.root_weights(design, linear))
     return _Trial(factor, method.deviance(design, linear), float(np.abs(design.columns @ step).max(initial=0)))
 
@@ -139,8 +117,8 @@ def _finished(problem: Problem, method: LogLink, solved: Solved, factor: Floats,
     constant = constant_of(problem, solved, float(np.linalg.norm(factor[:, -1])))
 
     def sums(design: Design) -> Floats:
-        linear = design.columns @ solved.coefficients
-        pearson = method.working_residual(design, linear) * method.root_weights(design, linear)
+        linear = design.linear(solved.coefficients)
+        pearson = scaled_rows(method.family.working_residual(design.y, linear), method.root_weights(design, linear))
         weights = np.ones(len(linear)) if design.weights is None else design.weights
         return np.array([pearson @ pearson, method.deviance(design, linear), weights @ design.y, weights.sum()])
 
@@ -150,20 +128,22 @@ def _finished(problem: Problem, method: LogLink, solved: Solved, factor: Floats,
     df = problem.n - solved.df
     exact = bool(df < 1e-6 or np.sqrt(sse) <= 1e-13 * np.linalg.norm(factor[:, -1]))
     sigma = np.nan if df < 1e-6 else 0.0 if exact else float(np.sqrt(sse / df))
-    has_likelihood = method.power == 2 and not exact
+    has_likelihood = method.family.power == 2 and not exact
     return Estimate(
         method,
         solved,
         0.0 if exact else sse,
         sigma,
         Covariance(solved.solution.inverse_root * (np.nan if exact else sigma), df),
-        r_squared=1 - deviance / null if null > 1e-13 * weight * mean ** (2 - method.power) else np.nan,
+        r_squared=1 - deviance / null if null > 1e-13 * weight * mean ** (2 - method.family.power) else np.nan,
         r_squared_kind="deviance",
         exact=exact,
         constant=constant,
         log_likelihood=_gamma_likelihood(problem, solved, deviance) if has_likelihood else np.nan,
         facts=(("dispersion", sigma**2), ("deviance", deviance)),
-        notes=() if method.power == 2 else ("A quasi-likelihood has no AIC or BIC; `compare` gives held-out error.",),
+        notes=()
+        if method.family.power == 2
+        else ("A quasi-likelihood has no AIC or BIC; `compare` gives held-out error.",),
     )
 
 
@@ -172,7 +152,7 @@ def _gamma_likelihood(problem: Problem, solved: Solved, deviance: float) -> floa
 
     def log_density(design: Design) -> float:
         shape = (1.0 if design.weights is None else design.weights) * problem.n / deviance
-        ratio = design.y * np.exp(-(design.columns @ solved.coefficients))
+        ratio = design.y * np.exp(-design.linear(solved.coefficients))
         return float(np.sum(shape * (np.log(shape * ratio) - ratio) - np.log(design.y) - special.gammaln(shape)))
 
     return float(problem.fold(log_density, add))

@@ -11,8 +11,9 @@ from residql.engine.fold import Summary, add
 from residql.engine.indicated import PartialFactor, partial_factor
 from residql.engine.refinement import refine
 from residql.errors import ResidqlError
+from residql.model.equation import Design
 from residql.model.method import Estimate, Method
-from residql.model.problem import Design, Problem
+from residql.model.problem import Problem
 from residql.model.solving import Solved, factor_of, is_smooth, solve_factor
 
 _ALWAYS_REFINED_CELLS = 20_000
@@ -127,7 +128,7 @@ def share_explained(problem: Problem, start: Estimate, coefficients: Floats) -> 
     """R squared for any coefficients, under the weights that the user gave. `start` is the least-squares fit."""
 
     def squares(design: Design) -> float:
-        residual = design.y - design.columns @ coefficients
+        residual = design.y - design.linear(coefficients)
         return float((residual if design.weights is None else residual * design.weights) @ residual)
 
     return 1 - problem.fold(squares, add) / (start.sse + (start.explained or 0.0))

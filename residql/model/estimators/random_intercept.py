@@ -14,12 +14,15 @@ from residql.engine.clock import checkpoint
 from residql.engine.covariance import Covariance
 from residql.engine.fold import add
 from residql.engine.groups import GroupSums
+from residql.engine.indicated import scaled_rows
 from residql.engine.least_squares import triangle
 from residql.errors import ResidqlError
 from residql.formula.terms import label
+from residql.model.equation import Design
 from residql.model.estimators.ordinary import not_converged, share_explained, start_for
+from residql.model.grouping import Grouping
 from residql.model.method import Estimate, Method
-from residql.model.problem import Design, Problem
+from residql.model.problem import Problem
 from residql.model.solving import Solved, factor_of, solve_factor
 from residql.tables.block import Block
 from residql.words import number
@@ -33,23 +36,19 @@ class Groups:
 
     def __init__(self, problem: Problem, offset: Floats) -> None:
         assert problem.spec.estimator is not None
-        self._expr, self._evaluator = problem.spec.estimator.arguments[0], problem.evaluator
-        self.name = label(self._expr)
+        self._evaluator = problem.evaluator
+        self.grouping = Grouping.of(problem.spec.estimator.arguments[0], problem.evaluator, problem.rows)
+        self.name = label(self.grouping.expr)
 
         def sums(design: Design) -> GroupSums:
-            values = np.column_stack([np.ones(len(design.y)), design.x, design.y - design.x @ offset])
-            return GroupSums.of(
-                self._keys(design.block), values if design.weights is None else values * design.weights[:, None]
-            )
+            values = np.column_stack([np.ones(len(design.y)), design.x, design.y - design.linear(offset)])
+            return GroupSums.of(self.of(design.block), scaled_rows(values, design.weights))
 
-        self.keys, totals = problem.fold(sums, GroupSums.merge).totals()
+        totals = problem.fold(sums, GroupSums.merge).totals()[1]
         self.sizes, self.means = totals[:, 0], totals[:, 1:] / totals[:, :1]
 
-    def _keys(self, block: Block) -> Integers:
-        return self._evaluator(self._expr, block).group_keys()
-
     def of(self, block: Block) -> Integers:
-        return np.searchsorted(self.keys, self._keys(block))
+        return self.grouping.codes(self._evaluator, block)
 
 
 class RandomIntercept(Method):
@@ -80,7 +79,7 @@ def estimate(problem: Problem) -> Estimate:
     groups = Groups(problem, offset)
 
     def within_factor(design: Design) -> Floats:
-        columns = np.column_stack([design.x, design.y - design.x @ offset])
+        columns = np.column_stack([design.x, design.y - design.linear(offset)])
         return triangle(columns - groups.means[groups.of(design.block)], root_weights=design.root_weights)
 
     within = factor_of(problem, within_factor)
@@ -116,7 +115,7 @@ def estimate(problem: Problem) -> Estimate:
         constant=start.constant,
         log_likelihood=(log_weights - full(_best_ratio(problem, full, float(groups.sizes.mean())))) / 2,
         term_df=term_df,
-        facts=(("groups", len(groups.keys)), ("SD between groups", sigma * ratio**0.5)),
+        facts=(("groups", len(groups.sizes)), ("SD between groups", sigma * ratio**0.5)),
         notes=(
             f"Differences between the groups of {groups.name} make up {number(100 * share, 2)}% of the residual "
             "variance. sigma is the SD within a group, predictions are for a new group, and AIC uses full likelihood.",
@@ -132,7 +131,7 @@ def _degrees_of_freedom(problem: Problem, start: Solved, groups: Groups, within:
     inner = np.zeros(len(varies), dtype=bool)
     for term in problem.recipe.terms:
         inner[term.start : term.stop] = varies[term.start : term.stop].any()
-    count, inner_df = len(groups.keys), float(start.freedom[inner[start.solution.kept]].sum())
+    count, inner_df = len(groups.sizes), float(start.freedom[inner[start.solution.kept]].sum())
     within_df, between_df = problem.n - count - inner_df, count - (start.df - inner_df)
     span = problem.spec.estimator.span if problem.spec.estimator else None
     if within_df < 1:

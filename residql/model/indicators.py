@@ -14,7 +14,7 @@ from residql.tables.block import Block
 MANY_LEVELS = 24
 
 
-class Absorbed(NamedTuple):
+class ManyLevels(NamedTuple):
     term: CodedTerm
     rest: Recipe  # of every other term
     dense_at: Integers
@@ -30,7 +30,7 @@ class Absorbed(NamedTuple):
         return Indicated(dense, self.dense_at, codes, width)
 
 
-def absorbed_in(recipe: Recipe) -> Absorbed | None:
+def many_levels_in(recipe: Recipe) -> ManyLevels | None:
     plain = [term for term in recipe.terms if len(term.variables) == 1 and term.variables[0].levels]
     term = max(plain, key=lambda term: term.stop - term.start, default=None)
     if term is None or (count := term.stop - term.start) < MANY_LEVELS or count == recipe.width:
@@ -40,6 +40,6 @@ def absorbed_in(recipe: Recipe) -> Absorbed | None:
         for other in recipe.terms
         if other is not term
     )
-    return Absorbed(
+    return ManyLevels(
         term, replace(recipe, terms=others), np.delete(np.arange(recipe.width), slice(term.start, term.stop))
     )
