@@ -15,11 +15,12 @@ from residql.words import listing
 
 _SPELLINGS = {"==": "=", "**": "^"}
 _HEADS: dict[str, type[st.Statement]] = {
-    **dict.fromkeys(("fit", "refit"), st.FormulaStatement),
-    **dict.fromkeys(("load", "describe", "test", "plot_data", "expect"), st.SubjectStatement),
-    **dict.fromkeys(("use", "show", "plot", "explain", "help"), st.NameStatement),
+    **dict.fromkeys(("fit", "refit", "audit"), st.FormulaStatement),
+    **dict.fromkeys(("load", "describe", "plot_data", "expect", "time", "forecast", "contrast"), st.SubjectStatement),
+    **dict.fromkeys(("use", "show", "plot", "explain", "solve", "save", "help"), st.NameStatement),
     **dict.fromkeys(("check", "compare", "expect_no_problems"), st.NamesStatement),
-    "impact": st.Impact,
+    **dict.fromkeys(("test", "estimate", "impact"), st.ListStatement),
+    "suppose": st.Suppose,
     "table": st.MakeTable,
     "derive": st.Derive,
 }
@@ -53,8 +54,10 @@ class Builder(Transformer[Token, Any]):
         head, *clauses = parts
         verb, fields = str(head.data), head.children
         kind = _HEADS.get(verb, st.Statement)
-        if kind in (st.NamesStatement, st.Impact):
+        if kind in (st.NamesStatement, st.ListStatement):
             fields = [fields[0] or ()]
+        elif verb in ("fit", "refit"):
+            fields = [fields[0], fields[1] or ()]
         elif verb == "help":
             fields = [Name(" ".join(word.name for word in fields), span=_covering(fields)) if fields else None]
         _refuse_deep(fields)
@@ -72,7 +75,17 @@ class Builder(Transformer[Token, Any]):
                 hint = "join the two with `and`" if word == "where" else "keep one of them"
                 raise ResidqlError(f"`{word}` is given twice", hint, word.span)
             if word == "by":
-                found["by_percent"] = rest.pop() is not None
+                steps, percent, *_, groups = rest
+                if percent and len(steps) > 1:
+                    raise ResidqlError("a percentage comes first after `by`", "as in `by 10%, region`", percent.span)
+                found["by_percent"], rest = percent is not None, [steps + (groups or ())]
+            if word == "of":
+                first, *others = rest[-1]
+                if others and verb not in ("show", "plot"):
+                    raise ResidqlError(
+                        f"`{st.spoken(verb)}` takes one model", "`compare` takes several", others[0].span
+                    )
+                found["also_of"], rest = tuple(others), [first]
             found[key] = value = rest[-1]
             _refuse_deep(value)
             if word == "without" and isinstance(value, Name):
@@ -87,7 +100,7 @@ class Builder(Transformer[Token, Any]):
     def names(self, parts: list[Any]) -> tuple[Any, ...]:
         return tuple(parts)
 
-    bindings = expressions = names
+    bindings = expressions = absorbed = names
 
     def binding(self, parts: list[Any]) -> st.Binding:
         return st.Binding(*parts)

@@ -25,7 +25,6 @@ _FOR_CHARACTERS = {
     "˜∼～": "type a plain tilde, ~",
     "\u200b\u200c\u200d\u2060\ufeff\u00ad": "it is invisible, and probably came with pasted text: delete it",
     "&": "join conditions with `and`",
-    "|": "join conditions with `or`; for a random intercept, write `using random(g)`",
     "!": "write `not`, or != for unequal",
     "$": "name the column alone, and its table with `on`",
     "{}": "a list goes in square brackets, as in [1, 2, 3]",
@@ -33,6 +32,7 @@ _FOR_CHARACTERS = {
 }
 # What is typed from the token that does not fit onwards, and what was probably meant.
 _FOR_TEXT = {
+    r"\|": "join conditions with `or`; a random intercept is `using random(g)`, and absorbed effects `y ~ x | g`",
     r"<-": "write `=`, as in `derive z = x^2`",
     r"%in%": 'write `in`, as in `g in ["a", "b"]`',
     r"%>%": "there are no pipes: each statement works on the current table and model",

@@ -23,10 +23,11 @@ class Clauses(NamedTuple):
     using: tuple[Expr, ...] = ()
     as_: Name | None = None
     of: Name | None = None
+    also_of: tuple[Name, ...] = ()  # the models after the first, for a statement that sets several side by side
     at: tuple[Binding, ...] = ()
     vs: tuple[Expr, ...] = ()
     by: tuple[Expr, ...] = ()
-    by_percent: bool = False
+    by_percent: bool = False  # whether the first of `by` is a percentage
     to: Text | None = None
     with_: tuple[Binding, ...] = ()
 
@@ -42,21 +43,22 @@ class Statement:
 
 @dataclass(frozen=True)
 class FormulaStatement(Statement):
-    """`fit` and `refit`."""
+    """`fit`, `refit` and `audit`."""
 
     formula: Formula | None
+    absorbed: tuple[Expr, ...] = ()  # what follows `|`
 
 
 @dataclass(frozen=True)
 class SubjectStatement(Statement):
-    """A verb with at most one thing to act on: `load`, `describe`, `test`, `plot_data`, `expect`."""
+    """A verb with at most one thing to act on: `load`, `describe`, `plot_data`, `expect`, `time`, `contrast`..."""
 
     subject: Expr | None
 
 
 @dataclass(frozen=True)
 class NameStatement(Statement):
-    """A verb with at most one name: `use`, `show`, `plot`, `explain`, `help`."""
+    """A verb with at most one name: `use`, `show`, `plot`, `explain`, `solve`, `save`, `help`."""
 
     name: Name | None
 
@@ -69,8 +71,15 @@ class NamesStatement(Statement):
 
 
 @dataclass(frozen=True)
-class Impact(Statement):
-    rows: tuple[Expr, ...]
+class ListStatement(Statement):
+    """A verb with a list of expressions: `test`, `estimate`, and `impact` with its rows."""
+
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Suppose(Statement):
+    changes: tuple[Binding, ...]
 
 
 @dataclass(frozen=True)
@@ -88,8 +97,8 @@ class Derive(Statement):
 CLAUSE_WORDS = ("on", "where", "without", "weights", "using", "as", "of", "at", "vs", "by", "to", "with")
 RESERVED = frozenset({"and", "or", "not", "in"})
 # A statement runs over a line end that follows one of the first, or that comes before one of the second.
-RUNS_ON = RESERVED | {"+", "-", "*", "/", "^", "**", ":", "~", ",", "..", "=", "==", "!=", "<", "<=", ">", ">="}
-CONTINUES = frozenset({*CLAUSE_WORDS, "+"})
+RUNS_ON = RESERVED | {"+", "-", "*", "/", "^", "**", ":", "~", "|", ",", "..", "=", "==", "!=", "<", "<=", ">", ">="}
+CONTINUES = frozenset({*CLAUSE_WORDS, "+", "|"})
 
 CLAUSES_OF = MappingProxyType(
     {
@@ -98,25 +107,33 @@ CLAUSES_OF = MappingProxyType(
             "load": "as with",
             "table": "to",
             "derive": "on to",
-            "describe": "on as to",
+            "describe": "on where by as to",
+            "time": "on by",
             "fit": "on where without weights using as to with",
             "refit": "on where without weights using as of to with",
             "use": "",
-            "show": "of as to with",
-            "check": "of vs as to with",
+            "save": "of to",
+            "audit": "on where vs as",
+            "show": "on of where as to with",
+            "check": "on of where vs as to with",
             "test": "of vs",
             "impact": "of as to",
-            "plot": "of vs by to with",
+            "plot": "on of vs by to with",
             "plot_data": "on of where vs by to with",
             "predict": "on of at where by as to with",
             "smear": "on of at where by using as to with",
-            "explain": "of by as to with",
+            "forecast": "on of as to with",
+            "explain": "on of where by as to with",
+            "estimate": "of as to with",
+            "contrast": "on of where by as to with",
+            "suppose": "on of where by as to with",
+            "solve": "of at as to with",
             "compare": "as to with",
-            "validate": "on of using by vs with",
+            "validate": "on of where using by vs with",
             "improve": "of as to with",
             "expect": "of",
-            "expect_no_problems": "of vs",
-            "report": "of to",
+            "expect_no_problems": "on of where vs",
+            "report": "on of to",
             "help": "",
         }.items()
     }

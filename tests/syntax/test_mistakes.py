@@ -58,12 +58,12 @@ WHOLE = {
                             ^^^^
           hint: join terms with `+`; if that is one name, put it in backticks: `体重
                 年齢`""",
-    "check residuals where x > 1": """
-        error: `check` takes no `where` clause
+    "check residuals weights x": """
+        error: `check` takes no `weights` clause
           at a.rq, line 1:
-            check residuals where x > 1
-                            ^^^^^
-          hint: it takes `of`, `vs`, `as`, `to` and `with`""",
+            check residuals weights x
+                            ^^^^^^^
+          hint: it takes `on`, `of`, `where`, `vs`, `as`, `to` and `with`""",
 }
 TRANSLATED = {
     "lm(y ~ x, data = d)": "fit y ~ x on d",

@@ -82,7 +82,7 @@ def _statements() -> Iterator[tuple[str, Page]]:
 
 def _clauses() -> Iterator[tuple[str, Page]]:
     for word, page in CLAUSES.items():
-        takers = [verb for verb, words in CLAUSES_OF.items() if word in words]
+        takers = [verb for verb in STATEMENTS if word in CLAUSES_OF[verb]]
         verbs = [f"`{spoken(verb)}`" for verb in takers if word != "with" or STATEMENTS[verb].options]
         yield word, page._replace(about=f"{page.about}\n\nIt goes with {listing(verbs, most=len(verbs))}.")
 

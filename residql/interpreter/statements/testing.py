@@ -11,13 +11,12 @@ from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
 from residql.syntax.expressions import Call, Name
 from residql.syntax.printer import text_of
-from residql.syntax.statements import Impact, SubjectStatement
+from residql.syntax.statements import ListStatement
 from residql.words import unknown
 
 
-def run_test(context: Context, statement: SubjectStatement) -> Result:
-    typed = statement.subject
-    assert typed is not None
+def run_test(context: Context, statement: ListStatement) -> Result:
+    typed = statement.items[0]
     word = typed.function if isinstance(typed, Call) else typed.name if isinstance(typed, Name) else text_of(typed)
     name, arguments = word.lower(), typed.arguments if isinstance(typed, Call) else ()
     if name not in TESTS:
@@ -31,9 +30,9 @@ def run_test(context: Context, statement: SubjectStatement) -> Result:
     return Result("test", found, lambda: tested_view(found), found.notes)
 
 
-def impact(context: Context, statement: Impact) -> Result:
+def impact(context: Context, statement: ListStatement) -> Result:
     from residql.diagnose import deletion_impact
 
     model = context.model()
-    found = deletion_impact.impact(model, RowList.typed(statement.rows, model.table) if statement.rows else None)
+    found = deletion_impact.impact(model, RowList.typed(statement.items, model.table) if statement.items else None)
     return Result("impact", found, lambda: impact_view(found), found.notes, "coefficients")

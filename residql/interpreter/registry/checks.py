@@ -1,0 +1,38 @@
+"""Statements that judge a model."""
+
+from residql.interpreter.registry.entry import StatementEntry
+
+ENTRIES = {
+    "check": StatementEntry(
+        "checking:check_model",
+        "check residuals | check CONCERN, ... [vs COLUMN, ...]",
+        "Says what is wrong with the model, whether it matters, and what to type to fix it.",
+        "fit spending ~ years on health; check residuals",
+    ),
+    "test": StatementEntry(
+        "testing:run_test",
+        "test NAME [vs COLUMN]",
+        "Runs one classical test, exactly as published.",
+        "fit dist ~ speed on cars; test breusch_pagan",
+    ),
+    "impact": StatementEntry(
+        "testing:impact",
+        "impact [rows 23, 49]",
+        "Shows the fit with and without these rows: by default, those that `check` names.",
+        "fit buchanan ~ bush on florida; impact rows 50",
+    ),
+    "expect": StatementEntry(
+        "expecting:expect_condition",
+        "expect COND",
+        "A gate that ends the script, with exit status 1, unless the condition holds. It reads the model's figures "
+        '(`n`, `sigma`, `r_squared`, `aic`, ...), its validation\'s (`rmse`, `mae`, ...), and `coef("term")`, '
+        '`std_error("term")`, `p_value("term")`, `conf_low("term")` and `conf_high("term")`.',
+        'fit dist ~ speed on cars; expect r_squared > 0.6 and coef("speed") > 0',
+    ),
+    "expect_no_problems": StatementEntry(
+        "checking:expect_no_problems",
+        "expect no problems [in CONCERN, ...]",
+        "A gate that fails if `check` finds a problem, or cannot judge what was asked.",
+        "fit voltage ~ current on ohm; expect no problems",
+    ),
+}

@@ -1,0 +1,23 @@
+"""Statements that predict."""
+
+from residql.interpreter.registry.entry import LEVEL, StatementEntry
+
+_PREDICT_CLAUSES = '[at x = 1, g = "a" | on TABLE] [where COND] [by COLUMN]'
+
+ENTRIES = {
+    "predict": StatementEntry(
+        "predicting:predict",
+        f"predict {_PREDICT_CLAUSES}",
+        "Predicts in the response's own units: after a transform, the median. `at` crosses lists and ranges, and "
+        "averages over the predictors that it leaves out. `by` averages within groups.",
+        "fit dist ~ speed on cars; predict at speed = [10, 20]",
+        LEVEL,
+    ),
+    "smear": StatementEntry(
+        "predicting:predict",
+        f"smear predict {_PREDICT_CLAUSES} [using duan | lognormal | variance]",
+        "Predicts the mean in the response's own units, by the method that the residuals call for.",
+        "fit log(dist) ~ log(speed) on cars; smear predict at speed = 21",
+        LEVEL,
+    ),
+}

@@ -1,0 +1,43 @@
+"""Statements that make and describe tables."""
+
+from residql.interpreter.registry.entry import StatementEntry
+
+ENTRIES = {
+    "load": StatementEntry(
+        "loading:load",
+        'load "path" [as NAME] [with OPTION = VALUE, ...]',
+        "Reads a CSV, TSV, Parquet, Arrow or Excel file as a table. A glob reads many files as one.",
+        'load "sales.csv" as sales',
+        {
+            "separator": 'the character between cells, such as ";" or "tab"',
+            "decimal": 'the decimal mark, "." or ","',
+            "missing": 'further marks for a missing value, such as "?" or [-999, "none"]',
+            "encoding": 'the text encoding, such as "cp1252"; UTF-8 by default',
+            "sheet": "an Excel sheet's name or number",
+            "header": "the number of the line that names the columns, or false if none does",
+            "dates": 'how dates are written, such as "%d/%m/%Y"',
+            "text": 'columns to keep as written, such as "rooms" or ["zip", "rooms"]',
+        },
+        changes=True,
+    ),
+    "table": StatementEntry(
+        "tables:make_table",
+        "table NAME: COLUMN = VALUES, ...",
+        "Makes a table from lists, ranges and arithmetic on its earlier columns.",
+        'table t: x = 1..4, y = x^2, g = ["a", "a", "b", "b"]',
+        changes=True,
+    ),
+    "derive": StatementEntry(
+        "tables:derive_column",
+        "derive NAME = EXPR [on TABLE]",
+        "Adds a column; it never replaces one. New rows that lack it get it from the same expression.",
+        "derive metres = dist * 0.3048 on cars",
+        changes=True,
+    ),
+    "describe": StatementEntry(
+        "tables:describe",
+        "describe [TABLE]",
+        "Gives each column's type, gaps, range, skew and a small histogram.",
+        "describe airquality",
+    ),
+}
