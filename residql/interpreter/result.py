@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from residql.display.document import Document, Note
-from residql.display.text import Style, render
+from residql.display.terminal import render
+from residql.display.text import Style
 from residql.interpreter.guard import guarded
 from residql.tables.rows import Rows
 

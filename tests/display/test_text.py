@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import residql
 from residql.display.document import Code, Entry, Grid, Heading, Note, Paragraph
-from residql.display.text import Style, render, render_error, width_of
+from residql.display.terminal import render
+from residql.display.text import Style, render_error, width_of
 from residql.errors import ResidqlError, Span
 
 HOSTILE = "\x1b[2J\x07\r\u202e[bold]"

@@ -146,7 +146,7 @@ class Scene:
         if self.vs:
             return self.variable(self.vs)
         left = label(self.model.spec.formula.left)
-        name = f"log of fitted {left}" if self.model.method.link.steps else f"fitted {left}"
+        name = f"log of fitted {left}" if not self.model.family.is_normal else f"fitted {left}"
         return self.measure(Axis(name), lambda fitted: fitted.linear)
 
     @cached_property

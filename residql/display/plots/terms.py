@@ -109,7 +109,7 @@ def _added(scene: Scene, column: int, found: Coefficient) -> Panel:
     shares = inverse_root @ direction / (direction @ direction)
     assert read is not None
     x = scene.measure(Axis(f"{found.term}, given the rest"), lambda own: own.whitened_x @ shares)
-    up = Axis(f"{f'log mean {left}' if model.method.link.steps else left}, given the rest")
+    up = Axis(f"{left if model.family.is_normal else f'log mean {left}'}, given the rest")
     y = scene.measure(up, lambda own: slope * (own.whitened_x @ shares) + read(own))
     ends = np.array([x.data.min(), x.data.max()])
     *marks, labels = scene.scatter(x, y, np.abs(x.data * residual.data), trend=False)
