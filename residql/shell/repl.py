@@ -14,7 +14,8 @@ from prompt_toolkit.output import ColorDepth, create_output
 from prompt_toolkit.styles import Style as Colours
 
 from residql.display.document import Code, Paragraph
-from residql.display.text import Style, clipped, render, visible, width_of
+from residql.display.terminal import render
+from residql.display.text import Style, clipped, visible, width_of
 from residql.errors import ResidqlError
 from residql.shell.console import PASSED, Console
 from residql.shell.editing import History, NextInput, Words, keys
