@@ -22,7 +22,7 @@ from residql.syntax.expressions import (
     Text,
     Unary,
     literal_number,
-    names_in,
+    walk,
 )
 from residql.syntax.printer import text_of
 from residql.tables.block import Block, Chunk
@@ -113,7 +113,7 @@ class Evaluator:
     def constant(self, expr: Expr) -> float:
         if isinstance(expr, Number):
             return expr.value
-        if not names_in(expr) and np.isfinite(value := float(self.numbers(expr, loose_block(1)).data[0])):
+        if is_fixed(expr) and np.isfinite(value := float(self.numbers(expr, loose_block(1)).data[0])):
             return value
         raise ResidqlError(f"a fixed number is needed here, not `{text_of(expr)}`", span=expr.span)
 
@@ -176,6 +176,13 @@ def _sorted_out(items: Sequence[Expr]) -> tuple[list[Values], list[Expr]]:
             others.append(item)
     columns = Values("number", np.array(numbers)), Values("text", np.arange(len(texts), dtype=float), tuple(texts))
     return [values for values in columns if len(values.data)], others
+
+
+def is_fixed(expr: Expr) -> bool:
+    """Whether it has the same value in every row."""
+    return not any(
+        isinstance(node, Name) or (isinstance(node, Call) and node.function == "uniform") for node in walk(expr)
+    )
 
 
 def is_range(expr: Expr) -> bool:

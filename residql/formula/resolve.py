@@ -16,7 +16,10 @@ from residql.words import counted, unknown
 
 _OTHER_TOOLS = {"ln": "log", "lg": "log", "ns": "spline", "bs": "spline", "s": "smooth", "C": "factor", "ifelse": "if"}
 _OTHER_TOOLS |= {"as.factor": "factor", "is.na": "missing", "np.log": "log", "centre": "center"}
+_OTHER_TOOLS |= {"pmin": "min", "pmax": "max", "ceiling": "ceil", "runif": "uniform", "runiform": "uniform"}
+_OTHER_TOOLS |= {"qcut": "cut", "as.numeric": "number", "as.character": "text", "as.Date": "date"}
 _OPTIONS = {"factor": "base", "log": "base", "boxcox": "lambda", "spline": "df", "poly": "k", "lag": "k", "season": "k"}
+_OPTIONS |= {"round": "digits", "cut": "breaks"}
 _CONSTANT_SPELLINGS = {name.lower(): name for name in CONSTANTS}
 
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from residql.engine.moments import Extent
 from residql.formula import transforms
-from residql.formula.evaluate import Evaluator
+from residql.formula.evaluate import Evaluator, is_fixed
 from residql.formula.host import vetted
-from residql.formula.resolve import columns_in
 from residql.formula.terms import label
 from residql.formula.transforms import Chain, Step, affine, power
 from residql.syntax.expressions import Binary, Call, Expr, Unary
@@ -54,8 +53,8 @@ def _inner(expr: Expr, evaluator: Evaluator) -> Expr | None:
             return first
         case Unary("-", operand):
             return operand
-        case Binary("+" | "-" | "*" | "/" | "^", left, right) if bool(columns_in(left)) != bool(columns_in(right)):
-            return left if columns_in(left) else right
+        case Binary("+" | "-" | "*" | "/" | "^", left, right) if is_fixed(left) != is_fixed(right):
+            return right if is_fixed(left) else left
     return None
 
 
@@ -66,7 +65,7 @@ def _steps(expr: Expr, evaluator: Evaluator, low: float, high: float) -> tuple[S
         return steps(evaluator, expr) if steps else None
     if not isinstance(expr, Binary):
         return (affine(-1.0),)
-    varies_first = bool(columns_in(expr.left))
+    varies_first = not is_fixed(expr.left)
     constant = evaluator.constant(expr.right if varies_first else expr.left)
     match expr.operator, varies_first:
         case "+", _:

@@ -11,7 +11,7 @@ from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.formula.arithmetic import ISO_DATE, days_of
 from residql.formula.derive import derive
-from residql.formula.evaluate import is_range
+from residql.formula.evaluate import is_fixed, is_range
 from residql.formula.function import Function
 from residql.formula.resolve import constant_word
 from residql.syntax.expressions import Binary, Call, Expr, Items, Name, Text, literal_number, names_in, walk
@@ -50,7 +50,7 @@ def typed_values(
         return _ranged(expr, functions)
     if isinstance(expr, Text) or literal_number(expr) is not None:
         return _listed(Items((expr,)), functions)
-    columns = dict(earlier) if earlier and names_in(expr) else {}
+    columns = dict(earlier) if earlier and not is_fixed(expr) else {}
     taken, cells = {*names_in(expr), *columns}, 0
 
     def lifted(node: Expr) -> Expr:

@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from residql import limits
 from residql.errors import ResidqlError
+from residql.formula.evaluate import Evaluator
 from residql.formula.function import Function
+from residql.formula.learn import learn
+from residql.formula.resolve import columns_in, resolve
+from residql.formula.selection import select
 from residql.interpreter.lineage import with_script
 from residql.interpreter.options import Options
 from residql.model.model import Model
@@ -15,11 +19,15 @@ from residql.syntax.expressions import Expr, Name, Text
 from residql.syntax.printer import text_of
 from residql.syntax.statements import Statement
 from residql.tables.atomic import check_writable
+from residql.tables.block import Needs
 from residql.tables.bundled import BUNDLED, bundled_table
 from residql.tables.paths import Files
 from residql.tables.rows import Rows
 from residql.tables.table import Table
-from residql.words import unknown
+from residql.words import counted, unknown
+
+if TYPE_CHECKING:
+    from residql.predict.groups import Groups
 
 
 @dataclass(frozen=True)
@@ -137,6 +145,33 @@ class Context:
         if found.defect:
             raise ResidqlError(*found.defect, typed.span)
         return found.name
+
+    def selected(self, table: Table, readable: Table | None = None) -> Table:
+        """The rows that the `where` clause keeps. `readable` is the table with any further columns that it may read."""
+        where, readable = self.statement.clauses.where, readable or table
+        if where is None:
+            return table
+        selection = select(readable, self.functions, where)
+        if undecided := selection.undecided.total:
+            named = selection.undecided.named(table)
+            self.notes.append(f"Left out {counted(undecided, 'row')} where the `where` condition is missing: {named}.")
+        if not readable.restricted(*selection.filters).fold(len, max, Needs()):
+            raise ResidqlError(f"no rows are left after `where {text_of(where)}`", span=where.span)
+        return table.restricted(*selection.filters)
+
+    def groups(self, table: Table) -> "Groups":
+        """Those that the `by` clause makes of a table's rows."""
+        from residql.predict.groups import Groups
+
+        clauses = self.statement.clauses
+        exprs = list(dict.fromkeys(resolve(expr, table, self.functions) for expr in clauses.by))
+        for expr in exprs:
+            if clauses.by_percent or not columns_in(expr):
+                raise ResidqlError("`by` needs a column to group the rows by", "as in `by region`", expr.span)
+        groups = Groups.of(exprs, learn(exprs, Evaluator(self.functions), table), table)
+        if not groups.positions:
+            raise ResidqlError(f"{table.name} has no rows to put into groups")
+        return groups
 
     def destination(self, typed: Text) -> Path:
         """Where a `to` clause may write."""

@@ -1,19 +1,22 @@
 """What `describe` says of each column."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from residql.engine.arrays import Integers
-from residql.engine.fold import add
+from residql.engine.fold import Summary, add
 from residql.engine.moments import Moments
 from residql.tables.block import Block, Needs
 from residql.tables.table import Table
-from residql.tables.values import Column, Values, spelled
+from residql.tables.values import Column, Index, Values, spelled
 
 BINS = 10
+Cell = tuple[str, int]  # a column, and a group
 _MOST_LEVELS = 1_000
 _SUMMARY_WIDTH = 35
 
@@ -30,6 +33,15 @@ class ColumnProfile(NamedTuple):
     levels: int | None  # of text; None where there are too many to count
     summary: str  # in words: a date's range, or the commonest levels
     histogram: tuple[int, ...]
+    n: int = 0  # the rows described, those where it is missing included
+    group: str | None = None
+
+
+class Split(NamedTuple):
+    columns: tuple[str, ...]  # that make them
+    names: Sequence[str]
+    codes: Callable[[Block], Integers]  # each row's position in `names`
+    needs: Needs
 
 
 @dataclass(frozen=True)
@@ -64,25 +76,41 @@ class _Count(NamedTuple):
         )
 
 
-def profile(table: Table) -> TableProfile:
-    names = [name for name, column in table.columns.items() if not column.defect]
-    needs = Needs(frozenset(names))
+def profile(table: Table, groups: Split | None = None) -> TableProfile:
+    """With `groups`, each column is described within each of them, and their histograms share one axis."""
+    named = groups.columns if groups else ()
+    names = [name for name, column in table.columns.items() if not column.defect and name not in named]
+    needs = Needs(frozenset(names)) | (groups.needs if groups else Needs())
+    labels: Sequence[str | None] = groups.names if groups else [None]
 
-    def first_pass(block: Block) -> tuple[int, list[_Count]]:
-        return len(block), [_Count.of(block.column(name)) for name in names]
+    def by_group(summary: Callable[[str, Values], Summary], block: Block) -> dict[Cell, Summary]:
+        codes = groups.codes(block) if groups else None
+        members: dict[int, Index] = (
+            {0: slice(None)} if codes is None else {at: np.flatnonzero(codes == at) for at in set(codes.tolist())}
+        )
+        return {
+            (name, at): summary(name, block.column(name).take(rows)) for name in names for at, rows in members.items()
+        }
 
-    def merge(a: tuple[int, list[_Count]], b: tuple[int, list[_Count]]) -> tuple[int, list[_Count]]:
-        return a[0] + b[0], [first.merge(second) for first, second in zip(a[1], b[1], strict=True)]
+    def fold(
+        summary: Callable[[str, Values], Summary], merge: Callable[[Summary, Summary], Summary]
+    ) -> dict[Cell, Summary]:
+        def merged(a: dict[Cell, Summary], b: dict[Cell, Summary]) -> dict[Cell, Summary]:
+            return a | {key: merge(a[key], own) if key in a else own for key, own in b.items()}
 
-    n, counted = table.fold(first_pass, merge, needs)
-    counts = dict(zip(names, counted, strict=True))
+        return table.fold(partial(by_group, summary), merged, needs)
 
-    def bars(block: Block) -> tuple[Integers, ...]:
-        return tuple(_bars(block.column(name), counts[name].moments) for name in names)
-
-    histograms = dict(zip(names, table.fold(bars, add, needs), strict=True))
-    rows = tuple(_profile(column, counts.get(name), histograms.get(name)) for name, column in table.columns.items())
+    counts = fold(lambda name, values: _Count.of(values), _Count.merge)
+    whole = {name: reduce(Moments.merge, (counts[name, at].moments for at in range(len(labels)))) for name in names}
+    histograms = fold(lambda name, values: _bars(values, whole[name]), add)
+    rows = tuple(
+        _profile(column, counts.get((name, at)), histograms.get((name, at)))._replace(group=label)
+        for name, column in table.columns.items()
+        if name not in named
+        for at, label in enumerate(labels)
+    )
     defects = tuple(f"{column.defect[0]}." for column in table.columns.values() if column.defect)
+    n = table.fold(len, add, Needs()) if table.filters else table.height
     return TableProfile(table.name, n, rows, defects)
 
 
@@ -98,7 +126,8 @@ def _profile(column: Column, count: _Count | None, bars: Integers | None) -> Col
     blank = ColumnProfile(column.name, column.kind, 0, None, None, None, None, None, None, "", ())
     if count is None or bars is None:
         return blank._replace(type="unusable")
-    blank, extent = blank._replace(missing=count.missing), count.moments.extent
+    extent = count.moments.extent
+    blank = blank._replace(missing=count.missing, n=count.missing + count.infinite + extent.size)
     if column.kind == "text":
         if count.levels is None:
             return blank._replace(summary=f"over {_MOST_LEVELS:,} levels")
@@ -118,4 +147,4 @@ def _profile(column: Column, count: _Count | None, bars: Integers | None) -> Col
     elif column.kind == "boolean":
         summary = f"true ({extent.total:,.0f}), false ({extent.size - extent.total:,.0f})"
     figures = (extent.low, extent.mean, extent.high, count.moments.sd, count.moments.skew)
-    return ColumnProfile(*blank[:3], *figures, None, summary, tuple(bars.tolist()))
+    return ColumnProfile(*blank[:3], *figures, None, summary, tuple(bars.tolist()), blank.n)

@@ -2,9 +2,14 @@
 
 from types import MappingProxyType
 
-from residql.formula.library import categories, curves, dates, numbers
+from residql.formula.library import categories, curves, dates, numbers, rounding
 
 GROUPS = MappingProxyType(
-    {"numbers": numbers.ALL, "curves": curves.ALL, "categories and conditions": categories.ALL, "dates": dates.ALL}
+    {
+        "numbers": numbers.ALL + rounding.ALL,
+        "curves": curves.ALL,
+        "categories and conditions": categories.ALL,
+        "dates": dates.ALL,
+    }
 )
 FUNCTIONS = MappingProxyType({function.name: function for group in GROUPS.values() for function in group})

@@ -1,13 +1,20 @@
 """Functions that make categories, or choose by a condition."""
 
+from itertools import pairwise
+
 import numpy as np
 
+from residql.engine.quantiles import quantiles
 from residql.errors import ResidqlError
-from residql.formula.arithmetic import is_blank, only_where, wrong_kind
-from residql.formula.function import Evaluates, Function
-from residql.syntax.expressions import Call
+from residql.formula.arithmetic import days_of, is_blank, only_where, wrong_kind
+from residql.formula.function import Evaluates, Function, Lesson, whole_number
+from residql.syntax.expressions import Call, Items, Text
+from residql.syntax.printer import text_of
 from residql.tables.block import Block
-from residql.tables.values import Values
+from residql.tables.values import Values, spelled
+from residql.words import number
+
+_MOST_CUTS = 100
 
 
 def _single(evaluator: Evaluates, call: Call, position: int, block: Block) -> Values:
@@ -43,6 +50,37 @@ def _if(evaluator: Evaluates, call: Call, block: Block) -> Values:
     return Values(kinds.pop() if len(kinds) == 1 else "number", data, levels, faults=faults)
 
 
+def _learn_cut(lesson: Lesson) -> tuple[float, ...]:
+    given, extent = lesson.call.arguments[1], lesson.moments.extent
+    if isinstance(given, Items):
+        breaks = [
+            days_of(item.value, item) if isinstance(item, Text) else lesson.evaluator.constant(item)
+            for item in given.items
+        ]
+        if not breaks or (np.diff(breaks) <= 0).any():
+            raise ResidqlError("the breaks of `cut` must rise", "as in `cut(x, [2, 4])`", given.span)
+        return tuple(breaks)
+    count = whole_number(lesson.evaluator, given, "the number of groups", 2, _MOST_CUTS)
+    found = np.unique(quantiles(lesson.values, extent.size, (np.arange(1, count) / count).tolist()))
+    if len(found := found[found < extent.high]) < count - 1:
+        message = f"`{text_of(lesson.call.arguments[0])}` has too many equal values to cut into {count} equal groups"
+        raise ResidqlError(message, "ask for fewer, or give the breaks, as in `cut(x, [0, 5])`", lesson.call.span)
+    return tuple(found.tolist())
+
+
+def _cut(evaluator: Evaluates, call: Call, block: Block) -> Values:
+    values, breaks = evaluator.numbers(call.arguments[0], block), evaluator.state(call) or (0.0,)
+    ends = [spelled("date", end) for end in breaks] if values.kind == "date" else _told_apart(breaks)
+    levels = (f"up to {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"over {ends[-1]}")
+    codes = np.where(values.absent, np.nan, np.searchsorted(breaks, values.data))
+    return Values("text", codes, levels, tuple(np.arange(1.0, len(levels) + 1).tolist()), values.faults)
+
+
+def _told_apart(breaks: tuple[float, ...]) -> list[str]:
+    spellings = ([number(end, digits) for end in breaks] for digits in (6, 10, 17))
+    return next(ends for ends in spellings if len(set(ends)) == len(ends))
+
+
 ALL = (
     Function(
         'factor(x[, base = "a"])',
@@ -50,6 +88,15 @@ ALL = (
         "fit mpg ~ wt + factor(cyl, base = 8) on mtcars",
         _factor,
         (1, 2),
+    ),
+    Function(
+        "cut(x, breaks)",
+        "x as categories: split at a list of breaks, or into so many groups of equal counts. A value on a break goes "
+        "in the lower group, as in R.",
+        "fit mpg ~ cut(wt, [2.5, 3.5]) + cut(hp, 3) on mtcars",
+        _cut,
+        (2, 2),
+        learn=_learn_cut,
     ),
     Function(
         "missing(x)",

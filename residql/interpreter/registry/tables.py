@@ -36,8 +36,8 @@ ENTRIES = {
     ),
     "describe": StatementEntry(
         "tables:describe",
-        "describe [TABLE]",
-        "Gives each column's type, gaps, range, skew and a small histogram.",
-        "describe airquality",
+        "describe [TABLE] [where COND] [by COLUMN, ...]",
+        "Gives each column's type, gaps, range, skew and a small histogram: of all rows, or within groups.",
+        "describe airquality; describe warpbreaks by tension",
     ),
 }

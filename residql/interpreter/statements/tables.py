@@ -1,16 +1,16 @@
 """`table`, `derive` and `describe`."""
 
-from collections.abc import Sequence
-
-from residql.display.views.tables import profile_view, table_view
+from residql import limits
+from residql.display.views.tables import derived_view, profile_view, table_view
 from residql.errors import ResidqlError
 from residql.formula.derive import derive
+from residql.formula.terms import label
 from residql.formula.typed import typed_table
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
 from residql.syntax.statements import Derive, MakeTable, SubjectStatement
 from residql.tables.block import Needs
-from residql.tables.profile import profile
+from residql.tables.profile import Split, profile
 from residql.tables.rows import Rows
 from residql.tables.table import Table
 
@@ -21,13 +21,14 @@ def rows_of(table: Table) -> Rows:
     return Rows(lambda: table.map(lambda block: block.frame(names), Needs(frozenset(names))), table.height)
 
 
-def table_result(kind: str, table: Table, notes: Sequence[str] | None = None) -> Result:
+def table_result(kind: str, table: Table) -> Result:
     kinds = {name: "unusable" if column.defect else column.kind for name, column in table.columns.items()}
     value = {"name": table.name, "n": table.height, "columns": list(kinds), "types": list(kinds.values())}
     if kind == "table":  # as for `show`, that kind always has its rows
         value["rows"] = rows_of(table)
-    said = table.notes if notes is None else notes
-    return Result(kind, value, lambda: table_view(table.name, table.height, kinds), said, rows_of(table))
+    if kind == "derive":
+        return Result(kind, value, lambda: derived_view(table.name, *list(kinds.items())[-1]), (), rows_of(table))
+    return Result(kind, value, lambda: table_view(table.name, table.height, kinds), table.notes, rows_of(table))
 
 
 def make_table(context: Context, statement: MakeTable) -> Result:
@@ -43,9 +44,19 @@ def derive_column(context: Context, statement: Derive) -> Result:
         raise ResidqlError(f"{table.name} already has a column `{name}`", hint, statement.name.span)
     wider = table.with_derived(derive(name, statement.value, table, context.functions))
     context.widen(table, wider)
-    return table_result("derive", wider, ())
+    return table_result("derive", wider)
 
 
 def describe(context: Context, statement: SubjectStatement) -> Result:
-    described = profile(context.table(statement.subject))
+    table = context.selected(context.table(statement.subject))
+    described = profile(table, _split(context, table) if statement.clauses.by else None)
     return Result("describe", described, lambda: profile_view(described), described.notes, "rows")
+
+
+def _split(context: Context, table: Table) -> Split:
+    groups = context.groups(table)
+    hint = "`cut(x, 4)` puts a number into a few groups"
+    limits.enforce(len(groups.positions), limits.DESCRIBED_GROUPS, "`by` makes {} groups", hint, groups.exprs[0].span)
+    columns = groups.columns().values()
+    names = [", ".join(values.spelled_at(at) for values in columns) for at in range(len(groups.positions))]
+    return Split(tuple(map(label, groups.exprs)), names, groups.codes, groups.needs)
