@@ -33,17 +33,21 @@ class Derived(NamedTuple):
 class Chunk:
     """Stored rows, in order of their numbers. The first `lead` are there only for `lag` to look back on."""
 
-    def __init__(self, frame: pl.DataFrame, rows: Integers, lead: int = 0) -> None:
+    def __init__(
+        self, frame: pl.DataFrame, rows: Integers, lead: int = 0, columns: Mapping[str, Column] | None = None
+    ) -> None:
         self.frame = frame
         self.rows = rows
         self.lead = lead
+        self._declared = columns or {}
         self._converted: dict[str, Values] = {}
         self._finite: set[str] = set()
 
     def values(self, name: str) -> Values:
         if name not in self._converted:
             series = self.frame.get_column(name)
-            values = values_of(series, column_of(name, series.dtype).kind)
+            declared = self._declared.get(name)
+            values = values_of(series, declared if declared and declared.levels else column_of(name, series.dtype))
             if np.isfinite(values.data.sum()):
                 self._finite.add(name)
             self._converted[name] = values

@@ -19,6 +19,8 @@ class Column(NamedTuple):
     name: str
     kind: Kind
     defect: tuple[str, str | None] | None = None  # the message and hint that refuse any use of it
+    levels: tuple[str, ...] = ()  # in their order, where the file declares one
+    codes: tuple[float, ...] | None = None  # the number that each of those levels labels
 
 
 class Fault(NamedTuple):
@@ -40,10 +42,11 @@ class Values(NamedTuple):
     levels: tuple[str, ...] = ()
     ranks: tuple[float, ...] | None = None
     faults: tuple[Fault, ...] = ()
+    ordered: bool = False  # whether `levels` are in a declared order, though they stand for no numbers
 
     def take(self, index: Index) -> "Values":
         faults = tuple(Fault(fault.expr, fault.rows[index]) for fault in self.faults)
-        return Values(self.kind, self.data[index], self.levels, self.ranks, faults)
+        return self._replace(data=self.data[index], faults=faults)
 
     @property
     def absent(self) -> Mask:
@@ -77,7 +80,7 @@ class Values(NamedTuple):
             return {}
         own = self.as_categories()
         present = np.flatnonzero(np.bincount(own.data[~own.absent].astype(np.int64))).tolist()
-        return {own.levels[at]: own.ranks[at] if own.ranks else 0.0 for at in present}
+        return {own.levels[at]: own.ranks[at] if own.ranks else float(at if own.ordered else 0) for at in present}
 
     def group_keys(self) -> Integers:
         """A key for each row that is the same for equal values in any block. Nothing may be missing."""
@@ -126,15 +129,16 @@ def column_of(name: str, dtype: pl.DataType) -> Column:
     return Column(name, "text", (message, "convert it to numbers, text or dates"))
 
 
-def values_of(series: pl.Series, kind: Kind) -> Values:
+def values_of(series: pl.Series, column: Column) -> Values:
+    kind = column.kind
     if series.dtype == pl.Float64:
         return Values(kind, series.to_numpy())
     series = series.alias("values")  # polars reads a name such as ^a$ as a pattern
     if kind == "text":
         text = series.cast(pl.String)
-        levels = text.unique().drop_nulls().sort()
+        levels = column.levels or text.unique().drop_nulls().sort()
         codes = text.cast(pl.Enum(levels)).to_physical()
-        return Values(kind, codes.to_numpy().astype(np.float64), tuple(levels))
+        return Values(kind, codes.to_numpy().astype(np.float64), tuple(levels), column.codes, (), bool(column.levels))
     if series.dtype == pl.Datetime:
         return Values(kind, series.dt.replace_time_zone(None).dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY)
     return Values(kind, series.cast(pl.Float64).to_numpy())
