@@ -54,6 +54,11 @@ BUNDLED = MappingProxyType(
             "US Current Population Survey; Berndt (1991), via StatLib",
             "fit log(wage) ~ education + experience + experience^2 + gender on cps1985",
         ),
+        "creditcard": Bundled(
+            "Monthly card spending ($) of 1,319 applicants, a quarter of whom spent nothing. Income is in $10,000s",
+            "Greene (2003), Econometric Analysis",
+            "fit log(expenditure) ~ income + age + owner on creditcard using two_part",
+        ),
         "duncan": Bundled(
             "Prestige, income and education of 45 US occupations in 1950",
             "Duncan (1961), in Reiss (ed.), Occupations and Social Status, Table VI-1",
@@ -63,6 +68,11 @@ BUNDLED = MappingProxyType(
             "Minutes of eruption and of waiting at the Old Faithful geyser",
             "Härdle (1991); Azzalini and Bowman (1990), Applied Statistics 39, 357-365",
             "fit waiting ~ eruptions on faithful",
+        ),
+        "fatalities": Bundled(
+            "Road deaths in 48 US states, each year from 1982 to 1988. `frate` is deaths per 10,000 people",
+            "Ruhm (1996), Journal of Health Economics 15, 435-454; Stock and Watson (2007)",
+            "fit frate ~ beertax | state + year on fatalities using cluster(state)",
         ),
         "florida": Bundled(
             "Presidential votes by Florida county in 2000, before certification. Row 50 is Palm Beach",
@@ -81,6 +91,21 @@ BUNDLED = MappingProxyType(
             "Atkinson (1986), Statistical Science 1, 397-402",
             "fit time ~ dist + climb on hills",
         ),
+        "hmda": Bundled(
+            "Whether each of 2,380 Boston mortgage applications was denied, with its payment and loan ratios",
+            "Munnell et al. (1996), American Economic Review 86, 25-53",
+            "fit deny ~ pirat + lvrat + afam + phist on hmda using logistic",
+        ),
+        "insurance": Bundled(
+            "Car insurance claims and policy holders in 64 groups, by district, engine size and age",
+            "Baxter, Coutts and Ross (1980)",
+            "fit Claims ~ Group + Age + offset(log(Holders)) on insurance using poisson",
+        ),
+        "lakehuron": Bundled(
+            "The level of Lake Huron (ft), each year from 1875 to 1972",
+            "Brockwell and Davis (1991), Time Series: Theory and Methods",
+            "fit level ~ year on lakehuron using ar1",
+        ),
         "lemonade": Bundled(
             "A lemonade stand's daily temperature (°C), passers-by and revenue ($)",
             "Simulated by scripts/make_lemonade.py",
@@ -92,6 +117,11 @@ BUNDLED = MappingProxyType(
             "Allison and Cicchetti (1976), Science 194, 732-734; Weisberg (1985)",
             "fit log(brain) ~ log(body) on mammals",
             ("body", "brain"),
+        ),
+        "menarche": Bundled(
+            "How many Warsaw girls in each of 25 age groups had reached menarche",
+            "Milicer and Szczotka (1966), Human Biology 38, 199-203",
+            "fit Menarche / Total ~ Age on menarche weights Total using logistic",
         ),
         "mtcars": Bundled(
             "Fuel use and design of 32 cars, from Motor Trend in 1974",
@@ -109,10 +139,20 @@ BUNDLED = MappingProxyType(
             "Harvard PRIM-H project, from J. Woodhouse",
             "fit stations ~ mag on quakes",
         ),
+        "quine": Bundled(
+            "Days absent from school for 146 children in New South Wales",
+            "Quine, in Aitkin (1978), Journal of the Royal Statistical Society A 141, 195-223",
+            "fit Days ~ Eth + Sex + Age + Lrn on quine using negbin",
+        ),
         "stackloss": Bundled(
             "Ammonia lost on 21 days at a nitric acid plant",
             "Brownlee (1960), Statistical Theory and Methodology, pp. 491-500",
             "fit stack.loss ~ . on stackloss",
+        ),
+        "toothgrowth": Bundled(
+            "Tooth cell growth in 60 guinea pigs, by the dose of vitamin C and how it was given",
+            "Crampton (1947), Journal of Nutrition 33, 491-504",
+            "fit len ~ supp * factor(dose) on toothgrowth",
         ),
         "trees": Bundled(
             "Diameter (`Girth`, inches), height (ft) and timber volume (cubic ft) of 31 black cherry trees",
