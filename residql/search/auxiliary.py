@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import lapack
 
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.clock import checkpoint
 from residql.engine.distributions import f_upper
 from residql.engine.lazy import cached
-from residql.engine.least_squares import Solution, regress
+from residql.engine.least_squares import Solution, inverse_triangle, regress
 from residql.search.rows import Cases
 
 _PINNED = 1e-8  # of 1 - h
+_WELL_POSED = 1e-5  # the share of each column's square that is new, for the normal equations to be safe
 _REPEATS = 1e-9  # the share of a column's square that must be new for it to count
 
 
@@ -92,7 +94,7 @@ class Auxiliary:
             present = present[(columns != 0) @ self.keep]
             columns = columns[present]
         columns, response = self.whiten(columns), self.whiten(self.response)
-        solution = regress(columns.T, response, self._mask)
+        solution = _regress(columns, response, self._mask)
         columns = columns if solution.rank == len(columns) else columns[solution.kept]
         solution = solution._replace(kept=present[solution.kept])
         return solution, columns, response - solution.coefficients[:, 0] @ columns
@@ -210,11 +212,27 @@ class Auxiliary:
         share = min(float(solved @ scores) / self.sse, 1.0) if df else 0.0
         return Gain(share, df, self.df - df, (solved * inverse)[None, :])
 
-    def product_scores(self, columns: Floats, root_weights: Floats | None) -> Floats:
-        """For every pair of these unweighted columns, a rough chi-square of their product, which projects nothing."""
+    def score_terms(self, root_weights: Floats | None) -> tuple[Floats, Floats]:
+        """Each row's weighted standardised residual and its weight, for rough scores that project nothing."""
         root = np.ones(len(self.keep)) if root_weights is None else root_weights
         root = self.masked(root if self.scale is None else root / self.scale)
-        squares = columns * columns
-        return ((columns * (root * self.residual)) @ columns.T / self.sigma) ** 2 / (
-            (squares * root**2) @ squares.T + 1e-300
-        )
+        return root * self.residual / self.sigma, root * root
+
+    def product_scores(self, columns: Floats, root_weights: Floats | None) -> Floats:
+        """For every pair of these unweighted columns, a rough chi-square of their product."""
+        (pull, weight), squares = self.score_terms(root_weights), columns * columns
+        return ((columns * pull) @ columns.T) ** 2 / ((squares * weight) @ squares.T + 1e-300)
+
+
+def _regress(columns: Floats, response: Floats, mask: Floats | None) -> Solution:
+    """By the normal equations, which are several times quicker, unless they would lose digits that matter."""
+    kept = columns if mask is None else columns * mask
+    gram = kept @ kept.T
+    root, failed = lapack.dpotrf(gram)
+    if failed or not (root.diagonal() ** 2 > _WELL_POSED * gram.diagonal()).all():
+        return regress(columns.T, response, mask)
+    inverse = inverse_triangle(root)
+    projections = inverse.T @ (kept @ response)
+    left = (response if mask is None else response * mask) - (inverse @ projections) @ kept
+    everything, nothing = np.arange(len(root)), np.empty((len(root), 0))
+    return Solution(everything, root, inverse, projections[:, None], np.array([left @ left]), nothing)

@@ -16,11 +16,13 @@ from residql.engine.influence import largest
 from residql.engine.lazy import cached
 from residql.engine.moments import Extent
 from residql.engine.seeds import uniform_by_number
+from residql.formula.coding import Variable
 from residql.formula.learn import column_fold
 from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
 from residql.model.levels import some_levels
 from residql.model.model import Model
+from residql.model.sample import Sample
 from residql.syntax.expressions import Call, Expr, Name
 from residql.tables.table import Table, among
 from residql.tables.values import Kind, Values, spelled
@@ -139,13 +141,21 @@ class Predictor:
         return spelled("date", value) if self.kind == "date" else number(value, 3)
 
 
+def predictor_of(variable: Variable) -> Expr | None:
+    """`x` for `x^2` and `spline(x, 3)` too. None for any other variable of several columns, such as a season."""
+    expr = variable.base
+    if not variable.labels:
+        return expr
+    return expr.arguments[0] if isinstance(expr, Call) and expr.function in ("spline", "smooth") else None
+
+
 class Cases:
     """Some fitted rows, as arrays. Patterns are estimated on the `drawn` ones; the rest are here for being extreme."""
 
-    def __init__(self, model: Model, chosen: Mask | None = None, drawn: Mask | None = None) -> None:
-        """`chosen` and `drawn` are masks over `model.sample`."""
-        fitted, drawn = model.sample.fitted, model.sample.drawn if drawn is None else drawn
-        self.places = np.arange(len(fitted))  # in `model.sample`
+    def __init__(self, model: Model, sample: Sample, chosen: Mask | None = None) -> None:
+        """`chosen` picks some of the sample's rows."""
+        fitted, drawn = sample.fitted, sample.drawn
+        self.sample, self.places = sample, np.arange(len(fitted))  # where these rows are in the sample
         if chosen is not None:
             fitted, drawn, self.places = model.fitted(fitted.block.where(chosen)), drawn[chosen], self.places[chosen]
         self.model, self.fitted, self.block, self.rows, self.drawn = model, fitted, fitted.block, fitted.rows, drawn
@@ -168,21 +178,24 @@ class Cases:
         return self.fitted.whitened_residual / self.model.sigma
 
     @cached
+    def scores(self) -> Floats:
+        """Residuals that are normal if the model's family is right."""
+        if self.model.family.is_normal:
+            return self.residual
+        variation = self.unweighted(np.ones(len(self.rows)))  # Wilson and Hilferty's cube root
+        return (np.cbrt(1 + self.fitted.working_residual) - 1) * 3 / variation + variation / 3
+
+    @cached
     def response(self) -> Floats:
         """In its own units."""
         return self.model.evaluator.numbers(self.model.response.expr, self.block).data
 
     @cached
     def predictors(self) -> tuple[Predictor, ...]:
-        """Each thing that the terms are made from, once: `x` stands for `x^2` and `spline(x, 3)` too."""
+        """Each thing that the terms are made from, once."""
         found: dict[Expr, Predictor] = {}
         for variable in self.model.recipe.variables:
-            expr = variable.base
-            if variable.labels:
-                if not (isinstance(expr, Call) and expr.function in ("spline", "smooth")):
-                    continue
-                expr = expr.arguments[0]
-            if expr not in found:
+            if (expr := predictor_of(variable)) is not None and expr not in found:
                 read = self.model.evaluator if variable.levels else self.model.evaluator.numbers
                 found[expr] = Predictor.of(expr, read(expr, self.block))
         self._predictors |= found
@@ -205,7 +218,7 @@ class Cases:
         def sources(*names: str) -> set[str]:
             return set(table.stored(needs_of(*map(Name, names))).columns) if table.derived else set(names)
 
-        response, used = sources(*columns_in(spec.formula.left)), {*model.problem.needs.columns, *table.index}
+        response, used = sources(*columns_in(spec.formula.left)), {*model.needs.columns, *table.index}
         names = (name for name, column in table.columns.items() if not column.defect and name not in used)
         exprs = (Name(name) for name in names if response.isdisjoint(sources(name)))
         found = (self.predictor(expr) for expr in exprs if self.values(expr).absent.mean() <= 0.5)
@@ -214,16 +227,16 @@ class Cases:
     @cached
     def table(self) -> Table:
         """The drawn rows, in memory, on which a revised spec can be fitted."""
-        table = self.model.sample.table
+        table = self.sample.table
         return replace(table, filters=(*table.filters, among(self.rows[self.drawn]))) if self.is_sample else table
 
     def thinned(self, wanted: float) -> "Cases":
         """About this many of the drawn rows, or these same cases if they are not many more."""
         if self.size <= 1.5 * wanted:
             return self
-        chosen = np.zeros(len(self.model.sample.fitted), dtype=bool)
+        chosen = np.zeros(len(self.sample.fitted), dtype=bool)
         chosen[self.places[self.drawn]] = some_runs(self.rows[self.drawn], wanted)
-        return Cases(self.model, chosen, chosen)
+        return Cases(self.model, self.sample, chosen)
 
     def values(self, expr: Expr) -> Values:
         values = self.model.evaluator(expr, self.block)
@@ -235,6 +248,11 @@ class Cases:
         if expr not in self._predictors:
             self._predictors[expr] = Predictor.of(expr, self.values(expr))
         return self._predictors[expr]
+
+    def known(self, *predictors: Predictor | None) -> Mask:
+        """Rows that have a value of each of these."""
+        gaps = [self.values(own.expr).absent for own in predictors if own and own.expr]
+        return np.asarray(~np.any(gaps, axis=0))
 
     def weighted(self, columns: Floats) -> Floats:
         """New columns, on the scale of `x`."""
@@ -276,9 +294,9 @@ def cases_of(model: Model) -> Cases:
     sample, width, some = model.sample, len(model.coefficients), some_levels(model)
     affordable = max(_WORK / width**2, 4 * width)
     if len(sample.fitted) <= 1.5 * affordable and not some:
-        return Cases(model)
+        return Cases(model, sample)
     drawn = some.rows if some else sample.drawn & some_runs(sample.fitted.rows, affordable)
     chosen, influence = drawn.copy(), sample.fitted.influence
     for sizes in (np.abs(influence.standardized), influence.cooks_distance, influence.leverage):
         chosen[largest(sizes, _EXTREMES)] = True
-    return Cases(model, chosen, drawn)
+    return Cases(model, sample._replace(drawn=drawn), chosen)

@@ -1,0 +1,82 @@
+"""Which rows follow which: as they are listed, or by a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.search.rows import Cases, Predictor
+
+
+class Links(NamedTuple):
+    """Pairs of rows, each the next after the other in some order."""
+
+    earlier: Integers
+    later: Integers
+
+    def within(self, keep: Mask) -> "Links":
+        both = keep[self.earlier] & keep[self.later]
+        return Links(self.earlier[both], self.later[both])
+
+    def same(self, column: Predictor) -> Mask:
+        return np.asarray(column.values[self.earlier] == column.values[self.later])
+
+
+class Order(NamedTuple):
+    positions: Integers  # the drawn rows, in order
+    links: Links
+    time: Predictor | None = None  # None for the order of the rows
+    within: Predictor | None = None  # the groups, each of which is a series of its own
+
+
+def order_of(cases: Cases) -> Order | None:
+    """The order of the rows. None where they are sorted by the response, which makes neighbours alike."""
+    positions = np.flatnonzero(cases.drawn)
+    near = np.diff(cases.places[positions]) == 1
+    if cases.is_sample and len(positions) > 1:
+        gaps = np.diff(cases.rows[positions])
+        near &= gaps <= 5 * np.median(gaps)
+    links = Links(positions[:-1][near], positions[1:][near])
+    return None if _sorted_by_response(cases, links) else Order(positions, links)
+
+
+def order_by(cases: Cases, time: Predictor, within: Predictor | None = None) -> Order:
+    series = np.zeros(len(cases.rows), dtype=np.int64) if within is None else within.codes
+    positions = np.lexsort((time.values, series))
+    positions = positions[(cases.drawn & cases.known(time, within))[positions]]
+    joined = series[positions[1:]] == series[positions[:-1]]
+    if cases.is_sample and joined.any():  # a sample has long gaps between its runs
+        gaps = np.diff(time.values[positions])
+        joined &= gaps <= 5 * np.quantile(gaps[joined], 0.8)
+    return Order(positions, Links(positions[:-1][joined], positions[1:][joined]), time, within)
+
+
+def looks_like_time(column: Predictor) -> bool:
+    """Dates, or numbers that could all be years."""
+    return column.kind == "date" or (not column.levels and 1500 <= column.values.min() <= column.values.max() <= 2200)
+
+
+def running_column(cases: Cases) -> Predictor | None:
+    """A column that rises steadily with the rows, which shows that they are in order of time."""
+    for own in sorted([*cases.numbers, *cases.unused], key=lambda own: not looks_like_time(own)):
+        steps = np.diff(own.values)
+        rises = not own.levels and steps.min() >= 0 and (usual := np.median(steps)) > 0
+        if rises and (looks_like_time(own) or np.mean(np.abs(steps - usual) < 0.1 * usual) > 0.7):
+            return own
+    return None
+
+
+def _sorted_by_response(cases: Cases, links: Links) -> bool:
+    """Wholly, or in runs. A response that rises because a time or a predictor does is not meant."""
+
+    def steadiness(values: Floats) -> float:
+        steps = np.sign(values[links.later] - values[links.earlier])
+        moves = np.count_nonzero(steps)
+        return abs(float(steps.sum())) / moves if moves >= 5 else 0.0
+
+    own = steadiness(cases.fitted.observed)
+    if own < 0.7:  # in a random order, about as many steps go up as down
+        return False
+    others = [other for other in (*cases.numbers, *filter(looks_like_time, cases.unused)) if not other.levels]
+    moving = (other for other in others if links.same(other).mean() < 0.5)
+    return not any(steadiness(other.values) >= min(own, 0.96) - 0.02 for other in moving)
