@@ -77,7 +77,7 @@ def average(
 
     def job(whole: Block) -> tuple[Floats, dict[str, Floats]]:
         sums, remarks = np.zeros((width, cells)), dict[str, Floats]()
-        for piece in model.problem.pieces(whole) if len(whole) else ():
+        for piece in model.pieces(whole) if len(whole) else ():
             first = groups.codes(piece) * count if groups else np.zeros(len(piece), dtype=np.int64)
             for block, case in cases(piece) if cases else [(piece, np.zeros_like(first))]:
                 checkpoint()
@@ -86,7 +86,7 @@ def average(
                 seen = (
                     model.evaluator.numbers(model.response.expr, block).data if observed else np.full(len(cell), np.nan)
                 )
-                fitted = model.method.link.inverse(found.linear)
+                fitted = model.family.link.inverse(found.linear)
                 rows: list[np.ndarray] = [kept, ~kept, found.linear, fitted, found.inverted, found.estimate, seen]
                 rows += list(found.gradient)
                 if not kept.all():

@@ -152,7 +152,7 @@ class _Explainer:
 
     def _refuse_unheld_spread(self, predictor: Predictor) -> None:
         """The estimator's own variance reads the table's columns, and would not follow a held expression."""
-        recipe = self._model.problem.spread_recipe
+        recipe = self._model.spread_recipe
         if predictor.smearing and recipe:
             used = {node for variable in recipe.variables for node in walk(variable.base)}
             for subject in self._subjects.all:

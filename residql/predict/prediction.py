@@ -59,7 +59,7 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
         return frame_of(block.rows, predictor(block, level), seen, own)
 
     def job(block: Block) -> pl.DataFrame:
-        frames = [on_piece(piece) for piece in model.problem.pieces(block)]
+        frames = [on_piece(piece) for piece in model.pieces(block)]
         return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
 
     count = model.n if table is model.rows else rows.fold(len, add, Needs()) if table.filters else table.source.height
@@ -130,7 +130,7 @@ def _prediction(
     predictor: Predictor, level: float, rows: Rows, shown: list[str], notes: list[str], averaged: bool = False
 ) -> Prediction:
     model, smearing = predictor.model, predictor.smearing
-    factor, reason, warning = (smearing.factor, smearing.reason, smearing.warning) if smearing else (None, None, None)
+    factor, reason, warning = (predictor.factor, smearing.reason, smearing.warning) if smearing else (None, None, None)
     said = (*filter(None, [warning, reason]), *notes, *response_notes(model))
     name, estimand, method = model.response.name, predictor.estimand, predictor.method
     return Prediction(
@@ -141,19 +141,19 @@ def _prediction(
 def _on_fitted_rows(predictor: Predictor, table: Table) -> list[str]:
     """Refuses a model that has no mean for its own rows, and reports clipping."""
     model, smearing = predictor.model, predictor.smearing
-    if smearing is None or smearing.smeared.log:
+    if smearing is None or predictor.smeared.log:
         return []
     fitted = model.sample.fitted
     asked = np.all(
         [model.sample.drawn, *(own.keeps(fitted.block) for own in table.filters[len(model.rows.filters) :])], 0
     )
     linear = fitted.linear[asked]
-    spread = smearing.spread(smearing.spread.place(model, fitted.block.where(asked), linear))
-    poles = smearing.smeared.at_pole(linear, spread)
+    spread = smearing.spread.sd(model, fitted.block.where(asked), linear)
+    poles = predictor.smeared.at_pole(linear, spread)
     _refuse_without_mean(
         predictor, bool(poles.any()), f" for {number(100 * poles.sum() / max(len(poles), 1), 2)}% of these rows"
     )
-    shares = smearing.smeared.clipped(linear, spread)
+    shares = predictor.smeared.clipped(linear, spread)
     if shares is None or not shares.sum() > 1e-9 * len(shares):
         return []
     return [

@@ -13,7 +13,7 @@ from residql.formula.recipe import Remark
 from residql.formula.terms import label
 from residql.model.model import Model
 from residql.predict.response import refuse_hidden_transform
-from residql.predict.smeared import reach_of
+from residql.predict.smeared import Smeared, reach_of
 from residql.predict.smearing import Smearing, smearing_of
 from residql.tables.block import Block, Needs
 from residql.words import listing
@@ -34,6 +34,12 @@ class Predicted(NamedTuple):
     pred_low: Floats
     pred_high: Floats
     remarks: list[Remark]
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why some rows have no estimate."""
+        lost = ~np.isfinite(self.estimate)
+        return [text for rows, text in self.remarks if rows.any() and lost[rows].all() and "extrapolation" not in text]
 
 
 class Estimates(NamedTuple):
@@ -66,42 +72,52 @@ class Predictor:
     def covariance(self) -> Covariance:
         return (self.smearing or self.model).covariance
 
+    @cached
+    def smeared(self) -> Smeared:
+        assert self.smearing
+        return self.smearing.smeared(self.model.scale)
+
+    @property
+    def factor(self) -> float | None:
+        """The mean over the median, where one number gives that for every row."""
+        if not (self.smearing and self.smeared.log and self.smearing.spread.is_even):
+            return None
+        return float(self.smeared.relative(np.array([self.smearing.spread.typical]))[0, 0])
+
     def estimates(self, block: Block) -> Floats:
         """The estimates alone."""
-        linear = self.model.new_rows(block).x @ self.model.coefficients
+        linear = self.model.new_rows(block).linear
         found = self.model.scale.inverse(linear)
         if smearing := self.smearing:
-            spread = smearing.spread(smearing.spread.place(self.model, block, linear))
-            found = smearing.smeared(linear, spread, found, slopes=False)[0]
+            spread = smearing.spread.sd(self.model, block, linear)
+            found = self.smeared(linear, spread, found, slopes=False)[0]
         return finite(found)
 
     def with_gradient(self, block: Block, plain_too: bool = True) -> Estimates:
         """Without `plain_too`, a fit that is only inverted gets `x` in its gradient's place."""
         model, smearing = self.model, self.smearing
         new = model.new_rows(block)
-        x, remarks = new.x, new.obstacles
-        linear = x @ model.coefficients
+        x, linear, remarks = new.x, new.linear, new.obstacles
         inverted = model.scale.inverse(linear)
         remarks = remarks + self._extrapolations(block, linear) + self._out_of_reach(linear, inverted)
         if smearing is None:
             gradient = x.T * np.nan_to_num(1 / model.scale.slope(inverted), posinf=0, neginf=0) if plain_too else x.T
             inverted = finite(inverted)
             return Estimates(x, linear, inverted, inverted, gradient, linear[:0], remarks)
-        place = smearing.spread.place(model, block, linear)
-        v = smearing.spread.columns(place)
-        spread = place.own * smearing.spread.learned(v)
-        found = smearing.smeared(linear, spread, inverted)
+        own, learned, v = smearing.spread.with_columns(model, block, linear)
+        spread = own * learned
+        found = self.smeared(linear, spread, inverted)
         gradient, p = np.empty((len(smearing.covariance.root), len(block))), x.shape[1]
         np.multiply(x.T, found[1], out=gradient[:p])
         np.concatenate([[found[1] * spread], v * (found[2] / 2), found[3:]], out=gradient[p:])
-        remarks += self._on_smearing(smearing, linear, spread, found[0])
+        remarks += self._on_smearing(linear, spread, found[0])
         return Estimates(x, linear, finite(inverted), finite(found[0]), gradient, spread, remarks)
 
     def __call__(self, block: Block, level: float = 0.95) -> Predicted:
         model, smearing, found = self.model, self.smearing, self.with_gradient(block, plain_too=False)
         linear, covariance, own = found.linear, model.covariance, model.spread(block)
         spread = own
-        if smearing and smearing.spread.gamma is not None:
+        if smearing and smearing.spread.learned.follows:
             covariance = Covariance(
                 smearing.covariance.root[: found.x.shape[1]], smearing.covariance.df, covariance.unknown
             )
@@ -112,7 +128,7 @@ class Predictor:
         else:
             reach = t_multiplier(level, covariance.df) * error
             conf_low, conf_high = self._inverted(linear - reach, linear + reach)
-        new_low, new_high = self._inverted(*model.method.new_value_limits(linear, error, spread, level, covariance.df))
+        new_low, new_high = self._inverted(*model.family.new_value_limits(linear, error, spread, level, covariance.df))
         limits, remarks, given = [conf_low, conf_high, new_low, new_high], found.remarks, ~np.isnan(linear)
         if not np.isfinite(sum(limit.sum() for limit in limits)):
             unbounded = np.logical_or.reduce(np.isinf(limits)) & ~np.isnan(found.inverted)
@@ -120,11 +136,11 @@ class Predictor:
             stuck = np.isnan(conf_low) & ~np.isnan(error + found.estimate) & (not model.exact)
             remarks.append((stuck, "no interval: the estimate is at the edge of what the response can be"))
             limits = [finite(limit) for limit in limits]
-        fitted = model.method.link.inverse(linear)
+        fitted = model.family.link.inverse(linear)
         return Predicted(finite(fitted), self.medians(found.inverted), found.estimate, *limits, remarks)  # type: ignore[call-arg, arg-type]
 
     def medians(self, inverted: Floats) -> Floats:
-        return np.full(len(inverted), np.nan) if self.model.method.link.steps else inverted
+        return inverted if self.model.family.is_normal else np.full(len(inverted), np.nan)
 
     def limits(self, estimate: Floats, gradient: Floats, level: float) -> tuple[Floats, Floats]:
         """By the delta method on the model's scale, so that the limits are values that the response can take."""
@@ -154,11 +170,11 @@ class Predictor:
             remarks.append((past, f"the fit is past any value of {left}, so the median is clipped"))
         return remarks
 
-    def _on_smearing(self, smearing: Smearing, linear: Floats, spread: Floats, means: Floats) -> list[Remark]:
+    def _on_smearing(self, linear: Floats, spread: Floats, means: Floats) -> list[Remark]:
         remarks, given = [], np.isfinite(means)
-        if not given.all() and (pole := smearing.smeared.at_pole(linear, spread)).any():
+        if not given.all() and (pole := self.smeared.at_pole(linear, spread)).any():
             remarks.append((pole, NO_MEAN))
-        if (shares := smearing.smeared.clipped(linear, spread)) is not None:
+        if (shares := self.smeared.clipped(linear, spread)) is not None:
             bands = np.searchsorted(_CLIPPED, shares) * given
             for band in np.flatnonzero(np.bincount(bands)[1:]).tolist():
                 text = f"over {100 * _CLIPPED[band]:g}% {ARE_CLIPPED}"

@@ -1,19 +1,21 @@
 """Holds predicted means to the data: they should add up to the observed total, overall and along the fitted values."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from residql.engine.arrays import Floats
+from residql.model.dependence import sandwich_of
 from residql.model.fitted import Fitted
-from residql.model.standard_errors import Sandwich
+from residql.model.model import Model
 from residql.words import number
 
-_PARTS = ("lowest", "second", "third", "highest")
+_QUARTERS = ("lowest", "second", "third", "highest")
 _ROWS_TO_SPLIT = 80
 # In standard errors. A right model's overall total strays less than these suggest, since its smearing is learned from
-# the same rows. The parts are several, and totals of skewed values stray further than normal theory says.
-_OVERALL, _IN_PART = 2.0, 4.0
+# the same rows. The quarters are several, and totals of skewed values stray further than normal theory says.
+_OVERALL, _IN_QUARTER = 2.0, 4.0
 _NEGLIGIBLE = 0.03
 
 
@@ -33,27 +35,40 @@ class Miss(NamedTuple):
         return f"average {number(self.predicted)} {self.where}, where the data average {number(self.observed)}"
 
 
-def worst_miss(means: Floats, observed: Floats, fitted: Fitted, sandwich: Sandwich | None) -> Miss:
-    """Rows that have no mean are left out of both totals."""
-    known, n = np.isfinite(means), len(means)
-    members = known[None, :]
-    if n >= _ROWS_TO_SPLIT:
-        cuts = np.sort(fitted.linear)[np.arange(1, len(_PARTS)) * n // len(_PARTS)]
-        members = np.concatenate([members, known & (np.searchsorted(cuts, fitted.linear) == np.arange(4)[:, None])])
-    inside, means = members.astype(np.float64), np.where(known, means, 0)
-    counts = np.maximum(inside.sum(axis=1), 1)
-    predicted, seen = inside @ means / counts, inside @ observed / counts
-    errors = inside * (observed - means)
-    squares = np.einsum("ij,ij->i", errors, errors)
+def worst_miss(model: Model, means_of: Callable[[Fitted], Floats]) -> Miss:
+    """From sums over every fitted row. Rows that have no mean are left out of both totals."""
+    sample, centre = model.sample, model.response.extent.mean
+    linear = np.sort(sample.fitted.linear[sample.drawn])
+    cuts = linear[np.arange(1, 4) * len(linear) // 4] if model.n >= _ROWS_TO_SPLIT else linear[:0]
+    sandwich = sandwich_of(model)
+    dependent = sandwich if sandwich and not sandwich.independent else None
+
+    def job(fitted: Fitted) -> tuple[Floats, Any]:
+        means, observed = means_of(fitted), model.evaluator.numbers(model.response.expr, fitted.block).data
+        known = np.isfinite(means)
+        inside = np.ones((1 + 4 * bool(len(cuts)), len(means))) * known
+        if len(cuts):
+            inside[1:] *= (fitted.linear > cuts[:, None]).sum(axis=0) == np.arange(4)[:, None]
+        errors = np.where(known, observed - means, 0)
+        terms = np.array([inside[0], observed - centre, (observed - centre) ** 2, np.abs(observed), errors, errors**2])
+        together = dependent and dependent.summarise(fitted, np.concatenate([inside * errors, inside]).T)
+        return np.dot(terms, inside.T), together
+
+    def merge(a: tuple[Floats, Any], b: tuple[Floats, Any]) -> tuple[Floats, Any]:
+        return a[0] + b[0], dependent and dependent.merge(a[1], b[1])
+
+    sums, together = model.fold(job, merge) if sample.note else job(sample.fitted)
+    counts = np.maximum(sums[0], 1)
+    seen, seen_square, magnitude, gap, square = sums[1:] / counts
     # A few wild means must not widen the allowance that they are judged by.
-    variance = np.minimum(squares, np.einsum("ij,ij->i", inside, (observed - seen[:, None]) ** 2))
-    if sandwich and "independence" in sandwich.answers:
-        errors -= inside * (seen - predicted)[:, None]
-        together = sandwich.finish(sandwich.summarise(fitted, errors.T), n, n).matrix.diagonal()
-        variance *= np.fmax(together / np.einsum("ij,ij->i", errors, errors), 1)
-    chance = np.append(_OVERALL, np.full(len(counts) - 1, _IN_PART)) * np.sqrt(variance) / counts
-    floor = _NEGLIGIBLE * np.maximum(inside @ np.abs(observed) / counts, np.abs(observed).mean() / 4)
-    sizes = np.nan_to_num(np.abs(predicted - seen) / np.maximum(chance, floor)) * (counts >= 10)
+    variance = np.minimum(square, seen_square - seen**2).clip(0) / counts
+    if dependent:
+        centring = np.concatenate([np.eye(len(gap)), -np.diag(gap)])
+        summed = (centring.T @ dependent.finish(together, model.n, model.n).matrix @ centring).diagonal()
+        variance *= np.fmax(summed / (counts * (square - gap**2)), 1)
+    chance = np.append(_OVERALL, np.full(len(gap) - 1, _IN_QUARTER)) * np.sqrt(variance)
+    floor = _NEGLIGIBLE * np.maximum(magnitude, magnitude[0] / 4)
+    sizes = np.nan_to_num(np.abs(gap) / np.maximum(chance, floor)) * (counts >= 10)
     at = 0 if sizes[0] > 1 else int(np.argmax(sizes))
-    where = f"in the {_PARTS[at - 1]} quarter of the fitted values" if at else "over the fitted rows"
-    return Miss(float(sizes.max()), float(predicted[at]), float(seen[at]), where)
+    where = f"in the {_QUARTERS[at - 1]} quarter of the fitted values" if at else "over the fitted rows"
+    return Miss(float(sizes.max()), float(centre + seen[at] - gap[at]), float(centre + seen[at]), where)

@@ -19,8 +19,8 @@ from residql.model.dependence import sandwich_of
 from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.predict.residuals import EXACT_UP_TO, Residuals, binned
+from residql.predict.row_spread import RowSpread
 from residql.predict.smeared import MOMENTS, powers
-from residql.predict.spread import Spread
 
 # A small sample that lacks the far tail understates the spread and its error together. This many degrees of freedom
 # double the variance that the spread contributes; the figure is calibrated by scripts/simulations/smearing.py.
@@ -38,18 +38,16 @@ class _Sums(NamedTuple):
     unclipped: int  # rows whose score is their residual
 
 
-def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Covariance]:
+def measure(model: Model, spread: RowSpread, centred: bool) -> tuple[Residuals, Covariance]:
     """`centred` is false for a method that does not use the residuals' own mean."""
     sandwich, n, solution = sandwich_of(model), model.n, model.estimate.solved.solution
     p = solution.rank
     # A category of many levels is summed by its codes, and turned to the basis at the end. That squares the condition.
-    by_codes = model.problem.absorbed and (not sandwich or sandwich.independent) and solution.condition < _SQUARABLE
+    by_codes = model.many_levels and (not sandwich or sandwich.independent) and solution.condition < _SQUARABLE
 
     def job(fitted: Fitted) -> tuple[tuple[Any, ...], Any]:
-        place = spread.place(model, fitted.block, fitted.linear)
-        v = spread.columns(place)
-        learned = spread.learned(v)
-        sd = place.own * learned
+        own, learned, v = spread.with_columns(model, fitted.block, fitted.linear)
+        sd = own * learned
         z, score = fitted.residual / sd, model.method.score(fitted.whitened_residual)
         functions = np.concatenate([[score / learned], powers(z), v[:1]])
         unclipped = int(np.count_nonzero(score == fitted.whitened_residual))
@@ -57,7 +55,7 @@ def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Cov
         columns = x.column_sums(1 / sd) if isinstance(x, Indicated) else inner_products(1 / sd, x)
         sums = _Sums([z] if n <= EXACT_UP_TO else binned(z), columns, gram, functions.sum(1), unclipped)
         if sandwich is None:
-            return sums, (summarise(fitted, learned * v[0], v), inner_products(functions.T))
+            return sums, (summarise(fitted, learned, v), inner_products(functions.T))
         others, inflation = np.concatenate([v * (functions[2] - 1), functions[1:]]), sandwich.inflation(fitted)
         return sums, summarise(fitted, score * inflation, others * inflation)
 
@@ -88,9 +86,13 @@ def measure(model: Model, spread: Spread, centred: bool) -> tuple[Residuals, Cov
     else:
         found = sandwich.finish(products, n, model.df_residual)
         meat, df = found.matrix, min(found.df, model.covariance.df)
-    if spread.gamma is not None:  # each row's variance rests on its share of the residuals
-        df = min(df, model.df_residual / max(int(np.count_nonzero(spread.gamma)), 1))
-    return residuals, _covariance(model, sums, meat, df, centred)
+    ridges = np.zeros(len(sums.gram))
+    ridges[: len(spread.learned.ridges)] = spread.learned.ridges
+    if spread.learned.follows:  # each row's variance rests on its share of the residuals
+        used = np.flatnonzero(np.append(1, spread.learned.slopes[1:]))
+        gram = sums.gram[np.ix_(used, used)]
+        df = min(df, model.df_residual / np.trace(gram @ np.linalg.pinv(gram + np.diag(ridges[used]), 1e-10, True)))
+    return residuals, _covariance(model, sums, meat, ridges, df, centred)
 
 
 def _if_alike(model: Model, sums: _Sums, loadings: Floats, products: Floats) -> Floats:
@@ -101,18 +103,19 @@ def _if_alike(model: Model, sums: _Sums, loadings: Floats, products: Floats) -> 
     return loadings[np.ix_(loading, loading)] * between[np.ix_(function, function)]
 
 
-def _covariance(model: Model, sums: _Sums, meat: Floats, df: float, centred: bool) -> Covariance:
+def _covariance(model: Model, sums: _Sums, meat: Floats, ridges: Floats, df: float, centred: bool) -> Covariance:
     solved, n, p, k = model.estimate.solved, model.n, len(model.coefficients), len(sums.gram)
     inverse_root = solved.solution.inverse_root
     if solved.penalised:  # as in the model's own covariance, the penalty's bias counts as uncertainty
         shrinkage = model.sigma * solved.penalty_rows @ inverse_root
         meat[:p, :p] += shrinkage.T @ shrinkage
+    meat[p : p + k, p : p + k] += np.diag(ridges) * meat[p, p] / n  # and so does that of shrinking the levels
     bread = np.zeros((p + 1 + k + MOMENTS, len(meat)))
     bread[:p, :p] = inverse_root * n / sums.unclipped
     bread[p] = -centred * sums.columns / n @ bread[:p]
     # z is rescaled by whatever the log variance gains on average, so only departures from that average count.
     gamma = bread[p + 1 : p + 1 + k, p : p + k]
-    gamma[:] = np.linalg.pinv(sums.gram, 1e-10, hermitian=True)
+    gamma[:] = np.linalg.pinv(sums.gram + np.diag(ridges), 1e-10, hermitian=True)
     gamma[0] -= sums.gram[0] / n @ gamma
     bread[-MOMENTS:, -MOMENTS - 1 :] = np.column_stack([np.eye(MOMENTS), -sums.functions[1:-1] / n]) / n
     sizes = np.sqrt(meat.diagonal().clip(0))

@@ -133,13 +133,15 @@ def _p_value(share: float, df: int, count: int) -> tuple[float, float]:
     return statistic, f_upper(statistic, df, count - df - 1)
 
 
-def _strongest(sizes: Floats, rows: Mask, drivers: Sequence[Predictor]) -> Trend:
+def _strongest(sizes: Floats, rows: Mask, drivers: Sequence[Predictor], known: Floats | None = None) -> Trend:
+    """`known` is an orthonormal basis, with the constant, for what is already allowed for."""
+    known = np.full((1, len(sizes)), len(sizes) ** -0.5) if known is None else known
     chosen = slice(None) if rows.all() else np.flatnonzero(rows)
-    best = min((_trend(own, sizes, chosen) for own in drivers), key=lambda own: (own.p_value, -own.statistic))
+    best = min((_trend(own, sizes, chosen, known) for own in drivers), key=lambda own: (own.p_value, -own.statistic))
     return best._replace(p_value=min(best.p_value * len(drivers), 1.0))
 
 
-def _trend(driver: Predictor, sizes: Floats, rows: slice | Integers) -> Trend:
+def _trend(driver: Predictor, sizes: Floats, rows: slice | Integers, known: Floats) -> Trend:
     """Against every level of a category, or a line or parabola in a number's rank, which no far row can decide."""
     count = len(sizes)
     if driver.levels:
@@ -147,18 +149,23 @@ def _trend(driver: Predictor, sizes: Floats, rows: slice | Integers) -> Trend:
         # A level's residuals add up to zero, which ties their sizes together: m of them count as m - 1.
         share = float(sums**2 @ (np.maximum(counts - 1, 0) / np.maximum(counts, 1) ** 2))
         return Trend(driver, *_p_value(share, int(np.count_nonzero(counts > 1)) - 1, count))
-    line = driver.ranks[rows] - driver.ranks[rows].sum() / count
-    line /= np.sqrt(line @ line) + 1e-150
+    rank = driver.ranks[rows] - 0.5
+    line = _new_part(rank, known)
     rising = float(line @ sizes) ** 2
     statistic, p_value = _p_value(rising, 1, count)
-    bowl = line * line - 1 / count
-    bowl -= (bowl @ line) * line
-    if (length := bowl @ bowl) * count < 1e-9:  # it has only two values
+    bowl = _new_part(rank * rank, np.concatenate([known, line[None, :]]))
+    if not bowl.any():  # it has only two values
         return Trend(driver, statistic, p_value)
-    both, p_of_both = _p_value(rising + float(bowl @ sizes) ** 2 / length, 2, count)
+    both, p_of_both = _p_value(rising + float(bowl @ sizes) ** 2, 2, count)
     if p_of_both / (1 - _FOR_A_TREND) < p_value / _FOR_A_TREND:
         return Trend(driver, both, p_of_both / (1 - _FOR_A_TREND), turns=True)
     return Trend(driver, statistic, p_value / _FOR_A_TREND)
+
+
+def _new_part(column: Floats, known: Floats) -> Floats:
+    """What the orthonormal columns `known` leave of a column, at unit length; zeros if that is next to nothing."""
+    fresh = column - known @ column @ known
+    return fresh / np.sqrt(fresh @ fresh) if fresh @ fresh > 1e-4 * (column @ column) else 0 * fresh
 
 
 class _Option(NamedTuple):
@@ -200,17 +207,15 @@ class _Selection:
         # What the chosen parts could explain is taken out, so that none is chosen twice.
         for codes in self.spread.groupings(self.inputs):
             sizes = sizes - (np.bincount(codes, sizes) / np.maximum(np.bincount(codes), 1))[codes]
-        known = self.spread.without_levels().columns(self.inputs)
-        to_slopes = np.linalg.pinv(known @ known.T, 1e-10, hermitian=True)
-        sizes = sizes - known @ sizes @ to_slopes @ known
+        columns = self.spread.without_levels().columns(self.inputs)
+        lengths, axes = np.linalg.eigh(columns @ columns.T)
+        known = (axes / np.sqrt(np.abs(lengths) + 1e-300)).T[lengths > 1e-10 * lengths[-1]] @ columns
         if self._left:
-            trend = _strongest(sizes, self.used, self._left)
+            trend = _strongest(sizes, self.used, self._left, known)
             yield _Option(trend.p_value, part_for(trend), trend)
         for part in self._reshapings():
-            (column,) = part.columns(self.inputs)
-            shared = known @ column
-            if (fresh := column @ column - shared @ to_slopes @ shared) > 1e-3 * (column @ column):
-                p_value = _p_value((column @ sizes) ** 2 / fresh, 1, count)[1]
+            if (column := _new_part(part.columns(self.inputs)[0], known)).any():
+                p_value = _p_value(float(column @ sizes) ** 2, 1, count)[1]
                 yield _Option(p_value * (_RESHAPING if count >= _ROWS_TO_RESHAPE else 1), part)
 
     def _reshapings(self) -> Iterator[Part]:

@@ -45,7 +45,7 @@ class ModelledVariance(Method):
     ordinary = False
 
     def __init__(self, columns: SpreadColumns, slopes: Floats, rank: int) -> None:
-        self._columns = columns
+        self.columns = columns
         self._slopes = slopes
         self.parameters = rank
         self.needs = columns.recipe.needs
@@ -57,7 +57,7 @@ class ModelledVariance(Method):
         return 1 / self.relative_spread(design.block, design.weights)
 
     def relative_spread(self, block: Block, weights: Floats | None) -> Floats:
-        return super().relative_spread(block, weights) * np.exp(self._columns(block)[:, 1:] @ self._slopes / 2)
+        return super().relative_spread(block, weights) * np.exp(self.columns(block)[:, 1:] @ self._slopes / 2)
 
 
 def estimate(problem: Problem) -> Estimate:

@@ -1,0 +1,140 @@
+"""Each row's residual SD: what the model says, times whatever more the spread search found."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.engine.fold import Summary, fold_over
+from residql.engine.lazy import cached
+from residql.formula.terms import label
+from residql.model.estimators.variance import ModelledVariance
+from residql.model.fitted import Fitted
+from residql.model.model import Model
+from residql.search.auxiliary import Auxiliary
+from residql.search.rows import cases_of, once_per_model
+from residql.search.spread import Spread, drivers_of, find_spread, model_spread, part_for
+from residql.search.spread_fit import Squares, bounded, refitted, with_levels_refitted
+from residql.search.spread_model import Inputs, Levels, Part, SpreadModel
+from residql.tables.block import Block
+from residql.words import listing
+
+
+class RowSpread(NamedTuple):
+    typical: float  # the root mean square of the model's own SD
+    follows_model: bool = False
+    learned: SpreadModel = SpreadModel()  # of the multiplier
+
+    @property
+    def is_even(self) -> bool:
+        return not (self.follows_model or self.learned.follows)
+
+    def own(self, model: Model, block: Block) -> Floats:
+        """The SD that the model gives. A row whose weight is unknown is taken to be typical."""
+        if not self.follows_model:
+            return np.full(len(block), self.typical)
+        own = model.spread(block)
+        return np.where(np.isfinite(own), own, self.typical)
+
+    def sd(self, model: Model, block: Block, linear: Floats) -> Floats:
+        own = self.own(model, block)
+        return (
+            own * self.learned.sd(self.learned.inputs(model.evaluator, block, linear)) if self.learned.follows else own
+        )
+
+    def with_columns(self, model: Model, block: Block, linear: Floats) -> tuple[Floats, Floats, Floats]:
+        """The model's SD, its multiplier, and the columns of the log variance whose slopes are uncertain."""
+        inputs = self.learned.inputs(model.evaluator, block, linear)
+        columns = self.learned.columns(inputs)
+        if self.follows_model and isinstance(model.method, ModelledVariance):
+            columns = np.concatenate([columns, np.nan_to_num(model.method.columns(block).T[1:])])
+        return self.own(model, block), self.learned.sd(inputs) if self.learned.follows else columns[0], columns
+
+    def names(self, model: Model) -> str:
+        """What it follows."""
+        names = ["the fitted value" if expr is None else label(expr) for expr in self.learned.follows]
+        if self.follows_model:
+            names.insert(0, "the model's variance" if isinstance(model.method, ModelledVariance) else "the weights")
+        return listing(names)
+
+
+class Spreads:
+    """The spreads that a model's predictions might take."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._cases = model, cases_of(model)
+        own = model.spread(self._cases.block)[self._cases.drawn]
+        self.pooled = RowSpread(float(np.sqrt(np.mean(own**2))))
+        self.modelled = self.pooled._replace(follows_model=bool(own.max() > own.min() * (1 + 1e-9)))
+        self._searches: dict[float, tuple[RowSpread, Part | None]] = {}
+
+    @cached
+    def test(self) -> Spread:
+        """The one that `check` grades."""
+        return find_spread(self._cases, Auxiliary.of(self._cases), gate=0)
+
+    def searched(self, gate: float) -> RowSpread:
+        """With the test's likeliest driver, and further parts whose p-values are under `gate`."""
+        if gate not in self._searches:
+            cases, fitted = self._cases, self._cases.fitted
+            used = cases.drawn & ~fitted.influence.pinned
+            residuals = fitted.residual / self.modelled.own(self._model, cases.block) / np.sqrt(fitted.influence.slack)
+            found = model_spread(residuals, used, self.test.trends[0], drivers_of(cases), gate)
+            learned = self._on_all_rows(found.model) if cases.is_sample else found.model
+            self._searches[gate] = self.modelled._replace(learned=learned), found.passed_over
+        return self._searches[gate][0]
+
+    def doubting(self, spread: RowSpread) -> RowSpread:
+        """The same spread, with the likeliest part that was passed over at slopes of 0.
+
+        Those slopes' uncertainty then enters the intervals, which would otherwise treat the choice as certain.
+        """
+        searches = (part for found, part in self._searches.values() if found is spread)
+        part = next(searches, part_for(self.test.trends[0]) if self.test.trends else None)
+        if part is None:
+            return spread
+        learned = spread.learned._replace(parts=(*spread.learned.parts, part))
+        if isinstance(part, Levels):
+            shrunk = with_levels_refitted(learned, fold_over(self._squares(learned, self._sampled))).parts[-1]
+            learned = learned._replace(parts=(*learned.parts[:-1], part._replace(ridge=shrunk.ridge)))
+        return spread._replace(learned=learned)
+
+    @cached
+    def _sampled(self) -> Fitted:
+        sample = self._model.sample
+        return sample.fitted if sample.drawn.all() else self._model.fitted(sample.fitted.block.where(sample.drawn))
+
+    def _squares(self, learned: SpreadModel, fitted: Fitted) -> tuple[Inputs, Floats]:
+        """Rows at leverage 1 are left out, since their residuals say nothing."""
+        inputs = learned.inputs(self._model.evaluator, fitted.block, fitted.linear)
+        squares = (fitted.residual / self.modelled.own(self._model, fitted.block)) ** 2 / fitted.influence.slack + 1e-8
+        if (pinned := fitted.influence.pinned).any():
+            return {expr: values[~pinned] for expr, values in inputs.items()}, squares[~pinned]
+        return inputs, squares
+
+    def _on_all_rows(self, learned: SpreadModel) -> SpreadModel:
+        """The sample chose the parts. Every row, and so every level, gives their sizes."""
+        every = {variable.base: variable.levels for variable in self._model.recipe.variables}
+        parts = [
+            _with_levels(part, every.get(part.expr, ())) if isinstance(part, Levels) else part for part in learned.parts
+        ]
+        start = learned._replace(parts=tuple(parts))
+
+        def blocks(job: Callable[[Squares], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
+            return self._model.fold(lambda fitted: job(self._squares(start, fitted)), merge)
+
+        learned = refitted(start, blocks)
+        return bounded(learned, self._squares(learned, self._sampled)[0])
+
+
+def _with_levels(part: Levels, levels: tuple[str, ...]) -> Levels:
+    """Further levels go last, since a product of this part keeps the positions that it had."""
+    known = set(part.levels)
+    more = tuple(level for level in levels if level not in known)
+    return part._replace(levels=part.levels + more, slopes=np.append(part.slopes, np.zeros(len(more))))
+
+
+@once_per_model
+def spreads_of(model: Model) -> Spreads:
+    return Spreads(model)
