@@ -6,14 +6,15 @@ ENTRIES = {
     "load": StatementEntry(
         "loading:load",
         'load "path" [as NAME] [with OPTION = VALUE, ...]',
-        "Reads a CSV, TSV, Parquet, Arrow or Excel file as a table. A glob reads many files as one.",
+        "Reads a CSV, TSV, Excel, Parquet, Arrow, JSON, Stata, SPSS, SAS or R file as a table, zipped or not. "
+        "A glob reads many files as one.",
         'load "sales.csv" as sales',
         {
             "separator": 'the character between cells, such as ";" or "tab"',
             "decimal": 'the decimal mark, "." or ","',
             "missing": 'further marks for a missing value, such as "?" or [-999, "none"]',
             "encoding": 'the text encoding, such as "cp1252"; UTF-8 by default',
-            "sheet": "an Excel sheet's name or number",
+            "sheet": "the name or number of a sheet, or of one of the tables in a zip, JSON or R file",
             "header": "the number of the line that names the columns, or false if none does",
             "dates": 'how dates are written, such as "%d/%m/%Y"',
             "text": 'columns to keep as written, such as "rooms" or ["zip", "rooms"]',
