@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from residql.tables.reading import dates, numbers
 
@@ -12,6 +12,9 @@ TOTAL = (
     r"(?i)^(?:(?:grand |sub-?|overall )?totals?|totale?s?|totaal|totalt|sum|summe|gesamt|insgesamt|合計|合计|итого)\b"
 )
 
+COMMENT = r"(?:#+|%+|//|!)(?![,;|\t])"
+_PLACEHOLDER = r"(?i)[\W\d_]*|n\W*[ad]\W*|[<>].*|.*\d \w{1,2}|(?:b?[dl]l|lo[dq]|none|missing|unknown|not? \w+)"
+_YEAR = re.compile(r"(?:1[89]|2[01])[0-9]{2}(?:\.0)?").fullmatch
 _LOOKALIKES = str.maketrans(numbers.LOOKALIKES)
 _plain = re.compile(numbers.PLAIN).fullmatch
 _digit = re.compile(r"\d").search
@@ -32,9 +35,15 @@ def is_number(cell: str, marks: Sequence[str] = numbers.MARKS) -> bool:
     return any(_number_pattern(mark).match(cell.translate(_LOOKALIKES)) for mark in marks)
 
 
+@lru_cache(maxsize=1 << 12)
+def _is_value(cell: str) -> bool:
+    coded = _code(cell)
+    return is_number(cell) or (not coded and bool(re.match(dates.PATTERN, cell) or re.match(numbers.DURATION, cell)))
+
+
 def is_value(cell: str) -> bool:
-    """A number or a date."""
-    return is_number(cell) or bool(_digit(cell) and not _code(cell) and re.match(dates.PATTERN, cell))
+    """A number, a date or a duration."""
+    return bool(_plain(cell)) or (len(cell) <= 60 and bool(_digit(cell)) and _is_value(cell))
 
 
 def is_gap(cell: str) -> bool:
@@ -43,6 +52,29 @@ def is_gap(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return not is_gap(cell) and not is_value(cell)
+
+
+def is_name(cell: str) -> bool:
+    """A word that could head a column, as those written for want of a value could not."""
+    return is_word(cell) and not re.fullmatch(_PLACEHOLDER, cell[:60])
+
+
+def is_comment(row: Row) -> bool:
+    """Not a row of data that starts with a cell such as #ff0000 or #N/A."""
+    if not row or not (mark := re.match(COMMENT, row[0])):
+        return False
+    return not re.fullmatch(r"\S*[^\s:]", row[0][mark.end() :]) or not any(map(is_value, row[1:]))
+
+
+def are_periods(row: Row) -> bool:
+    """Whether the values in a row are all years in order, or all dates, as the names of a wide table are."""
+    values = [cell for cell in row if is_value(cell)]
+    if len(set(values)) < 2:
+        return False
+    if all(map(_YEAR, values)):
+        years = list(dict.fromkeys(values))
+        return sorted(years) in (years, years[::-1])
+    return not is_value(row[0]) and not any(is_number(cell) or ":" in cell for cell in values)
 
 
 def at(row: Row, position: int) -> str:

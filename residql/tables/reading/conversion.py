@@ -12,9 +12,10 @@ from residql.tables.values import Column
 class Conversion(NamedTuple):
     column: Column
     to: Literal["text", "whole", "number", "boolean", "date", "moment"] = "text"
-    way: str = "."  # a decimal mark, an order of day and month, or a date format
+    way: str = "."  # a decimal mark, "duration", an order of day and month, or a date format
     missing: tuple[str, ...] = ()
     tidy: bool = False  # whether text is known to need no trimming and to hold no missing marks
+    first_year: int | None = None  # of the hundred in which two-digit years fall
 
     @property
     def numeric(self) -> bool:
@@ -25,13 +26,15 @@ class Conversion(NamedTuple):
         if cells.dtype == pl.String and not self.tidy:
             cells = tidied(cells) if self.to == "text" else cells.str.strip_chars()
             cells = cells.set(cells.is_in(["", *self.missing]), None)
+        if self.way == "duration":
+            return numbers.seconds_of(cells)
         if self.numeric:
             return self._numbers(cells)
         if self.to == "boolean":
             return cells.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
         if self.to == "text":
             return cells
-        moments = dates.moments_of(cells, self.way) if self.way in dates.ORDERS else dates.formatted(cells, self.way)
+        moments = dates.dates_of(cells, self.way, self.first_year)
         return moments.cast(pl.Date) if self.to == "date" else moments
 
     def _numbers(self, cells: pl.Series) -> pl.Series:

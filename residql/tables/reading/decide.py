@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
+from typing import Literal
 from unicodedata import normalize
 
 from residql.syntax.printer import quoted_text
@@ -30,6 +31,7 @@ class Judge:
         place: Callable[[int], str],
     ) -> None:
         self.options, self.separators, self.place = options, separators, place
+        self._tallies = tallies
         self._said: dict[str, list[str]] = defaultdict(list)  # the columns of which each thing is said
         self._remarks: list[str] = []
         # A column that can be read in only one way speaks for the others in its file.
@@ -60,8 +62,15 @@ class Judge:
         marks = [self.options.decimal] if self.options.decimal else sorted(numbers.MARKS, key=tally.fits, reverse=True)
         numeric = max(map(tally.fits, numbers.MARKS))
         dated = max(map(tally.fits, ["given", *dates.ORDERS]))
+        if tally.seen("season").size == present and len(tally.levels or "many") > 1:  # 2010-11, 2011-12
+            return self._text(name, tally)
         if 2 * dated >= present and dated >= numeric:
             return self._dates(name, tally)
+        if 2 * tally.fits("duration") > present:
+            if (stray := tally.misfit("duration")).size:
+                return self._stray(name, "durations", stray)
+            self._said["in seconds, so 1:00:00 is 3600"].append(name)
+            return Conversion(Column(name, "number"), "number", "duration", missing)
         if tally.seen("compact date").size == present:
             if re.search(_NAMES_A_DATE, name):
                 self._said["as dates, year first"].append(name)
@@ -112,7 +121,7 @@ class Judge:
         if (mixed or stray.size) and measured and tally.variety < _MANY_NUMBERS:
             return self._text(name, tally)  # levels such as 10mg, 20mg and placebo
         if stray.size:
-            return self._stray(name, "numbers", stray, f"correct it, or {self._as_missing_or_text(name, stray)}")
+            return self._stray(name, "numbers", stray)
         if mixed:
             first, second = sorted(units.values(), key=lambda seen: seen.row)[:2]
             cells = listing(f"{quoted(seen.cell)} in {self.place(seen.row)}" for seen in (first, second))
@@ -149,8 +158,7 @@ class Judge:
             ways = [told]
         way = ways[0]
         if (stray := tally.misfit(way)).size:
-            hint = f"correct it, give the format with `dates`, or {self._as_missing_or_text(name, stray)}"
-            return self._stray(name, "dates", stray, hint)
+            return self._stray(name, "dates", stray, " give the format with `dates`,")
         if way != "given" and len(ways) > 1 and (doubt := tally.seen("swappable")).size:
             settled = [order for order in ways if order in self._orders]
             if len(settled) != 1:
@@ -159,27 +167,46 @@ class Judge:
                 message = f"the dates in `{name}`, such as {where}, could be {listing(ways, 'or')}"
                 return self._refused(name, message, f"say which: `load ... with` {forms}")
             way = settled[0]
-        if way != "given":
-            if len(ways) < len(dates.ORDERS):
-                self._said[f"as dates, {way}"].append(name)
-            if tally.seen("short year").size:
-                self._said["with two-digit years as 1970 to 2069"].append(name)
-            if tally.seen("zoned").size:
-                self._said["in UTC, since the times carry offsets"].append(name)
         form = self.options.dates if way == "given" and self.options.dates else way
-        timed = tally.seen("timed").size
-        return Conversion(Column(name, "date"), "moment" if timed else "date", form, self.options.missing)
+        years, first_year = {year for own, year in tally.short_years if own == way}, None
+        if way != "given" and tally.seen("month and number").size and _could_be_days(years, tally.levels):
+            self._said['as text; if the numbers are years and not days, `load ... with dates = "%b-%y"`'].append(name)
+            return self._text(name, tally)
+        if len(years) == 100:
+            message = f"the two-digit years in `{name}` take all 100 values, so their centuries cannot be told"
+            return self._refused(name, message, "save the file with four-digit years")
+        if years:
+            first_year, last_year = dates.span_of_years(years)
+            self._said[f"with two-digit years as {first_year}" + f" to {last_year}" * (len(years) > 1)].append(name)
+        if way != "given" and len(ways) < len(dates.ORDERS):
+            self._said[f"as dates, {way}"].append(name)
+        if tally.seen("quarter").size:
+            self._said["as dates, each the first day of its quarter"].append(name)
+        if tally.seen("zoned").size:
+            self._said["by the clock time as written, without the time zone"].append(name)
+        to: Literal["moment", "date"] = "moment" if tally.seen("timed").size else "date"
+        return Conversion(Column(name, "date"), to, form, self.options.missing, first_year=first_year)
 
-    def _stray(self, name: str, what: str, stray: Seen, hint: str) -> Conversion:
+    def _stray(self, name: str, what: str, stray: Seen, remedy: str = "") -> Conversion:
         others = f" ({counted(stray.size, 'cell')} in all)" if stray.size > 1 else ""
-        return self._refused(
-            name, f"`{name}` holds {what}, but {self.place(stray.row)} has {quoted(stray.cell)}{others}", hint
-        )
-
-    def _as_missing_or_text(self, name: str, stray: Seen) -> str:
         mark = quoted_text(stray.cell) if stray.cell.isprintable() and len(stray.cell) <= 40 else '"..."'
-        as_text = f"`text = {quoted_text(name)}` if the column holds categories"
-        return f"use `load ... with missing = {mark}` if it marks a missing value, or {as_text}"
+        hint = (
+            f"correct it,{remedy} or use `load ... with missing = {mark}` if it marks a missing value, "
+            f"or `text = {quoted_text(name)}` if the column holds categories"
+        )
+        if self._is_heading(name, stray):  # calling it missing would pool the rows above and below it
+            hint = (
+                "that row looks like a heading. If one table goes on below it, remove the row; "
+                "if another starts there, give that an empty line and its own column names"
+            )
+        message = f"`{name}` holds {what}, but {self.place(stray.row)} has {quoted(stray.cell)}{others}"
+        return self._refused(name, message, hint)
+
+    def _is_heading(self, name: str, stray: Seen) -> bool:
+        """A column's name, a title in the first column, or one of a row of different words."""
+        beside = {own.cell for tally in self._tallies.values() if (own := tally.misfit(".")).row == stray.row > 1}
+        title = name == next(iter(self._tallies)) and stray.size == 1 and re.match(r"[A-Z]\w*:? \w", stray.cell)
+        return stray.cell in self._tallies or bool(title) or sum(cell[0].isalpha() for cell in beside) > 1
 
     def _refused(self, name: str, message: str, hint: str) -> Conversion:
         return Conversion(Column(name, "text", (message, hint)))
@@ -188,6 +215,12 @@ class Judge:
 def _only_way(tally: Tally, ways: Collection[str]) -> list[str]:
     fitting = [way for way in ways if tally.present.size and not tally.misfit(way).size]
     return fitting if len(fitting) == 1 else []
+
+
+def _could_be_days(years: Collection[int], levels: Collection[str] | None) -> bool:
+    """Whether cells such as Jun-15 run as the days of a month do."""
+    few_months = levels is not None and len({level[:3] for level in levels}) < min(3, len(years))
+    return min(years) > 0 and max(years) <= 31 and (max(years) >= 30 or few_months)
 
 
 def _lookalikes(levels: Collection[str]) -> list[str]:

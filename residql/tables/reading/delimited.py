@@ -2,24 +2,29 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 
+from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
-from residql.tables.reading.cells import Row
+from residql.tables.reading.cells import Row, filled
 from residql.tables.reading.content import GZIP, Content, Recoded, Spooled, Stored, undecodable
 from residql.tables.reading.footer import data_end
 from residql.tables.reading.guess import guesses_of
 from residql.tables.reading.layout import Layout, Shape, distinct_names, layout_of
 from residql.tables.reading.options import ReadOptions
 from residql.tables.reading.records import BrokenQuote, Record, lines_of, records_of, separator_of, sound_records
-from residql.tables.reading.spans import Dialect, Span
+from residql.tables.reading.sections import AHEAD, other_table_note, starts_table, title_of
+from residql.tables.reading.spans import Dialect, Span, Top
 from residql.tables.reading.survey import Sheet
 
 PART_ROWS = 65_536
 PART_BYTES = 1 << 23
 _END_BYTES = 1 << 15
 _END_LINES = 40
+_LONGEST_PREAMBLE = 1 << 19
 _ZLIB = (b"x\x01", b"x^", b"x\x9c", b"x\xda")  # polars would try to decompress a file that starts so
 _SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
@@ -27,7 +32,7 @@ _SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 class _Stretch:
     """Whole lines from `start` on: at least `lines` of them, unless the file ends first."""
 
-    def __init__(self, content: Content, start: int, size: int = _END_BYTES, lines: int = _END_LINES) -> None:
+    def __init__(self, content: Content | Top, start: int, size: int = _END_BYTES, lines: int = _END_LINES) -> None:
         while (data := content.read(start, start + size)).count(b"\n") < lines and start + size < content.size:
             size *= 4
         self.to_the_end = start + size >= content.size
@@ -54,21 +59,19 @@ def open_delimited(content: Content, options: ReadOptions) -> Sheet | None:
         raise undecodable(content.label, options.encoding) from None
 
 
-def _opened(content: Content, options: ReadOptions) -> Sheet | None:
+def _opened(content: Content | Top, options: ReadOptions, told: str | None = None) -> Sheet | None:
+    """`told` is the separator, where that has been found before."""
     top = content.read(0, 4096)
     if top.count(b"\0") > max(top.count(b"\n") - 1, 0):  # UTF-16 has at least one on every line
         raise undecodable(content.label, options.encoding)
-    head = _Stretch(content, 3 * top.startswith(codecs.BOM_UTF8), lines=_END_LINES + (options.header or 0))
-    if not any(line.strip() for line in head.lines):
-        if head.to_the_end:
-            return None
-        head = _Stretch(content, head.offsets[0], 64 * _END_BYTES)
+    head = _head(content, 3 * top.startswith(codecs.BOM_UTF8), _END_LINES + (options.header or 0))
+    if head.to_the_end and not any(line.strip() for line in head.lines):
+        return None
     lines = head.lines
     declared = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*\r?\n', lines[0], re.IGNORECASE)
     lines = ["\n", *lines[1:]] if declared else lines
-    separator = options.separator or (
-        declared[1] if declared else separator_of(lines[max(options.header or 1, 1) - 1 :])
-    )
+    told = told or options.separator or (declared[1] if declared else None)
+    separator = told or separator_of(lines[max(options.header or 1, 1) - 1 :], content.label)
     records = sound_records(lines, separator)
     rows = [record.cells for record in records]
     if not any(map(any, rows)):
@@ -76,6 +79,9 @@ def _opened(content: Content, options: ReadOptions) -> Sheet | None:
             return None
         raise ResidqlError(f'a quote at the top of "{content.label}" is not closed properly', "close it")
     layout = layout_of(rows, [record.first + 1 for record in records], options, content.label)
+    if layout.other is not None and not isinstance(content, Top):
+        size = head.offsets[records[title_of(rows, layout.other)].first]
+        return _above(Top(content, size), records[layout.other].first + 1, options, separator)
     body = records[layout.start :]
     first_line = body[0].first if body else records[-1].last
     start = head.offsets[first_line]
@@ -89,17 +95,70 @@ def _opened(content: Content, options: ReadOptions) -> Sheet | None:
     sample += [] if complete else [record.cells for record in body if head.offsets[record.last] <= end]
     loose = separator == " " or bool(re.search(re.escape(separator.encode()) + b' +"', head.data))
     named = max((position for position, name in enumerate(written, 1) if name), default=1)
-    dialect = Dialect(content, separator, tuple(names), named, loose, options.encoding)
+    commented = any(line.startswith("#") for line in lines[:first_line]) and names[0] != "#"
+    dialect = Dialect(content, separator, tuple(names), named, loose, options.encoding, commented)
     guesses = guesses_of(sample, names, separator, options)
     step = min(PART_BYTES, PART_ROWS * len(head.data) // len(records))
     spans = [Span(dialect, a, b, guesses) for a, b in pairwise(_cuts(dialect, start, end, step))]
     direct = isinstance(content, Stored) and end == content.size and len(spans) > 1 and not top.startswith(_ZLIB)
-    whole = Span(dialect, start, end, guesses, first_line) if direct and not loose else None
+    awkward = loose or any('"' in cell or "\n" in cell for record in body for cell in record.cells)
+    whole = Span(dialect, start, end, guesses, first_line) if direct and not awkward else None
     parted = separator != "," and len(names) > 1 and not options.separator
     notes = [f"Cells are separated by {_SEPARATOR_NAMES.get(separator, separator)}."] if parted else []
     unnamed = frozenset(name for name, own in zip(names, written, strict=True) if not own)
     evidence = separator if len(names) > 1 else ";" * (separator == ";")
-    return Sheet(content.label, names, unnamed, evidence, spans, whole, [*notes, *layout.notes, *repeats, *below])
+    # Where every few rows are empty, an empty row marks nothing.
+    spaced = 5 * sum(filled(record.cells) < 2 for record in body) > len(body)
+    search = None if complete or spaced else partial(_first_table, dialect, head.offsets[first_line], options)
+    notes += [*layout.notes, *repeats, *below]
+    return Sheet(content.label, names, unnamed, evidence, spans, whole, notes, search)
+
+
+def _head(content: Content | Top, start: int, lines: int) -> _Stretch:
+    """The top of the file, down to where its lines look like the last ones."""
+
+    def look(sample: Sequence[str]) -> object:
+        counts = Counter((*map(line.count, "\t;|,"), line[:1] == "#", bool(line.strip())) for line in sample)
+        return counts.most_common(1)[0][0] if counts else None
+
+    head, size = _Stretch(content, start, lines=lines), _END_BYTES
+    if not head.to_the_end:
+        later = look(content.read(content.size - _END_BYTES, content.size).decode(errors="ignore").splitlines()[-20:])
+        while look(head.lines[len(head.lines) // 2 :]) != later and size < _LONGEST_PREAMBLE and not head.to_the_end:
+            head = _Stretch(content, start, size := 4 * size, lines)
+    return head
+
+
+def _first_table(dialect: Dialect, start: int, options: ReadOptions) -> Sheet | None:
+    """Looks for the names of another table after each line that is empty or holds one cell."""
+    content, separator = dialect.content, dialect.separator
+    mark = re.escape(separator.encode())
+    sparse = re.compile(rb"\n(?=" + (rb"" if separator == " " else rb"[^\n%s]*+" % mark) + rb"[ \r%s]*+\n)" % mark)
+    quotes = 0
+    while start < content.size and not isinstance(content, Top):
+        checkpoint()
+        data, counted = content.read(start, start + PART_BYTES), 0
+        data = data[: data.rfind(b"\n") + 1] if start + len(data) < content.size and b"\n" in data else data
+        for found in sparse.finditer(b"\n" + data):
+            quotes, counted = quotes + data.count(b'"', counted, found.start()), found.start()
+            if quotes % 2:  # within a cell
+                continue
+            near = _Stretch(content, start + found.start(), 1 << 10, lines=2 * AHEAD)
+            records = sound_records(near.lines, separator, 2 * AHEAD)
+            rows = [record.cells for record in records]
+            for position in range(1, min(AHEAD, len(rows))):
+                if starts_table(rows, position, dialect.names):
+                    size = near.offsets[records[title_of(rows, position)].first]
+                    line = Span(dialect, near.offsets[0], size, {}).line(records[position].first)
+                    return _above(Top(content, size), line, options, separator)
+        quotes, start = quotes + data.count(b'"', counted), start + len(data)
+    return None
+
+
+def _above(top: Top, line: int, options: ReadOptions, separator: str) -> Sheet | None:
+    """The table above the one whose names are on this line."""
+    sheet = _opened(top, options, separator)
+    return sheet._replace(notes=[*sheet.notes, other_table_note(line)]) if sheet else None
 
 
 def _names(layout: Layout, body: Sequence[Record], lines: Sequence[str], separator: str) -> tuple[list[str], int]:
@@ -115,7 +174,7 @@ def _names(layout: Layout, body: Sequence[Record], lines: Sequence[str], separat
     return names, len(names)
 
 
-def _record_start(content: Content, near: int, separator: str, width: int) -> int:
+def _record_start(content: Content | Top, near: int, separator: str, width: int) -> int:
     """The start of a line after `near`, from which whole records seem to follow. Reading the span before proves it."""
     size = 1 << 12
     while (newline := content.read(near, near + size).find(b"\n")) < 0:
@@ -131,7 +190,7 @@ def _record_start(content: Content, near: int, separator: str, width: int) -> in
     return stretch.offsets[0]
 
 
-def _tail(content: Content, start: int, separator: str, width: int) -> tuple[_Stretch, list[Record]]:
+def _tail(content: Content | Top, start: int, separator: str, width: int) -> tuple[_Stretch, list[Record]]:
     """The last records; none, if quotes leave it unclear where they start."""
     size = _END_BYTES
     while content.size - size > start and content.read(content.size - size, content.size).count(b"\n") < _END_LINES:

@@ -1,10 +1,14 @@
 """Opens a sheet of a workbook. Its layout and its text cells are judged as those of a CSV file are."""
 
+import io
 from collections.abc import Collection, Sequence
+from datetime import datetime, time, timedelta
+from itertools import islice
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
 from residql.errors import ResidqlError
 from residql.tables.reading.cells import Row, filled, is_value
@@ -13,11 +17,16 @@ from residql.tables.reading.footer import data_end
 from residql.tables.reading.guess import STORED, Guess, is_whole
 from residql.tables.reading.layout import distinct_names, layout_of
 from residql.tables.reading.options import ReadOptions
+from residql.tables.reading.sections import AHEAD, other_table_note, starts_table, title_of
+from residql.tables.reading.strays import without_strays
 from residql.tables.reading.survey import Cells, Sheet, without_blank_rows
-from residql.words import exact_number, listing
+from residql.words import counted, exact_number, listing
 
 _END_ROWS = 500
 _A_TABLE = 3
+_DAY_ZERO = {1900: datetime(1899, 12, 31), 1904: datetime(1904, 1, 1)}  # of Excel's two calendars
+
+_Values = list[list[Any]]  # rows of cells as the workbook stores them, with None for an empty one or an error
 
 
 class _Grid(NamedTuple):
@@ -40,68 +49,56 @@ class _Grid(NamedTuple):
 def open_sheet(content: Stored | Spooled, options: ReadOptions) -> Sheet | None:
     """None if it holds nothing."""
     options.allow("a workbook", "sheet", "header", "decimal", "missing", "dates", "text")
+    data, label = content.read(0, content.size), content.label
+    best: tuple[int, str, _Values, list[str]] | None = None
     try:
-        return _opened(fastexcel.read_excel(content.read(0, content.size)), content.label, options)
-    except fastexcel.FastExcelError as error:
-        raise unreadable(content.label, error) from None
-
-
-def _opened(book: fastexcel.ExcelReader, label: str, options: ReadOptions) -> Sheet | None:
-    def cells(sheet: str, **how: Any) -> pl.DataFrame:
-        return book.load_sheet(sheet, header_row=None, **{"skip_rows": 0, **how}).to_polars()
-
-    best: tuple[int, str, pl.DataFrame] | None = None
-    for title in _candidates(book, label, options.sheet):
-        text = cells(title, dtypes="string")
-        if (merit := _merit(_rows(text.head(_END_ROWS)))) > (best[0] if best else 0):
-            best = merit, title, text
-        if merit == _A_TABLE:
-            break
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for title in _candidates(book, label, options.sheet):
+            tidy, notes = without_strays(data, title, label)
+            values, merged = _values(CalamineWorkbook.from_filelike(io.BytesIO(tidy)) if notes else book, title)
+            if (merit := _merit(_rows(values[:_END_ROWS]))) > (best[0] if best else 0):
+                best = merit, title, values, notes + merged
+            if merit == _A_TABLE:
+                break
+    except (CalamineError, BadZipFile) as error:
+        raise unreadable(label, error) from None
     if best is None:
         return None
-    _, title, text = best
-    head = _rows(text.head(_END_ROWS + (options.header or 0)))
+    _, title, values, notes = best
+    if options.sheet is None and (others := [f'"{other}"' for other in book.sheet_names if other != title]):
+        notes.insert(0, f'Read the sheet "{title}"; `load ... with sheet` chooses {listing(others, "or")}.')
+    return _table(values, label, options, notes)
+
+
+def _table(values: _Values, label: str, options: ReadOptions, notes: list[str]) -> Sheet:
+    head = _rows(values[: _END_ROWS + (options.header or 0)])
     layout = layout_of(head, range(1, len(head) + 1), options, label)
-    body = text.slice(layout.start)
-    tail = _rows(body.tail(_END_ROWS))
-    kept, below = data_end(tail, text.width, len(tail) == body.height)
-    height = body.height - len(tail) + kept
+    other = layout.other or _later_table(values, len(head) - AHEAD, layout.names)
+    body = values[layout.start : other]
+    if other:
+        above = _rows(body[-AHEAD:])
+        body = body[: len(body) - len(above) + title_of(above, len(above))]
+    # Of a run of empty rows one is enough, however far down a note stands.
+    written = (p for p in range(len(body) - 1, -1, -1) if _count(body[p]) or (p and _count(body[p - 1])))
+    last = sorted(islice(written, _END_ROWS))
+    kept, below = data_end(_rows([body[p] for p in last]), len(layout.names), len(last) < _END_ROWS)
+    body = body[: last[kept - 1] + 1 if kept else 0]
     names, repeats = distinct_names(layout.names)
-    exact = cells(title, dtypes="float").slice(layout.start, height)
-    written = {
-        name: _in_full(own.alias("cell"), values.alias("cell"))
-        for name, own, values in zip(names, body.head(height), exact, strict=True)
-    }
-    written, blank = without_blank_rows(written)
-    # Only columns that read as numbers are asked about: fastexcel logs a warning for one that is empty.
-    plain = [position for position, name in enumerate(names) if _all_numbers(written[name]) and not options.dates]
-    asked = {
-        "schema_sample_rows": None,
-        "skip_rows": layout.start,
-        "n_rows": height,
-        "use_columns": lambda column: column.index in plain,
-    }
-    stored = cells(title, **asked).dtypes if plain else []
-    numbers = {
-        names[position]: written[names[position]].cast(pl.Float64)
-        for position, dtype in zip(plain, stored, strict=True)
-        if dtype.is_numeric()
-    }
-    others = [f'"{other}"' for other in book.sheet_names if other != title]
-    chosen = f'Read the sheet "{title}"; `load ... with sheet` chooses {listing(others, "or")}.'
-    notes = [*([chosen] if others and options.sheet is None else []), *layout.notes, *repeats, *below]
+    columns = dict(zip(names, zip(*body, strict=True) if body else [()] * len(names), strict=False))
     unnamed = frozenset(name for name, own in zip(names, layout.names, strict=True) if not own)
-    return Sheet(label, names, unnamed, "", [_Grid(label, written, numbers, len(blank))], None, notes)
+    columns = {name: cells for name, cells in columns.items() if name not in unnamed or _count(cells)}
+    stored = [name for name, cells in columns.items() if _are_numbers(cells)]
+    text, blank = without_blank_rows({name: _text(cells, name in stored) for name, cells in columns.items()})
+    numbers = {name: text[name].cast(pl.Float64) for name in stored if not options.dates}
+    notes = [*notes, *layout.notes, *repeats, *below, *([other_table_note(other + 1)] if other else [])]
+    return Sheet(label, list(columns), unnamed, "", [_Grid(label, text, numbers, len(blank))], None, notes)
 
 
-def _candidates(book: fastexcel.ExcelReader, label: str, sheet: str | int | None) -> list[str]:
+def _candidates(book: CalamineWorkbook, label: str, sheet: str | int | None) -> list[str]:
     titles = book.sheet_names
     if sheet is None:
-        return (
-            sorted(titles, key=lambda title: book.load_sheet(title, n_rows=0, dtypes="string").visible != "visible")
-            if titles[1:]
-            else titles
-        )
+        grids = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+        return [own.name for own in sorted(grids, key=lambda own: own.visible != SheetVisibleEnum.Visible)]
     if isinstance(sheet, int) and sheet <= len(titles):
         return [titles[sheet - 1]]
     if found := [title for title in titles if title.strip().casefold() == str(sheet).strip().casefold()]:
@@ -110,20 +107,65 @@ def _candidates(book: fastexcel.ExcelReader, label: str, sheet: str | int | None
     raise ResidqlError(f'"{label}" has no sheet "{sheet}"', f"choose {choices}")
 
 
-def _rows(frame: pl.DataFrame) -> list[Row]:
-    return [[(cell or "").strip() for cell in row] for row in frame.iter_rows()]
+def _values(book: CalamineWorkbook, title: str) -> tuple[_Values, list[str]]:
+    """From row 1 and the first column in use. A cell that is merged down some rows holds its value in each."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
+    top, left = sheet.start or (0, 0)
+    values: _Values = [[None] * sheet.width] * top + sheet.to_python(empty_as_none=True)
+    spread = [
+        (row, column - left, values[first][column - left])
+        for (first, column), (last, _) in merged
+        if 0 <= column - left < sheet.width
+        for row in range(first + 1, min(last + 1, len(values)))
+        if _count(values[row]) and values[first][column - left] is not None
+    ]
+    for row, column, value in spread:
+        values[row][column] = value
+    return values, [f"Filled {counted(len(spread), 'cell')} from the merged cells that cover them."] if spread else []
 
 
-def _in_full(text: pl.Series, values: pl.Series) -> pl.Series:
-    """fastexcel rounds a number when it gives it as text."""
-    rounded = (text.cast(pl.Float64, strict=False) != values).fill_null(False)
-    if not rounded.any():
-        return text
-    return text.scatter(rounded.arg_true(), [exact_number(value) for value in values.filter(rounded)])
+def _later_table(values: _Values, start: int, names: Row) -> int | None:
+    """The row of names of another table, below the rows that the layout was found in."""
+    for position in range(max(start, _END_ROWS - AHEAD), len(values)):
+        set_off = _count(values[position - 1]) < 2 <= _count(values[position])
+        if set_off and starts_table(_rows(values[position - 2 : position + AHEAD]), 2, names):
+            return position
+    return None
 
 
-def _all_numbers(text: pl.Series) -> bool:
-    return 0 < text.cast(pl.Float64, strict=False).count() == text.count()
+def _count(row: Sequence[Any]) -> int:
+    return len(row) - row.count(None)
+
+
+def _rows(values: _Values) -> list[Row]:
+    return [["" if cell is None else _spelled(cell).strip() for cell in row] for row in values]
+
+
+def _are_numbers(cells: Sequence[Any]) -> bool:
+    kinds = set(map(type, cells)) - {type(None)}
+    return bool(kinds) and kinds <= {int, float}
+
+
+def _text(cells: Sequence[Any], numeric: bool) -> pl.Series:
+    if numeric:
+        return pl.Series("cell", cells, pl.Float64).cast(pl.String).str.strip_suffix(".0")
+    if any(isinstance(cell, time) for cell in cells):  # a clock's format shows 25 hours as a time on the first day
+        cells = [c - _DAY_ZERO[c.year] if isinstance(c, datetime) and c.year in _DAY_ZERO else c for c in cells]
+    return pl.Series("cell", [cell if cell is None else _spelled(cell) for cell in cells], pl.String)
+
+
+def _spelled(cell: Any) -> str:
+    """As a CSV file would hold it, with every digit."""
+    if isinstance(cell, timedelta):
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}{str(rest)[1:]}"
+    if isinstance(cell, float):
+        return exact_number(cell)
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
 def _merit(rows: Sequence[Row]) -> int:

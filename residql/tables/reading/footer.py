@@ -7,22 +7,26 @@ from collections.abc import Sequence
 import polars as pl
 
 from residql.tables.reading import numbers
-from residql.tables.reading.cells import TOTAL, Row, at, filled, is_number, is_value, is_word, quoted
+from residql.tables.reading.cells import TOTAL, Row, at, filled, is_gap, is_name, is_number, is_value, is_word, quoted
 from residql.tables.reading.layout import Shape
 
 _SUMMARY = r"(?i)(?:mean|average|avg|median|min|max|minimum|maximum|count|sd|std\.? ?dev\.?|all|overall):?$"
-_NOTE = r"(?i)[#*(©`]|//|(?:source|note|generated|exported|created|printed|downloaded|copyright|end of)s?\b"
-_MOST = 40
+_NOTE = (
+    r"(?i)[#*(©`†]|//|(?:(?:data )?source|(?:foot)?note|generated|exported|created|printed|downloaded|copyright|end of"
+    r"|(?:last )?updated|quelle|fuente|disclaimer|legend)s?\b"
+)
+_MOST, _LISTED = 200, 4
 
 
 def data_end(rows: Sequence[Row], width: int, complete: bool) -> tuple[int, list[str]]:
     """How many of these rows are data, and notes on the others. `complete` says that they are all the rows."""
     shape, end = Shape.of(rows), len(rows)
+    apart = _set_apart(rows, shape, width)
     notes: list[str] = []
     while end and len(notes) < _MOST:
         row = rows[end - 1]
         if any(row):
-            if _is_note(row, shape, width, apart=end > 1 and not any(rows[end - 2])):
+            if _is_note(row, shape, width, apart=end > apart):
                 what = "a note"
             elif _sums_up(row, rows[: end - 1], shape, complete):
                 what = "a row of totals"
@@ -30,22 +34,45 @@ def data_end(rows: Sequence[Row], width: int, complete: bool) -> tuple[int, list
                 break
             notes.insert(0, f"Left out {what} below the data: {quoted(', '.join(filter(None, row)))}.")
         end -= 1
+    if len(notes) > _LISTED + 1:
+        notes[_LISTED:] = [f"Left out {len(notes) - _LISTED} more such lines."]
     return end, notes
 
 
+def _set_apart(rows: Sequence[Row], shape: Shape, width: int) -> int:
+    """Where the last rows start that hold no data and follow an empty row, or begin with a word such as Notes."""
+    start = len(rows)
+    for position in range(len(rows) - 1, max(len(rows) - _MOST, 0), -1):
+        row = rows[position]
+        if any(row) and not _is_note(row, shape, width, apart=True) and not re.match(TOTAL, row[0]):
+            break
+        if any(row) and (
+            not any(rows[position - 1]) or (re.match(_NOTE, row[0]) and _is_note(row, shape, width, False))
+        ):
+            start = position
+    return start if shape.valued else max(start, len(rows) - 1)
+
+
 def _is_note(row: Row, shape: Shape, width: int, apart: bool) -> bool:
-    first = next(filter(None, row))
-    if not is_word(first):
-        return False
+    first, words, values = next(filter(None, row)), shape.words(row), shape.values(row)
+    labelled = is_word(first) and bool(re.match(_NOTE, first))
     if width == 1:
-        return first == "```" or (bool(shape.valued) and bool(re.match(_NOTE, first)) and " " in first)
-    if re.match(_NOTE, first) and (
-        filled(row) == 1 or (len(row) != width and (":" in first or not shape.is_data(row)))
-    ):
+        return first == "```" or (bool(shape.valued) and labelled and " " in first)
+    if filled(row) == 1:
+        titled = " " in first and (len(row) < width or 0 in shape.valued or ":" in first)
+        aside = apart and row.index(first) not in shape.used
+        return aside or (is_word(first) and (labelled or apart or titled))
+    if is_word(first) and first.endswith(":") and (labelled or filled(row) < len(shape.used)):
         return True
-    if filled(row) > 1:
-        return first.endswith(":") and filled(row) < len(shape.used)
-    return apart or (" " in first and (len(row) < width or 0 in shape.valued or ":" in first))
+    if labelled and ((len(row) != width and ":" in first) or (apart and filled(row) < len(shape.used))):
+        return True
+    if labelled and (len(row) != width or words) and not shape.is_data(row):
+        return len(words) >= values or len(row) != width
+    prose = [cell for cell in (*words, *row[width:]) if is_name(cell)]
+    if apart:
+        values -= sum(is_value(at(row, place)) and not is_number(row[place]) for place in shape.numeric)
+        return len(prose) > values or (not values and filled(row) == 2 < len(shape.used) and not is_gap(at(row, 1)))
+    return not values and any(cell.count(" ") > 2 for cell in prose)
 
 
 def _sums_up(row: Row, above: Sequence[Row], shape: Shape, complete: bool) -> bool:

@@ -8,13 +8,29 @@ from typing import NamedTuple
 
 from residql.errors import ResidqlError
 from residql.tables.reading import numbers
-from residql.tables.reading.cells import Row, at, filled, is_gap, is_value, is_word, quoted
+from residql.tables.reading.cells import (
+    COMMENT,
+    Row,
+    are_periods,
+    at,
+    filled,
+    is_comment,
+    is_gap,
+    is_name,
+    is_number,
+    is_value,
+    is_word,
+    quoted,
+)
 from residql.tables.reading.options import ReadOptions
+from residql.tables.reading.sections import main_table, next_table
 from residql.words import counted, listing
 
 _JUDGED = 24
+_MOST_ANNOTATIONS = 6
+_NO_NAME = r"(?i)(?:open-ended )?response"  # as SurveyMonkey writes below a question
 _UNIT = (
-    rf"[(\[].*[)\]]|{numbers.CURRENCY}|{numbers.MEASURE}|[%‰#gmshlLVAWKN]|\S{{1,6}}/\S{{1,6}}|deg ?[CF]?|"
+    rf"[(\[].*[)\]]|{numbers.CURRENCY}|{numbers.MEASURE}|[%‰#gmshlLVAWKN]|\S{{1,6}}/\S{{1,6}}|[Dd]eg ?[A-Z]?|yr|mo|"
     r"(?i:units?|count|number|percent|(?:year|month|week|day|hour|minute|second"
     r"|dollar|euro|pound|gram|metre|meter|person|volt)s?|[dmy/.-]{8,})"
 )
@@ -26,9 +42,15 @@ class Shape(NamedTuple):
     width: int
     used: frozenset[int]  # the columns that hold anything
     valued: frozenset[int]  # those that hold mostly numbers or dates
+    numeric: frozenset[int]  # of these, the ones that hold no dates
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Shape":
+        plain = [row for row in rows if not is_comment(row)]
+        rows = plain if sum(map(any, plain)) > 1 else rows
+        held = [position for position, row in enumerate(rows) if filled(row) > 1 and any(map(is_value, row))]
+        if len(held) > 2 and 2 * len(held) > held[-1] - held[0]:  # what stands around them is only text
+            rows = rows[held[0] : held[-1] + 1]
         written = [row for row in rows if any(row)]
         wide = [row for row in written if filled(row) > 1]
         written = wide if 4 * len(wide) > len(written) else written
@@ -39,9 +61,8 @@ class Shape(NamedTuple):
         columns = {position: [cell for row in late if (cell := at(row, position))] for position in range(width)}
         used = frozenset(position for position, cells in columns.items() if cells)
         counts = {position: [is_value(cell) for cell in columns[position] if not is_gap(cell)] for position in used}
-        return cls(
-            width, used, frozenset(p for p, found in counts.items() if any(found) and 2 * sum(found) >= len(found))
-        )
+        valued = frozenset(p for p, found in counts.items() if any(found) and 2 * sum(found) >= len(found))
+        return cls(width, used, valued, frozenset(p for p in valued if any(map(is_number, columns[p]))))
 
     def values(self, row: Row) -> int:
         return sum(is_value(at(row, position)) for position in self.valued)
@@ -61,8 +82,8 @@ class Shape(NamedTuple):
 
 class Layout(NamedTuple):
     names: list[str]  # "" where a column has none
-    header: int | None  # positions among the rows
-    start: int
+    start: int  # positions among the rows
+    other: int | None  # the names of another table, further down
     notes: list[str]
 
 
@@ -72,25 +93,54 @@ def layout_of(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions, l
         header = next((position for position, line in enumerate(lines) if line >= options.header), None)
         if header is None or not any(rows[header]):
             raise ResidqlError(f'line {options.header} of "{label}" names no columns', "check the option `header`")
-        shape = Shape.of(rows[header + 1 :])
+        shape = Shape.of(rows[header + 1 : next_table(rows, header + 1, rows[header])])
+        table = [*rows[:header], _uncommented(rows[header], shape) or rows[header], *rows[header + 1 :]]
     else:
-        shape = Shape.of(rows)
+        section = main_table(rows)
+        shape = Shape.of(rows[section.start : section.stop])
+        table = _without_preamble(rows[: section.stop], section.start, shape, named=options.header is None)
         if options.header == 0:
-            start = next(p for p, row in enumerate(rows) if shape.values(row) or shape.could_name(row))
+            start = next((p for p, row in enumerate(table) if shape.values(row) or shape.could_name(row)), 0)
             names = [f"column_{p + 1}" if p in shape.used else "" for p in range(shape.width)]
-            return Layout(names, None, start, _skipped_above(rows[:start]))
-        header = _header(rows, lines, shape, options, label)
-    names, notes = list(rows[header]), _skipped_above(rows[:header], lines[header])
-    if header and any(rows[header - 1]) and filled(rows[header - 1]) > 1:
-        names = _with_groups(names, rows[header - 1])
+            return Layout(names, start, next_table(rows, start, names), _skipped_above(rows[:start]))
+        header = _header(table, lines, shape, options, label)
+    names, notes = list(table[header]), _skipped_above(rows[:header], lines[header])
+    if header and filled(table[header - 1]) > 1 and not is_comment(rows[header - 1]):
+        names = _with_groups(names, table[header - 1])
     start = header + 1
-    while start < len(rows) - 1 and start <= header + 3 and _annotates(rows[start], shape, options):
+    while start < len(table) - 1 and start <= header + _MOST_ANNOTATIONS:
+        remark = is_comment(rows[start]) and not shape.is_data(rows[start])
+        stub = (
+            filled(rows[start]) == 1 < len(shape.valued) and are_periods(names) and "(" in rows[start][0]
+        )  # GEO (Labels)
+        if not remark and not stub and not _annotates(rows[start], shape, options):
+            break
         said = quoted(", ".join(filter(None, rows[start])))
         notes.append(f"Skipped line {lines[start]}, which describes the columns: {said}.")
         start += 1
-    if names and names[0].startswith("# ") and len(names) > 1:
-        names[0] = names[0][2:]  # as numpy writes it
-    return Layout([" ".join(name.split()) if "\n" in name else name for name in names], header, start, notes)
+    names = [" ".join(name.split()) if "\n" in name else name for name in names]
+    return Layout(names, start, next_table(rows, start, names), notes)
+
+
+def _without_preamble(rows: Sequence[Row], start: int, shape: Shape, named: bool) -> list[Row]:
+    """With blanks for the rows before `start` and for comments, but for those that may name the columns."""
+    table = [row if position >= start else () for position, row in enumerate(rows)]
+    end = next((p for p, row in enumerate(table) if any(row) and not is_comment(row)), 0)
+    unnamed = named and shape.values(table[end]) > len(shape.words(table[end])) and not are_periods(table[end])
+    comments = [position for position in range(end) if "".join(table[position]).strip("#%/!-= ")]
+    for position in range(end):
+        names = _uncommented(table[position], shape) if unnamed and position in comments[-2:] else ()
+        table[position] = names
+    return table
+
+
+def _uncommented(row: Row, shape: Shape) -> Row:
+    """A comment's cells, if there is one for each column, as numpy and many stations write their names."""
+    if not is_comment(row):
+        return ()
+    first = re.sub(f"^{COMMENT} *", "", row[0])
+    cells = [first or row[0], *row[1:]] if first or len(row) == shape.width else row[1:]
+    return cells if len(cells) == shape.width and shape.could_name(cells) and not cells[0].endswith(":") else ()
 
 
 def _header(rows: Sequence[Row], lines: Sequence[int], shape: Shape, options: ReadOptions, label: str) -> int:
@@ -98,8 +148,9 @@ def _header(rows: Sequence[Row], lines: Sequence[int], shape: Shape, options: Re
     if not shape.valued:
         return next((p for p in written if shape.could_name(rows[p]) and not _is_remark(rows[p])), written[0])
     data = _first_data(rows, written, shape)
-    above = [p for p in written if p < data and shape.could_name(rows[p]) and any(map(is_word, rows[p]))]
-    above = [p for p in above if shape.words(rows[p]) or not shape.values(rows[p])]
+    if (periods := _row_of_periods(rows, written, data, shape)) is not None:
+        return periods
+    above = [p for p in written if p < data and _names_values(rows, p, shape, options)]
     above = [p for p in above if not _is_remark(rows[p])] or above
     if not above:
         return _header_of_numbers(rows, lines, written, data, shape, label)
@@ -108,47 +159,84 @@ def _header(rows: Sequence[Row], lines: Sequence[int], shape: Shape, options: Re
         row = rows[position]
         return len({cell for cell in row if cell}) - shape.values(row) - max(filled(row) - shape.width, 0) * 2
 
-    header = max(above, key=merit)
+    header, fitting = max(above, key=merit), {p for p in above if filled(rows[p]) <= shape.width}
     for later in (position for position in above if position > header):
         row = rows[later]
         if shape.values(row) or _has_units(row) or not _annotates(row, shape, options, least=1):
             break
-        completes = any(at(row, position) and not at(rows[header], position) for position in shape.valued)
+        completes = any(at(row, position) and not at(rows[header], position) for position in shape.used)
         grouped = any(a == b for a, b in pairwise(rows[header]) if a)
-        if completes or grouped or (merit(later) >= merit(header) and not any(rows[later - 1])):
+        if completes or grouped or (merit(later) >= merit(header) and later - 1 not in fitting):
             header = later
-        elif merit(later) >= merit(header) and len(shape.valued) > 1:
-            message = f'either line {lines[header]} or line {lines[later]} of "{label}" could name its columns'
-            raise ResidqlError(message, f"say which, as in `load ... with header = {lines[later]}`")
+        elif {header + 1, header + 2} <= fitting:  # names, then labels, then units or types
+            break
+        elif merit(later) >= merit(header) and len(shape.valued) > 1 and not _describes(row, rows[header]):
+            if not _describes(rows[header], row):
+                message = f'either line {lines[header]} or line {lines[later]} of "{label}" could name its columns'
+                raise ResidqlError(message, f"say which, as in `load ... with header = {lines[later]}`")
+            header = later
     return header
 
 
+def _names_values(rows: Sequence[Row], position: int, shape: Shape, options: ReadOptions) -> bool:
+    """Whether a row could be the names, and not data with words in place of some values."""
+    row, words = rows[position], shape.words(rows[position])
+    if not shape.could_name(row) or not any(map(is_word, row)):
+        return False
+    above = rows[position - 1] if position else ()
+    if shape.is_data(above) and len(above) == len(row) and (shape.values(row) or not any(map(is_name, words))):
+        return False
+    if shape.values(row):
+        return any(is_name(word) and word not in options.missing for word in words)
+    return bool(words) or not any(at(row, place) for place in shape.valued) or not position
+
+
+def _describes(row: Row, names: Row) -> bool:
+    """Whether a row holds questions or labels, which run longer than names do."""
+
+    def length(cells: Row) -> int:
+        return sum(len(re.findall(r"[^\W_]+(?:_\w+)*", cell)) for cell in cells)
+
+    pairs = [(cell, name) for cell, name in zip(row, names, strict=False) if cell != name]
+    return length([cell for cell, _ in pairs]) > 1.4 * length([name for _, name in pairs])
+
+
 def _first_data(rows: Sequence[Row], written: Sequence[int], shape: Shape) -> int:
-    """The start of the first run of data, unless a blank line and a row of names show that it was only a preamble."""
-    for position in written[1:30]:
-        row = rows[position]
-        named = len(shape.words(row)) == len(shape.valued) and filled(row) >= len(shape.used)
-        if named and not any(rows[position - 1]) and not shape.words(rows[written[0]]):
-            written = [later for later in written if later >= position]
-            break
+    """The start of the first run of data."""
     for count, position in enumerate(written):
         if all(shape.is_data(rows[following]) for following in written[count : count + 3]):
             return position
     return len(rows)
 
 
+def _row_of_periods(rows: Sequence[Row], written: Sequence[int], data: int, shape: Shape) -> int | None:
+    """Years or dates name the columns, unless the rows below hold such too, or a row of words does it better."""
+    for count, position in enumerate(written):
+        row, below = rows[position], [rows[later] for later in written[count + 1 : count + 4]]
+        if position > data:
+            break
+        if not are_periods(row) or not shape.could_name(row) or not below:
+            continue
+        places = [place for place, cell in enumerate(row) if is_value(cell)]
+        alike = [own for other in below if len(own := [at(other, p) for p in places if is_value(at(other, p))]) > 1]
+        if alike and all(are_periods(["", *own]) for own in alike):
+            continue
+        above = [rows[earlier] for earlier in written[:count]][-3:]
+        if any(len({at(other, p) for p in places if is_name(at(other, p))}) == len(places) for other in above):
+            continue
+        words = shape.words(below[0])
+        grouping = not row[0] and not shape.values(below[0]) and words and all(map(is_name, words))
+        if grouping and not _has_units(below[0]):
+            return written[count + 1]
+        return position
+    return None
+
+
 def _header_of_numbers(
     rows: Sequence[Row], lines: Sequence[int], written: Sequence[int], data: int, shape: Shape, label: str
 ) -> int:
-    """Years, or 0, 1, 2, can be names. Any other row of values may be the first row of data."""
+    """A row of values that are no periods may be the first row of data."""
     first = next((p for p in written if shape.values(rows[p]) and shape.could_name(rows[p])), written[0])
-    cells = [at(rows[first], position) for position in sorted(shape.valued)]
-    if len(cells) > 1 and all(re.fullmatch("[0-9]{1,4}", cell) for cell in cells):
-        steps = {int(b) - int(a) for a, b in pairwise(cells)}
-        years = all(1800 < int(cell) < 2200 for cell in cells) and min(steps) > 0
-        below = [at(rows[p], min(shape.valued)) for p in written if p > first][:3]
-        if years and not any(re.fullmatch("(18|19|20|21)[0-9]{2}", cell) for cell in below):
-            return first
     top = rows[written[0]]
     if written[0] < min(first, data) and len(top) < shape.width and all(map(is_word, top)) and len(top) > 1:
         return written[0]  # too few names, which the reader reports as ragged rows
@@ -175,12 +263,19 @@ def _annotates(row: Row, shape: Shape, options: ReadOptions, least: int = 2) -> 
     if all(re.fullmatch(r"[-=_:+ ]+", cell) and cell not in options.missing for cell in row if cell):
         return True
     words = {word for word in shape.words(row) if word not in options.missing and word.strip("?-*")}
-    return bool(words) and (_has_units(row) or len(words) >= max(least, len(shape.valued) // 2))
+    if words and _has_units(row):
+        return True
+    names = [word for word in words if is_name(word)]
+    subheading = not row[0] and 0 in shape.used and (names or any(re.fullmatch(_NO_NAME, cell) for cell in row))
+    return bool(subheading) or len(names) >= max(least, len(shape.valued) // 2)
 
 
 def _with_groups(names: list[str], above: Row) -> list[str]:
     """The row above supplies the names that merged cells leave out, and tells repeated ones apart."""
     groups = [next(filter(None, reversed(above[: position + 1])), "") for position in range(len(names))]
+    names = [
+        "" if re.fullmatch(_NO_NAME, name) and at(above, p) and not names[0] else name for p, name in enumerate(names)
+    ]
     counts = Counter(names)
     return [
         at(above, position) if not name else f"{groups[position]} {name}".strip() if counts[name] > 1 else name

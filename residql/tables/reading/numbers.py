@@ -4,8 +4,10 @@ import polars as pl
 
 MARKS = (".", ",")
 GAPS = (
-    *("na", "nan", "-nan", "n/a", "null", "."),
+    *("na", "nan", "-nan", "n/a", "null", ".", "..", ":"),  # the last two are the World Bank's and Eurostat's
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"),
+    *("#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#python!", "#timeout!", "#external!"),
+    *("#getting_data", "#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#nom?", "#nombre!", "#n/d", "#¡div/0!"),
 )
 LOOKALIKES = {
     **dict(zip("０１２３４５６７８９．，－＋％", "0123456789.,-+%", strict=True)),
@@ -17,6 +19,7 @@ _UNIT = rf"(?: ?(?:{CURRENCY}|{MEASURE}|%)| [gmshlLtVAWK])"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _DIGITS = rf"[.,]?[0-9][0-9.,' ]*{_EXPONENT}"
 PLAIN = rf"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
+DURATION = r"^(-?)(?:([0-9]+):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]+)?)|([0-9]+):([0-5][0-9][.,][0-9]+))$"
 TWO_WAY = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # 1,234 is either a thousand times more, or not
 
 
@@ -47,6 +50,14 @@ def numbers_of(cells: pl.Series, mark: str) -> pl.Series:
     size = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_null(float("inf"))
     signed = pl.when(cell.str.contains(r"^[^0-9]*[-(]|[0-9.,]-")).then(-size).otherwise(size)
     return tidy.to_frame().select(pl.when(cell.str.contains(pattern(mark))).then(signed)).to_series()
+
+
+def seconds_of(cells: pl.Series) -> pl.Series:
+    """Of 1:05:30 or 5:30.2, and null for other cells: 5:30 could count hours or minutes."""
+    sign, *fields = cells.str.extract_groups(DURATION).struct.unnest()
+    sizes = [field.str.replace(",", ".").cast(pl.Float64).fill_null(0) for field in fields]
+    seconds = 3600 * sizes[0] + 60 * (sizes[1] + sizes[3]) + sizes[2] + sizes[4]
+    return seconds * (1 - 2 * sign.str.len_bytes().cast(pl.Float64))
 
 
 def units_of(numbers: pl.Series) -> pl.Series:

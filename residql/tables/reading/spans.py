@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from polars.exceptions import PolarsError
 
 from residql.engine.arrays import Integers
 from residql.errors import ResidqlError
+from residql.tables.reading.cells import is_comment
 from residql.tables.reading.content import Content, Stored, undecodable
 from residql.tables.reading.guess import Guess
 from residql.tables.reading.records import BrokenQuote, lines_of, records_of
@@ -22,13 +24,28 @@ from residql.tables.reading.tally import NONE, Seen
 from residql.words import counted
 
 
-class Dialect(NamedTuple):
+class Top(NamedTuple):
+    """A file's bytes above its second table."""
+
     content: Content
+    size: int
+
+    @property
+    def label(self) -> str:
+        return self.content.label
+
+    def read(self, start: int, end: int) -> bytes:
+        return self.content.read(start, min(end, self.size))
+
+
+class Dialect(NamedTuple):
+    content: Content | Top
     separator: str
     names: tuple[str, ...]  # one for each cell of a row
     named: int  # a row with fewer cells than this is short
     loose: bool  # whether cells are set off by spaces, which polars cannot parse
     encoding: str | None
+    commented: bool = False  # whether a line that starts with # may be a comment
 
 
 @dataclass(frozen=True)
@@ -57,7 +74,7 @@ class Span:
             return Flaw(undecodable(self.label, self.dialect.encoding))
         except BrokenQuote as broken:
             message = (
-                f'the quote that opens on line {self._line(broken.line):,} of "{self.label}" is not closed properly'
+                f'the quote that opens on line {self.line(broken.line):,} of "{self.label}" is not closed properly'
             )
             hint = 'close it; within a quoted cell, a quote is written twice ("")'
             return Flaw(ResidqlError(message, hint), cut_short=broken.at_end and self.end < self.dialect.content.size)
@@ -104,14 +121,34 @@ class Span:
 
     def _attempt(self, source: Path | bytes) -> dict[str, pl.Series] | None:
         """With the guessed types, or else as text. A whole file is not read twice: it is cut into parts instead."""
-        if isinstance(source, bytes) and source.find(b'"', len(self._top())) >= 0 and source.count(b'"') % 2:
+        if isinstance(source, bytes) and not self.repaired and not self._is_regular(source):
             return None
         for guesses in [self.guesses] if isinstance(source, Path) else [self.guesses, {}]:
             try:
-                return self._parse(source, guesses, self.dialect.names)
+                columns = self._parse(source, guesses, self.dialect.names)
             except PolarsError:
                 continue
+            return columns if self.repaired or not self._may_hide_rows(columns, isinstance(source, Path)) else None
         return None
+
+    def _is_regular(self, source: bytes) -> bool:
+        """Whether there is no comment, and every quote is in its place: polars lets an inch mark open a cell."""
+        if self.dialect.commented and b"\n#" in source:
+            return False
+        if source.find(b'"', len(self._top())) < 0:
+            return True
+        mark = rf"\x{{{ord(self.dialect.separator):x}}}"
+        cell = rf'(?:"(?:[^"]|"")*"\r?|[^"\n{mark}]*)'
+        return bool(pl.Series([source.decode()]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item())
+
+    def _may_hide_rows(self, columns: Mapping[str, pl.Series], unchecked: bool) -> bool:
+        """Whether a cell of several lines has a row's worth of separators; or, if quotes are `unchecked`, holds one."""
+        text = [cells for cells in columns.values() if cells.dtype == pl.String]
+        if unchecked:
+            return any(cells.str.contains_any(['"', "\n"]).any() for cells in text)
+        long = (cells.filter(cells.str.contains("\n", literal=True)) for cells in text)
+        counts = (cells.str.count_matches(self.dialect.separator, literal=True) for cells in long)
+        return any((count >= len(columns) - 1).any() for count in counts)
 
     def _source(self) -> Path | bytes:
         content = self.dialect.content
@@ -159,16 +196,22 @@ class Span:
         text, widths = io.StringIO(), []
         writer = csv.writer(text, delimiter=dialect.separator)
         for cells, line, _ in records_of(lines_of(dialect.content.read(self.start, self.end)), dialect.separator):
+            if (
+                dialect.commented
+                and is_comment(cells)
+                and (len(cells) != width or re.fullmatch(r"\W+( .*)?", cells[0]))
+            ):
+                cells = []
             if any(cells[width:]):
                 count = max(position for position, cell in enumerate(cells, 1) if cell)
-                message = f'line {self._line(line):,} of "{self.label}" has {count} cells'
+                message = f'line {self.line(line):,} of "{self.label}" has {count} cells'
                 hint = "put quotes round a cell that holds the separator, or `load ... with` `separator` or `header`"
                 raise ResidqlError(f"{message}, but the table has {counted(dialect.named, 'column')}", hint)
             writer.writerow(cells[:width])
             widths.append(len(cells))
         return self._top() + text.getvalue().encode(), np.array(widths, dtype=np.int64)
 
-    def _line(self, within: int) -> int:
+    def line(self, within: int) -> int:
         content, step = self.dialect.content, 1 << 24
         before = (content.read(at, min(at + step, self.start)).count(b"\n") for at in range(0, self.start, step))
         return sum(before) + within + 1

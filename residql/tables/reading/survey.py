@@ -1,7 +1,7 @@
 """The first pass over text files and sheets: counts each piece's rows and tallies its columns."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
@@ -59,6 +59,9 @@ class Sheet(NamedTuple):
     pieces: Sequence[Piece]
     whole: Piece | None  # all the pieces as one, which is quicker where the table is to be held
     notes: Sequence[str]
+    first_table: "Callable[[], Sheet | None] | None" = (
+        None  # searches the whole file for another table, and stops there
+    )
 
 
 class Contents(NamedTuple):
@@ -92,6 +95,26 @@ class ConvertedPart(NamedTuple):
 
 
 def survey(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: bool) -> Contents:
+    """A second table always leaves a trace, so only a file with such a trace is searched for one."""
+    try:
+        contents, regular = _contents(sheets, options, run, hold)
+    except ResidqlError:
+        if shorter := _first_tables(sheets):
+            return _contents(shorter, options, run, hold)[0]
+        raise
+    if regular or not (shorter := _first_tables(sheets)):
+        return contents
+    del contents
+    return _contents(shorter, options, run, hold)[0]
+
+
+def _first_tables(sheets: Sequence[Sheet]) -> list[Sheet] | None:
+    found = [sheet.first_table() if sheet.first_table else None for sheet in sheets]
+    return [first or sheet for first, sheet in zip(found, sheets, strict=True)] if any(found) else None
+
+
+def _contents(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: bool) -> tuple[Contents, bool]:
+    """Also says whether every row was full and every column usable."""
     names = _common_names(sheets)
     options = options._replace(text=tuple(_column_called(name, names) for name in options.text))
     tallies, short = dict.fromkeys(names, Tally()), NONE
@@ -128,7 +151,8 @@ def survey(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: boo
     parts = [ConvertedPart(cells.piece, count, judge.conversions, cells.columns) for cells, count in found]
     columns = {name: own.column for name, own in judge.conversions.items()}
     index = frozenset(names[:1]) if unnamed & columns.keys() == {names[0]} else frozenset()
-    return Contents(columns, parts, notes + judge.notes, index)
+    regular = not (blank or short.size or any(column.defect for column in columns.values()))
+    return Contents(columns, parts, notes + judge.notes, index), regular
 
 
 def _surveyed(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: bool) -> Iterator[_Surveyed]:

@@ -43,6 +43,7 @@ class Tally(NamedTuple):
     shortest: int = 99  # digits, of whole numbers and of those with zeros in front
     shortest_padded: int = 99
     levels: frozenset[str] | None = frozenset()  # the different cells of text; None once they are many
+    short_years: frozenset[tuple[str, int]] = frozenset()  # each with the way of reading that gives it
 
     def misfit(self, way: str) -> Seen:
         return self.misfits.get(way, self.present)
@@ -68,6 +69,7 @@ class Tally(NamedTuple):
             min(self.shortest, later.shortest),
             min(self.shortest_padded, later.shortest_padded),
             levels if levels is None or len(levels) <= _FEW_LEVELS else None,
+            self.short_years | later.short_years,
         )
 
 
@@ -113,7 +115,13 @@ def tally_of_text(column: pl.Series, options: ReadOptions) -> Tally:
     )
     words = frozenset(cells["cell"].head(FEW_WORDS + 1))
     tally = Tally(found.pop("present"), {"boolean": found.pop("boolean")}, kinds | found, words=words, levels=levels)
-    return _with_dates(_with_numbers(tally, cells), cells, options) if found["figures"].size else tally
+    if not found["figures"].size:
+        return tally
+    if cells["cell"].str.contains(numbers.DURATION).any():
+        tally = tally._replace(
+            misfits={**tally.misfits, **_seen(cells, {"duration": ~_CELL.str.contains(numbers.DURATION)})}
+        )
+    return _with_dates(_with_numbers(tally, cells), cells, options)
 
 
 def _with_numbers(tally: Tally, cells: pl.DataFrame) -> Tally:
@@ -162,6 +170,9 @@ def _with_dates(tally: Tally, cells: pl.DataFrame, options: ReadOptions) -> Tall
         ways |= dict.fromkeys(dates.ORDERS, standard)
     elif written.str.replace_all("[\u00a0\u202f]", " ").str.contains(dates.PATTERN).any():
         ways |= {order: dates.moments_of(written, order) for order in dates.ORDERS}
+    if cells.filter(_CELL.str.contains("^[0-9]{4}[-/][0-9]{2}$")).height == cells.height:
+        season = (_CELL.str.head(4).cast(pl.Int32) + 1) % 100 == _CELL.str.tail(2).cast(pl.Int32)
+        tally = tally._replace(kinds={**tally.kinds, **_seen(cells, {"season": season})})
     if not ways:
         return tally
     cells = cells.with_columns(**ways)
@@ -170,9 +181,14 @@ def _with_dates(tally: Tally, cells: pl.DataFrame, options: ReadOptions) -> Tall
     if standard is None and "day first" in ways:
         kinds["swappable"] = pl.min_horizontal(*dates.ORDERS) != pl.max_horizontal(*dates.ORDERS)
         kinds["zoned"] = _CELL.str.contains(dates.ZONED)
-        kinds["short year"] = _CELL.str.contains(dates.SHORT_YEAR) & ~_CELL.str.contains("^[^:]*[0-9]{4}")
+        kinds["quarter"] = _CELL.str.contains(dates.QUARTER)
+        kinds["month and number"] = _CELL.str.contains(dates.MONTH_AND_NUMBER)
     misfits = _seen(cells, {way: pl.col(way).is_null() for way in ways})
-    return tally._replace(misfits={**tally.misfits, **misfits}, kinds={**tally.kinds, **_seen(cells, kinds)})
+    short = {way: dates.has_short_year(written, way if way in dates.ORDERS else options.dates or "") for way in ways}
+    years = {(way, year % 100) for way in ways for year in ways[way].filter(short[way]).drop_nulls().dt.year().unique()}
+    return tally._replace(
+        misfits={**tally.misfits, **misfits}, kinds={**tally.kinds, **_seen(cells, kinds)}, short_years=frozenset(years)
+    )
 
 
 def _seen(cells: pl.DataFrame, kinds: Mapping[str, pl.Expr]) -> dict[str, Seen]:

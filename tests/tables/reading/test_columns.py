@@ -74,7 +74,7 @@ def test_the_usual_spellings_of_dates(load, cells):
         "2024-03-21T15:04:00",
         "2024-03-21 15:04",
         "3/21/2024 3:04 PM",
-        "2024-03-21T16:04:00+01:00",
+        "2024-03-21T15:04:00+01:00",
         "2024-03-21T15:04:00.000Z",
     ],
 )
@@ -206,3 +206,59 @@ def test_eight_digits_are_dates_where_the_name_says_so(load):
     assert found.columns["OrderDate"][-2:] == [date(2024, 2, 29), None]
     assert (found.types["batch"], found.types["date"]) == ("number", "number")
     assert '`batch` as numbers; if they are dates, `load ... with dates = "%Y%m%d"`' in found.notes
+
+
+@pytest.mark.parametrize(
+    "zone", ["-08:00", "+0530", " -0800", "-08", " PST", " GMT-8", " UTC+5:30", "-08:00[America/Los_Angeles]"]
+)
+def test_a_time_keeps_its_clock_whatever_its_zone(load, zone):
+    cells = [f"2024-01-05 20:00:00{zone}", f"2024-01-06 01:30:00{zone}"]
+    evening, night = datetime(2024, 1, 5, 20), datetime(2024, 1, 6, 1, 30)
+    assert load(table(cells)).columns["v"] == [evening, night]
+    assert load(table(cells), 'dates = "%Y-%m-%d %H:%M:%S%z"').columns["v"] == [evening, night]
+
+
+@pytest.mark.parametrize(
+    "years",
+    [range(1960, 1980), range(1926, 2024), range(1995, 2012), range(2025, 2046), range(1930, 1946), [1941, 1977, 2008]],
+)
+@pytest.mark.parametrize(("form", "option"), [("%d-%b-%y", ""), ("%m/%d/%y", ""), ("%d%m%y", 'dates = "%d%m%y"')])
+def test_two_digit_years_stay_together(load, years, form, option):
+    days = [date(year, 6, 15) for year in years]
+    loaded = load(table([day.strftime(form) for day in days]), option)
+    assert loaded.columns["v"] == days
+    assert f"{years[0]} to {years[-1]}" in loaded.notes
+
+
+def test_two_digit_years_of_more_than_a_century_are_refused(load):
+    assert "centuries cannot be told" in load(table([f"15-Jun-{year % 100:02}" for year in range(1900, 2020)])).notes
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%b-%Y", "%B %Y", "%b%Y", "%B, %Y", "%b-%y", "%b '%y", "%Y-%b", "%Y %b", "%Y-%m", "%Y/%m", "%m/%Y", "%YM%m"],
+)
+def test_a_month_is_its_first_day(load, form):
+    months = [date(year, month, 1) for year in (1981, 1982) for month in range(1, 13)]
+    assert load(table([month.strftime(form) for month in months])).columns["v"] == months
+
+
+@pytest.mark.parametrize("form", ["1981Q{}", "1981-Q{}", "1981 q{}", "Q{} 1981"])
+def test_a_quarter_is_its_first_day(load, form):
+    assert load(table([form.format(k) for k in (1, 2, 4)])).columns["v"] == [date(1981, m, 1) for m in (1, 4, 10)]
+
+
+@pytest.mark.parametrize("cells", [["Jun-01", "Jun-02", "Jun-03"], ["2009-10", "2010-11", "2011-12", "2012-13"]])
+def test_days_without_a_year_and_seasons_are_no_months(load, cells):
+    assert load(table(cells)).columns["v"] == cells
+
+
+def test_a_format_may_have_no_day(load):
+    assert load(table(["Jun-01", "Jun-02"]), 'dates = "%b-%y"').columns["v"] == [date(2001, 6, 1), date(2002, 6, 1)]
+
+
+def test_durations_are_seconds(load):
+    loaded = load(table(["0:25:00", "26:00:01.5", "5:30.25", "-0:00:10", "NA", "#SPILL!"]))
+    assert loaded.columns["v"] == [1500, 93601.5, 330.25, -10, None, None]
+    assert "in seconds" in loaded.notes
+    assert load(table(["0:25:00", "DNF", "0:26:00"])).types["v"] == "unusable"

@@ -1,0 +1,80 @@
+"""Tells apart the tables that stand one below another in a file or sheet."""
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+
+from residql.tables.reading.cells import Row, are_periods, at, filled, is_comment, is_name, is_value, is_word
+
+AHEAD = 6  # the rows that show whether one is a table's first
+
+
+def starts_table(rows: Sequence[Row], position: int, known: Row = ()) -> bool:
+    """Whether this row is set off from those above, and names the values below. `known` is another table's names."""
+    row, above = rows[position], rows[position - 1]
+    if filled(row) < 2 or not (filled(above) < 2 or len(above) < len(row) - 1 or filled(above) == 2 < filled(row)):
+        return False
+    periods = are_periods(row)
+    if is_comment(row) or (not periods and any(map(is_value, row))):
+        return False
+    below = [other for other in rows[position + 1 : position + AHEAD] if any(other)]
+    data = next((other for other in below if any(map(is_value, other))), None)
+    if data is None or filled(data) > len(row) + 1 or (periods and are_periods(data)):
+        return False
+    names = [at(row, place) for place, cell in enumerate(data) if is_value(cell) and (place or row[0])]
+    if not periods and not all(is_name(name) for name in names if name):
+        return False
+    if row[0] and any(at(other, 0) == row[0] for other in below if any(map(is_value, other))):
+        return False  # one of a group's rows, with words for its values
+    named = len(set(names) - {""})
+    titled = position > 1 and any(above) and not any(rows[position - 2])
+    return 2 * named > len(names) and (
+        named > 1 or titled or filled(row) != filled(known) or bool(set(names) & set(known))
+    )
+
+
+def next_table(rows: Sequence[Row], start: int, names: Row) -> int | None:
+    """The row of names of the next table, below the data that begins at `start`."""
+    data = next((position for position in range(start, len(rows)) if any(map(is_value, rows[position]))), len(rows))
+    return next((position for position in range(data + 1, len(rows)) if starts_table(rows, position, names)), None)
+
+
+def title_of(rows: Sequence[Row], names: int) -> int:
+    """The first row of the title above these names, if there is one."""
+    start = names
+    while start and names - start < AHEAD and any(rows[start - 1]) and filled(rows[start - 1]) < 2:
+        start -= 1
+    return start if start and not any(rows[start - 1]) else max(start, names - 1)
+
+
+def other_table_note(line: int) -> str:
+    return f"Left out another table, and all below it; `load ... with header = {line}` reads that one."
+
+
+def main_table(rows: Sequence[Row]) -> range:
+    """The rows of the first table that is no mere list of settings, or summary of a much larger one."""
+    starts = [0]
+    for position in range(1, len(rows)):
+        if starts_table(rows, position):
+            own = rows[starts[-1] : position]
+            top = next((row for row in own if filled(row) > 1), ())
+            same = _size(own) < 1 or starts_table(rows, position, top)
+            if same and any(any(map(is_value, row)) or filled(row) > 1 for row in own):
+                starts.append(position)
+    sections = [range(*ends) for ends in pairwise([*starts, len(rows)])]
+    if len(sections) == 1:
+        return sections[0]
+    sizes = [_size(rows[section.start : section.stop]) for section in sections]
+    return next(section for section, size in zip(sections, sizes, strict=True) if size >= min(max(sizes) / 3, 10))
+
+
+def _size(rows: Sequence[Row]) -> float:
+    """The longest run of rows that hold values. A label beside one value is likely a setting, and counts for little."""
+
+    def weight(row: Row) -> float:
+        values = sum(map(is_value, row[:200]))
+        return (
+            0 if not values or is_comment(row) else 0.05 if values == 1 and is_word(row[0]) and filled(row) < 4 else 1
+        )
+
+    weights = (weight(row) for row in rows if any(row))
+    return max((sum(run) for _, run in groupby(weights, bool)), default=0)
