@@ -5,7 +5,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from residql.engine.fold import WORKERS
+
 _ASSUMED = 8e9
+# Libraries, and each thread's stack and heap, take up addresses without using memory.
+_RESERVED, _RESERVED_FOR_A_CORE = 1_100_000_000, 300_000_000
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -15,8 +19,10 @@ def memory_allowed() -> float:
         return _ASSUMED
     import resource
 
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), resource.getrlimit(resource.RLIMIT_DATA)[0]]
+    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+        reserved = _RESERVED + _RESERVED_FOR_A_CORE * WORKERS
+        limits.append(max(addresses - reserved, addresses // 32))
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # absent, or "max"
             limits.append(int(Path(path).read_text()))
