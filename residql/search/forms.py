@@ -115,7 +115,7 @@ def _polynomial(line: Form, degree: int, surcharge: float = 0.0) -> Form:
     (base,) = line.variables
     variables = (base, *(power(base, exponent) for exponent in range(2, degree + 1)))
     kind = "square" if degree == 2 else "cube"
-    return Form(kind, variables, lambda: np.cumprod(line.columns.repeat(degree, axis=0), axis=0), surcharge, line)
+    return Form(kind, variables, lambda: line.columns ** np.arange(1.0, degree + 1)[:, None], surcharge, line)
 
 
 def _splines(expr: Expr, line: Form, distinct: int, surcharge: float = 0.0) -> Iterator[Form]:
@@ -129,7 +129,8 @@ def _splines(expr: Expr, line: Form, distinct: int, surcharge: float = 0.0) -> I
         slack = min(math.sqrt(len(x)) / 2, last / size / 4)
         if (ordered[(places[1:] - slack).astype(int)] > ordered[(places[:-1] + slack).astype(int)]).all():
             spline = NaturalSpline(np.interp(places, np.arange(len(x)), ordered))
-            yield Form("spline", (call("spline", expr, size),), lambda s=spline: s.basis(x).T, surcharge, line)  # type: ignore[misc]
+            extra = surcharge + 3 * (size == 2)  # the smallest is nearly a parabola, which is easier to read
+            yield Form("spline", (call("spline", expr, size),), lambda s=spline: s.basis(x).T, extra, line)  # type: ignore[misc]
 
 
 def _breaks(expr: Expr, x: Floats, line: Form) -> Iterator[Form]:
@@ -147,7 +148,7 @@ def _breaks(expr: Expr, x: Floats, line: Form) -> Iterator[Form]:
         for kind, added in (("hinge", beyond), ("jump", Number(1.0))):
 
             def build(knot: float = knot, jumps: bool = kind == "jump") -> Floats:
-                return np.vstack([line.columns, _standard((x > knot) * (1.0 if jumps else x - knot), True)])
+                return np.vstack([line.columns, _standard(np.where(x > knot, 1.0 if jumps else x - knot, 0.0), True)])
 
             yield Form(kind, (*line.variables, call("if", past, added, 0)), build, straight=line)
 

@@ -234,8 +234,7 @@ def test_before_and_after_agree_with_compare():
 def test_the_text_gives_steps_reasons_the_statement_and_a_warning():
     text = shown("fit buchanan ~ bush on florida without rows 50; improve")
     expected = [
-        "1. Model log(buchanan) in place of buchanan. The spread is more even",
-        "2. Use log(bush) in place of bush. Each doubling of bush",
+        "1. Model log(buchanan) in place of buchanan and use log(bush) in place of bush. The spread is more even",
         "before (m1) after (m2)",
         "no longer finds a problem with variance",
         "fit log(buchanan) ~ log(bush) on florida without rows 50",

@@ -1,29 +1,28 @@
 """What `improve` returns."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from residql.diagnose.finding import Finding
 from residql.model.model import Model
-
-StepKind = Literal["response", "predictor", "interaction", "variance", "method"]
+from residql.search.moves import MoveKind
 
 
 class Step(NamedTuple):
-    kind: StepKind
+    kind: MoveKind
     change: str
     reason: str
     formula: str  # once this step is taken
     statement: str  # the `refit` that takes it
 
 
-class Candidate(NamedTuple):
+class Revision(NamedTuple):
     """The model as it was, or the best revision on one scale of the response."""
 
     formula: str
     statement: str
     score: float  # its deviance on rows left out and the price of its changes, less the original's; lower is better
-    problems: tuple[str, ...] | None  # None where it was too far behind to be rechecked
+    problems: tuple[str, ...] | None  # None unless it is the original or the one chosen
     chosen: bool
     note: str | None  # why a better score did not win
 
@@ -50,7 +49,7 @@ class Improvement:
     steps: tuple[Step, ...]
     before: Figures
     after: Figures
-    rows: tuple[Candidate, ...]
+    rows: tuple[Revision, ...]
     remaining: tuple[Finding, ...]  # what `check` still calls a problem, or cannot settle
     suggestions: tuple[Finding, ...]  # unused columns that might help
     notes: tuple[str, ...]

@@ -1,0 +1,196 @@
+"""The one ranking of the edits that would improve a model. `check` offers the first, and `improve` takes them all."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from residql.engine.lazy import cached
+from residql.model.model import Model
+from residql.model.spec import ModelSpec
+from residql.search.auxiliary import Auxiliary
+from residql.search.candidates import Candidate, Candidates
+from residql.search.climb import Change, Screen, best_of
+from residql.search.edits import adding, power
+from residql.search.evidence import Evidence, evidence_of, gather
+from residql.search.forms import as_variable, curves
+from residql.search.order import order_of
+from residql.search.ranking import Finalist, ranked
+from residql.search.rows import Predictor, once_per_model
+from residql.search.scoring import Scorer
+from residql.search.significance import CLEAR
+from residql.search.spread import Spread, find_spread
+from residql.search.strays import Strays
+from residql.syntax.expressions import Binary, Expr
+
+MoveKind = Literal["response", "predictor", "interaction", "variance", "method"]
+
+_ROWS, _ROWS_A_COLUMN = 2500, 4
+_SPREAD_RATIO = 1.6  # the least that is worth modelling
+# The forms open to a variance model, each with the further share of the log SD that it must follow.
+_SPREAD_FORMS = {"line": 0.0, "log": 0.02, "root": 0.05, "square": 0.25}
+_SWAYED = 0.8  # strays are set aside if the residual SD is under this share without them
+
+
+class Move(NamedTuple):
+    kind: MoveKind
+    spec: ModelSpec
+    candidate: Candidate  # the model's own, where the move brings in a column that the model lacks
+
+
+class Search:
+    """Nothing is computed until it is asked for."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, whole = evidence, evidence.cases
+        cases = whole.thinned(max(_ROWS, _ROWS_A_COLUMN * int(whole.x.any(axis=1).sum())))
+        keep, whitener = evidence.strays.others(whole.drawn), evidence.base.whitener
+        if evidence.raw.keeping(keep).sigma > _SWAYED * evidence.raw.sigma:
+            keep = whole.drawn
+        for code in evidence.codes:
+            keep = Strays(code.positions).others(keep)
+        if cases is not whole:
+            keep = keep[np.isin(whole.places, cases.places)]
+            group = evidence.dependence.group
+            whitener = (
+                whitener
+                and gather(
+                    cases, order_of(cases), cases.predictor(group.expr) if group and group.expr else None
+                ).base.whitener
+            )
+        self.cases, self.candidates = cases, Candidates(cases)
+        self.scorer = Scorer(self.candidates, keep, whitener)
+        self.offered: dict[ModelSpec, Move] = {}  # every fix so far
+
+    @cached
+    def finalists(self) -> list[Finalist]:
+        """The best candidate on each scale, the best first."""
+        with np.errstate(all="ignore"):
+            return ranked(self.scorer)
+
+    @np.errstate(all="ignore")
+    def fixes(self, concern: str, among: Sequence[Predictor] = ()) -> list[Move]:
+        """For a fault in these predictors. A better scale for the response comes first, whatever the fault."""
+        goal, start = self.finalists[0].candidate, self.candidates.start
+        found = [self._rescaling(goal)] if goal.scale is not start.scale else []
+        if concern == "variance":
+            found += self._spreading(start, among)
+        elif concern in ("linearity", "interaction") and among:
+            found += self._reshaping(concern, among)
+        self.offered |= {move.spec: move for move in found}
+        return found
+
+    @np.errstate(all="ignore")
+    def path(self, goal: Candidate, first: Move | None = None, spread: bool = True) -> list[Move]:
+        """The moves that lead to `goal`: the scale, then curves and products by their worth, and then the spread."""
+        now = start = self.candidates.start
+        moves = [self._rescaling(goal)] if goal.scale is not start.scale else [first] if first else []
+        if moves:
+            now = moves[0].candidate
+        curves = [Change(0, at, form) for at, form in enumerate(goal.forms) if form is not now.forms[at]]
+        curves = [own for own in curves if own.form is not start.forms[own.part]]  # type: ignore[index]
+        products = [Change(0, product) for product in goal.products if product not in now.products]
+        for changes in (curves, products):
+            scores = {own: self._score(own.applied(now)) for own in changes if len(changes) > 1}
+            for change in sorted(changes, key=lambda own: scores.get(own, 0)):
+                now = change.applied(now)
+                moves.append(self._move("predictor" if change.form else "interaction", now))
+        answered = (sandwich := self.cases.model.sandwich) and "variance" in sandwich.answers
+        return moves if now.spread or answered or not spread else moves + self._spreading(now)
+
+    def _score(self, candidate: Candidate) -> float:
+        return scored.score if (scored := self.scorer(candidate)) else np.inf
+
+    def _move(self, kind: MoveKind, candidate: Candidate) -> Move:
+        return Move(kind, self.candidates.spec(candidate), candidate)
+
+    def _rescaling(self, goal: Candidate) -> Move:
+        """Both sides at once: the new scale, with every log or root that stands in for a predictor there."""
+        forms = []
+        for form, own in zip(goal.forms, self.candidates.start.forms, strict=True):
+            single = form.straight or form
+            forms.append(single if single.kind != "line" or form is single else own)
+        rescaled = Candidate(goal.scale, tuple(forms))
+        return self._move("response" if goal.scale.family.is_normal else "method", rescaled)
+
+    def _reshaping(self, concern: str, among: Sequence[Predictor]) -> list[Move]:
+        """As the best candidate on the model's own scale has it, or else the best change, even if it does not pay."""
+        candidates, scorer, now = self.candidates, self.scorer, self.candidates.start
+        places = [candidates.position(predictor) for predictor in among]
+        if None in places:
+            return list(self._bringing_in(concern, among))
+        on_own_scale = (own.candidate for own in self.finalists if own.candidate.scale is now.scale)
+        goal, screen = next((own for own in on_own_scale if own != now), now), Screen(scorer, scorer.start, np.inf)
+        known = [at for at in places if at is not None]
+        if concern == "interaction":
+            choices = [screen.crossings(*sorted(known[:2]))] if len(set(known)) > 1 else []
+        else:
+            choices = [[Change(0, at, goal.forms[at])] for at in known if goal.forms[at] is not now.forms[at]]
+            choices = choices or [screen.forms(known[0], thorough=True)]
+        for changes in choices:
+            if best := best_of(scorer, scorer(now) or scorer.start, changes):
+                now = best.candidate
+        kind: MoveKind = "predictor" if concern == "linearity" else "interaction"
+        return [] if now == candidates.start else [self._move(kind, now)]
+
+    def _bringing_in(self, concern: str, among: Sequence[Predictor]) -> Iterator[Move]:
+        cases = self.cases
+        exprs = [as_variable(own.expr) for own in among if own.expr and cases.complete(own.expr)]
+        if len(exprs) == len(among):
+            fresh = [expr for expr, own in zip(exprs, among, strict=True) if self.candidates.position(own) is None]
+            if concern == "linearity":
+                yield Move("predictor", adding(cases.model.spec, fresh[0], power(fresh[0], 2)), self.candidates.start)
+            else:
+                yield Move(
+                    "interaction", adding(cases.model.spec, *fresh, Binary(":", *exprs[:2])), self.candidates.start
+                )
+
+    def _spreading(self, candidate: Candidate, among: Sequence[Predictor] = ()) -> list[Move]:
+        """`using variance(...)` of what the candidate's spread follows, where it can have one and that matters."""
+        cases, spec = self.cases, self.candidates.spec(candidate)
+        if (spec.estimator and spec.estimator.function != "variance") or not (scored := self.scorer(candidate)):
+            return []
+        if among:  # the fault was found with the rest allowed for, so the rest is allowed for here
+            goal = next(own.candidate for own in self.finalists if own.candidate.scale is candidate.scale)
+            scored = self.scorer(goal) or scored
+        if spec.estimator and candidate.scale.kind == "own":
+            scored = self.scorer(scored.candidate, scored, self.scorer.prior / self.scorer.root_weights) or scored
+        named = [cases.predictor(own.expr) for own in among if own.expr and cases.complete(own.expr)]
+        drivers = named if named and len(named) == len(among) else list(dict.fromkeys([*named, *cases.predictors]))
+        drivers = [own for own in drivers if len(own.levels) <= cases.size / 8]
+        spread = find_spread(cases, scored.fit, drivers, 1.01 if among else CLEAR["variance"], judged=self.scorer.keep)
+        if spread.scale is None or (spread.ratio < _SPREAD_RATIO and not among):
+            return []
+        known = spec.estimator.arguments if spec.estimator else ()
+        found = (term for driver in spread.drivers for term in self._spread_terms(driver, spread))
+        terms = tuple(term for term in found if term not in known)
+        return [self._move("variance", candidate._replace(spread=terms))] if terms else []
+
+    def _spread_terms(self, driver: Predictor, spread: Spread) -> tuple[Expr, ...]:
+        """The driver, its log or its root, whichever best follows the log SD. A square only where that turns."""
+        assert driver.expr is not None
+        assert spread.scale is not None
+        forms = [] if driver.levels else list(curves(driver, self.cases.extent(driver.expr)))
+        if not forms:
+            return (driver.expr,)
+        others = [own.contrasts for own in spread.drivers if own is not driver]
+        base = Auxiliary(np.vstack([np.ones(len(spread.scale)), *others]), np.log(spread.scale), self.cases.drawn)
+        shares = {own: base.gain(own.columns).share for own in forms if own.kind in _SPREAD_FORMS}
+        return max(shares, key=lambda own: shares[own] - _SPREAD_FORMS[own.kind]).variables
+
+
+@once_per_model
+def search_of(model: Model) -> Search:
+    with np.errstate(all="ignore"):
+        return Search(evidence_of(model))
+
+
+def fixes(evidence: Evidence, concern: str, among: Sequence[Predictor] = ()) -> list[Move]:
+    """The best first. `among` are the predictors at fault: by default, those that the evidence shows clearly."""
+    if not among and concern == "variance":
+        among = evidence.spread.drivers
+    elif not among:
+        features = sorted((own for own in evidence.features if own.concern == concern), key=lambda own: own.p_value)
+        clear = [own for own in features if own.p_value < CLEAR[concern]] or features[:1]
+        among = [predictor for own in sorted(clear, key=lambda own: -own.share) for predictor in own.predictors]
+    return search_of(evidence.cases.model).fixes(concern, among)

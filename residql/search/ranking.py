@@ -1,0 +1,82 @@
+"""Finds the best candidate on each scale of the response, and ranks them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.search.candidates import Candidate
+from residql.search.climb import climb
+from residql.search.scales import Scale
+from residql.search.scoring import Scored, Scorer, robust_deviance
+from residql.search.significance import CLEAR
+from residql.search.spread import find_spread
+
+AS_GOOD = 1.02  # a ratio of held-out errors that is no worse to speak of
+_SHAPE_SHARE, _MOST_FOR_SHAPE = 0.3, 8.0
+
+
+class Finalist(NamedTuple):
+    candidate: Candidate
+    score: float  # less that of the model as it stands; lower is better
+    error: float  # its RMSE on rows left out, over that of the model as it stands
+
+
+def best_on(scorer: Scorer, scale: Scale) -> Scored | None:
+    """Tries logs and roots before any curve. Where the spread is then uneven, it climbs again under weights."""
+    candidates, best = scorer.candidates, scorer.start
+    if scale.kind != "own":
+        start = candidates.start._replace(scale=scale)
+        starts = [start]
+        if scale.multiplies and len(start.forms) < 16:
+            logs = (next((form for form in own.forms if form.kind == "log"), own.own) for own in candidates.effects)
+            starts.append(start._replace(forms=tuple(logs)))
+        if not (scored := [own for own in map(scorer, dict.fromkeys(starts)) if own]):
+            return None
+        best = climb(scorer, min(scored, key=lambda own: own.score), plain=True)
+    if scale.is_odd:
+        return best
+    best = climb(scorer, best)
+    sd = find_spread(scorer.cases, best.fit, gate=CLEAR["variance"], judged=scorer.keep).scale
+    if sd is not None:
+        weighted = scorer(best.candidate, best, sd)
+        if weighted and weighted.deviance < best.deviance:
+            return climb(scorer, weighted)
+    return best
+
+
+def ranked(scorer: Scorer) -> list[Finalist]:
+    """The best first, with the model as it stands among them.
+
+    Scales meet on the errors of their means, in the response's own units, since a likelihood would bend a straight mean
+    merely to cure a fan or a skew. The likelihood then adds a bounded amount, which settles the close cases.
+    """
+    cases, keep = scorer.cases, scorer.keep
+    found = [scorer.start, *filter(None, (best_on(scorer, scale) for scale in scorer.candidates.scales))]
+    found = list({own.candidate: own for own in found}.values())
+    even = [own if own.sd is None else scorer(own.candidate, own) or own for own in found]
+    y, prices = cases.response, np.array([own.score - scorer.weight * own.deviance for own in found])
+    # The written model may well not follow the spread, so that counts by half.
+    deviances = np.array([own.deviance + other.deviance for own, other in zip(found, even, strict=True)]) / 2
+    jacobians = np.array([own.candidate.scale.log_jacobian(y[keep]) for own in found])
+    shapes = np.nan_to_num(scorer.weight * (deviances - 2 * jacobians) + prices, nan=np.inf)
+    sd = _sd_in_own_units(scorer, found[int(np.argmin(shapes))])
+    squares = (((y - scorer.means(own)) / sd)[keep] ** 2 + 1e-18 * np.var(y / sd) for own in found)
+    scores = scorer.weight * np.array([robust_deviance(own)[0] for own in squares]) + prices
+    scores += np.minimum(_SHAPE_SHARE * (shapes - shapes.min()), _MOST_FOR_SHAPE)
+    errors = np.array([np.sqrt(np.mean(((y - scorer.means(own)) * scorer.prior)[keep] ** 2)) for own in even])
+    finalists = map(
+        Finalist, (own.candidate for own in found), (scores - scores[0]).tolist(), (errors / errors[0]).tolist()
+    )
+    usable = [own for at, own in enumerate(finalists) if not at or math.isfinite(own.score + own.error)]
+    return sorted(usable, key=lambda own: (own.error > AS_GOOD, own.score))
+
+
+def _sd_in_own_units(scorer: Scorer, scored: Scored) -> Floats:
+    """Bounded below, lest a few rows that are fitted almost exactly count for everything."""
+    scale = scored.candidate.scale
+    level = scale.chain.inverse(np.clip(scored.linear, *np.quantile(scored.linear, [0.05, 0.95])))
+    sd = np.sqrt(scale.family.variance(level)) / np.abs(scale.transform.slope(level))
+    sd = sd if scored.sd is None else sd * scored.sd
+    return np.maximum(sd, np.sqrt(np.mean(sd**2)) / 4) / scorer.prior

@@ -1,0 +1,158 @@
+"""Scores candidates: the deviance of rows left out, plus the price of every change. Lower is better.
+
+Each row is predicted from the others, so a term that only serves to reach a far row gains nothing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Mask
+from residql.search.auxiliary import Auxiliary, Whitener
+from residql.search.candidates import Candidate, Candidates
+from residql.search.scales import Scale
+
+# Evidence grows with the rows only up to about this many, so that a change must be large as well as real.
+_CONVINCING_ROWS = 1500
+COLUMN_PRICE = 2.5
+_PRODUCT_PRICE = 7.0
+_CURVED_PRODUCT_PRICE = 3.0
+_CLUTTER_PRICE = 1.0  # for each curve or product that is there already
+_LOG_LOG_REBATE = 2.5
+_REACH_PRICE, _USUAL_REACH = 4.0, 3.5
+_ROWS_A_COLUMN, _CROWDING_PRICE = 3.5, 8.0
+_FAR = 3.0  # in SDs, past which an error counts by its log
+_ITERATIONS = 8
+
+
+class Scored(NamedTuple):
+    candidate: Candidate
+    fit: Auxiliary
+    places: dict[object, slice]  # of each of `Candidates.blocks`, among the fit's columns
+    sd: Floats | None  # each row's relative SD, where the fit allows for an uneven spread
+    linear: Floats
+    left_out: Floats  # each row's linear predictor, from the other rows
+    unexplained: float  # the fitted rows' own sum of squares, or deviance
+    deviance: float  # on its own scale
+    score: float  # compares with others of the same scale and `sd`
+
+
+def robust_deviance(squares: Floats, far: float = _FAR) -> tuple[float, float]:
+    """The deviance and variance of errors that are normal in the middle, with tails so long that no one row decides."""
+    variance, far = max(squares.sum() / len(squares), 1e-300), far**2
+    for _ in range(50):
+        if not (beyond := squares[squares > far * variance]).size:
+            break
+        inner = squares[squares <= far * variance].sum() / max(len(squares) - far * len(beyond), len(squares) / 2)
+        if inner > 0.999 * variance:
+            break
+        variance = max(inner, 1e-300)
+    beyond = squares[squares > far * variance] / variance
+    loss = np.minimum(squares, far * variance).sum() / variance + far * np.log(beyond / far).sum()
+    return len(squares) * math.log(variance) + float(loss), variance
+
+
+class Scorer:
+    """Fits and scores on the `keep` rows."""
+
+    def __init__(self, candidates: Candidates, keep: Mask, whitener: Whitener | None = None) -> None:
+        self.candidates, self.cases, self.keep, self._whitener = candidates, candidates.cases, keep, whitener
+        cases, model = self.cases, candidates.model
+        weights = model.weights(cases.block)
+        self.prior = np.ones(len(cases.rows)) if weights is None else np.sqrt(weights)
+        self.root_weights = np.ones(len(cases.rows)) if cases.root_weights is None else cases.root_weights
+        self._offset = cases.fitted.linear - cases.fitted.x @ model.coefficients
+        self._own: tuple[int, int, int] | None = None
+        start = self(candidates.start)
+        assert start is not None
+        self._own = _size(start.fit)
+        self.start = start._replace(score=self.weight * start.deviance + self.price(candidates.start, 0))
+
+    @property
+    def weight(self) -> float:
+        """What a unit of deviance counts for. With few rows to spare, a deviance overstates the evidence."""
+        n = self.cases.size
+        return max(n - (self._own or (0,))[0] - 1, 1) / math.hypot(n, n * n / _CONVINCING_ROWS)
+
+    def price(self, candidate: Candidate, added: int) -> float:
+        """Of the changes, and of `added` columns. The best of many choices gains `2 log(choices)` by chance."""
+        count, multiplies = len(candidate.forms), candidate.scale.multiplies
+        total, clutter = candidate.scale.price, len(candidate.products)
+        for form, effect in zip(candidate.forms, self.candidates.effects, strict=True):
+            if form is not effect.own:
+                rebate = _LOG_LOG_REBATE * (multiplies and form.kind == "log")
+                total += form.price + (max(2 * math.log(count / 3), 0) if not rebate else -rebate)
+                clutter += bool(form.straight)
+            if multiplies and effect.free and not effect.predictor.levels and effect.predictor.distinct > 2:
+                total += _REACH_PRICE * max(math.log(form.reach / _USUAL_REACH), 0)
+        for product in candidate.products:
+            total += _PRODUCT_PRICE + 2 * math.log(count * (count - 1) / 6) + _CURVED_PRODUCT_PRICE * product.curved
+        for pair in self.candidates.own_pairs:  # a spline takes the place of a line in the model's own products too
+            total += _CURVED_PRODUCT_PRICE * sum(candidate.forms[at].kind == "spline" for at in pair)
+        own = self._own[0] if self._own else 0
+        crowding = max(own + added - max(own, int((self.cases.size + 0.5) / _ROWS_A_COLUMN)), 0)
+        # On the model's own scale its terms are the user's choice, so to drop one earns nothing.
+        added = max(added, 0) if candidate.scale.kind == "own" else added
+        return total + COLUMN_PRICE * added + _CROWDING_PRICE * crowding + _CLUTTER_PRICE * clutter * (clutter - 1) / 2
+
+    def added(self, scored: Scored) -> int:
+        return scored.fit.solution.rank - self._own[0] if self._own else 0
+
+    def __call__(self, candidate: Candidate, near: Scored | None = None, sd: Floats | None = None) -> Scored | None:
+        """None if these rows cannot support the candidate. `near` is a like one on the same scale."""
+        cases, scale, blocks = self.cases, candidate.scale, self.candidates.blocks(candidate)
+        stops = np.cumsum([len(block) for block in blocks.values()]).tolist()
+        places = {key: slice(stop - len(block), stop) for (key, block), stop in zip(blocks.items(), stops, strict=True)}
+        columns = cases.weighted(np.concatenate(list(blocks.values())))
+        y, family = scale.transform.forward(cases.response), scale.family
+        keep, linear = self.keep, near.linear if near else self._first_guess(scale, y)
+        for _ in range(_ITERATIONS):
+            root = self.prior if sd is None else self.prior / sd
+            precision = root if (own := family.root_weights(linear)) is None else root * own
+            working = y if family.is_normal else linear + family.working_residual(y, linear)
+            relative = self.root_weights / precision
+            response = cases.weighted(working - self._offset)
+            fit = Auxiliary(columns, response, keep, None if (relative == 1).all() else relative, self._whitener)
+            before, linear = linear, working - (response - fit.explained) / self.root_weights
+            if not np.isfinite(linear).all():
+                return None
+            if family.is_normal or np.sum((precision * (linear - before))[keep] ** 2) < 0.1 * fit.sigma**2:
+                break
+        errors, unexplained = fit.left_out, fit.sse
+        if not family.is_normal:
+            errors = np.sign(working - linear) * np.sqrt(np.maximum(family.deviance(y, linear), 0)) * root
+            errors = (self._whitener(errors, keep) if self._whitener else errors) * fit.free
+            errors, unexplained = errors / np.maximum(1 - fit.leverage, 1e-8), float(errors[keep] @ errors[keep])
+        # Rounding error is no evidence: designs that fit exactly all score alike.
+        floor = (1e-9 * np.std(y * root) + 1e-14 * np.abs(y * root).mean()) ** 2
+        deviance = robust_deviance(errors[keep] ** 2 + floor)[0]
+        deviance += 0.0 if sd is None else 2 * float(np.log(sd[keep]).sum())
+        rank, idle, pinned = _size(fit)
+        if self._own and (idle > self._own[1] or pinned > self._own[2] or rank > max(self._own[0], cases.size - 5)):
+            return None
+        if self._own and not math.isfinite(deviance):
+            return None
+        score = self.weight * deviance + self.price(candidate, rank - self._own[0] if self._own else 0)
+        left_out = working - fit.left_out / precision
+        return Scored(candidate, fit, places, sd, linear, left_out, unexplained, deviance, score)
+
+    def _first_guess(self, scale: Scale, y: Floats) -> Floats:
+        if scale.kind == "own":
+            return self.cases.fitted.linear
+        return scale.family.link.forward((y + y.mean()) / 2)
+
+    def means(self, scored: Scored) -> Floats:
+        """Each row's mean from the other rows, in the response's own units, by Duan's smearing."""
+        scale = scored.candidate.scale
+        if not scale.transform.bends:
+            return scale.chain.inverse(scored.left_out)
+        sd = 1 / self.prior if scored.sd is None else scored.sd / self.prior
+        errors = np.sort(((scale.transform.forward(self.cases.response) - scored.linear) / sd)[scored.fit.keep])
+        slices = np.array_split(errors, min(len(errors), 16))
+        return sum(scale.chain.inverse(scored.left_out + sd * own.mean()) * len(own) for own in slices) / len(errors)  # type: ignore[return-value]
+
+
+def _size(fit: Auxiliary) -> tuple[int, int, int]:
+    """The rank, the columns that repeat others, and the rows that the fit must pass through."""
+    return fit.solution.rank, len(fit.columns) - fit.solution.rank, int(np.count_nonzero(~fit.free))
