@@ -55,7 +55,7 @@ def main(arguments: list[str] | None = None) -> int:
     console = Console(as_json="--json" in arguments)
     try:
         try:
-            with interrupts.handled(), ExitStack() as closing:
+            with interrupts.ending_cleanly(), interrupts.handled(), ExitStack() as closing:
                 return _run(_options(arguments), console, closing)
         except ResidqlError as error:
             return console.refuse(error)

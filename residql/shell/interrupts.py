@@ -1,10 +1,37 @@
-"""Makes Ctrl-C safe, and heard, at any moment."""
+"""Makes Ctrl-C, and a request to end, safe and heard at any moment. Only the command may, since it owns its process."""
 
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+
+
+class _Ended(SystemExit):
+    """Unwinds the stack, which removes any half-written file. Nothing on the way takes a SystemExit for an error."""
+
+
+@contextmanager
+def ending_cleanly() -> Iterator[None]:
+    """SIGTERM and SIGHUP still end the process, but after it has tidied up. A second one ends it at once."""
+    known = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
+    numbers = [number for number in known if signal.getsignal(number) is signal.SIG_DFL]  # nohup ignores SIGHUP
+    received: list[int] = []
+
+    def on_signal(number: int, frame: FrameType | None) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        received.append(number)
+        raise _Ended(128 + number)
+
+    for number in numbers:
+        signal.signal(number, on_signal)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """Rows to files, a batch at a time."""
 
-import gzip
 import io
+import threading
+import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from itertools import chain
@@ -22,6 +24,7 @@ Batches = Iterator[pl.DataFrame]
 Writer = Callable[[Batches, BinaryIO], None]
 
 _BATCH_ROWS = 65_536
+_GZIP_FRAMING = 16 + zlib.MAX_WBITS
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠]\s*\S)"
 _SIGNED_NUMBER = r"^[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 
@@ -78,23 +81,28 @@ def _inert(series: pl.Series) -> pl.Series:
     return ("'" + series).zip_with(live & ~series.str.contains(_SIGNED_NUMBER), series)
 
 
-def _delimited(batches: Batches, file: BinaryIO, separator: str) -> None:
-    def put(frame: pl.DataFrame) -> None:
+def _lines(batches: Batches, separator: str) -> Iterator[bytes]:
+    def spelled(frame: pl.DataFrame) -> bytes:
         text = io.BytesIO()
         cells = by_column(frame, lambda series: _inert(flat(series)))
         cells.write_csv(text, include_header=False, separator=separator)
-        file.write(text.getvalue())
+        return text.getvalue()
 
     first = next(batches)
     if first.width:
-        put(pl.DataFrame({str(at): [name] for at, name in enumerate(first.columns)}))
-        for batch in chain([first], batches):
-            put(batch)
+        yield spelled(pl.DataFrame({str(at): [name] for at, name in enumerate(first.columns)}))
+        yield from map(spelled, chain([first], batches))
+
+
+def _delimited(batches: Batches, file: BinaryIO, separator: str) -> None:
+    file.writelines(_lines(batches, separator))
 
 
 def _zipped(batches: Batches, file: BinaryIO, separator: str) -> None:
-    with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
-        _delimited(batches, cast(BinaryIO, packed), separator)
+    """A GzipFile keeps a buffer, which it would try to write again after a failure, and complain."""
+    packer = zlib.compressobj(3, wbits=_GZIP_FRAMING)
+    file.writelines(map(packer.compress, _lines(batches, separator)))
+    file.write(packer.flush())
 
 
 def _json(batches: Batches, file: BinaryIO) -> None:
@@ -134,20 +142,24 @@ def _parquet(batches: Batches, file: BinaryIO) -> None:
     """polars pulls the batches on a thread of its own, which must be handed the time limit."""
     from polars.io.plugins import register_io_source
 
-    first, context = next(batches), copy_context()
+    first, context, stopped = next(batches), copy_context(), threading.Event()
 
     def source(*_: object) -> Batches:
         yield first
-        while (batch := context.run(next, batches, None)) is not None:
+        while not stopped.is_set() and (batch := context.run(next, batches, None)) is not None:
             yield batch
 
     relay = _Relay(file)
-    try:
-        # The default, zstd, takes three times as long over columns of floats.
-        register_io_source(source, schema=first.schema).sink_parquet(cast(BinaryIO, relay), compression="snappy")
-    finally:
-        if relay.failure:
-            raise relay.failure
+    sink = register_io_source(source, schema=first.schema).sink_parquet
+    # This thread only waits, so that it hears a signal at once.
+    with ThreadPoolExecutor(1) as writer:
+        try:
+            # The default, zstd, takes three times as long over columns of floats.
+            writer.submit(sink, cast(BinaryIO, relay), compression="snappy").result()
+        finally:
+            stopped.set()
+            if relay.failure:
+                raise relay.failure
 
 
 def _excel(batches: Batches, file: BinaryIO) -> None:

@@ -5,6 +5,9 @@ from io import BytesIO
 from itertools import chain
 from typing import Any
 
+import residql.display.plots.backend  # noqa: F401
+
+# isort: split
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as Scale
 from matplotlib.axis import XAxis
@@ -164,10 +167,13 @@ def show_window(plot: Plot) -> None:
     """Returns when the window is closed."""
     from matplotlib import pyplot
 
-    figure = pyplot.figure()
+    hint = 'leave `window` out to draw in the terminal, or add `to "plot.png"`'
+    try:
+        figure = pyplot.figure()
+    except ImportError as error:
+        raise ResidqlError(f"no window can be opened with matplotlib's backend: {error}", hint) from None
     try:
         if figure.canvas.required_interactive_framework is None:
-            hint = 'leave `window` out to draw in the terminal, or add `to "plot.png"`'
             raise ResidqlError("no window can be opened, for want of a display or of Tk, Qt or GTK", hint)
         figure_of(plot, figure)
         pyplot.show(block=True)
