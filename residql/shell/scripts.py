@@ -6,11 +6,9 @@ from typing import BinaryIO, NamedTuple
 
 from residql import limits
 from residql.errors import ResidqlError
+from residql.tables.endings import FORMATS, UNREAD
 from residql.words import nearest
 
-_DATA = {".csv", ".tsv", ".tab", ".psv", ".dat", ".gz", ".parquet", ".pq", ".arrow", ".feather", ".ipc"}
-_DATA |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_DATA |= {".json", ".jsonl", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata", ".zip", ".bz2", ".xz", ".zst"}
 _MOST_BYTES = 4 * limits.SCRIPT_CHARACTERS
 
 
@@ -21,7 +19,7 @@ class Script(NamedTuple):
 
 def is_data(name: str) -> bool:
     """A format that `load` cannot read counts too, since its refusal is the one that helps."""
-    return Path(name).suffix.lower() in _DATA
+    return Path(name).suffix.lower() in {*FORMATS, *UNREAD, ".gz"}
 
 
 def loading(name: str, folder: Path) -> Script:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from residql.errors import ResidqlError
+from residql.tables.arrow_schema import declared_by
 from residql.tables.host_columns import Converted, converted, is_pandas, is_single
 from residql.tables.source import MemorySource
 from residql.tables.table import Table
@@ -19,8 +20,11 @@ Named = list[tuple[Any, Any]]
 
 def adopt(name: str, data: Any) -> Table:
     try:
+        data = data.read_all() if hasattr(data, "read_all") and hasattr(data, "__arrow_c_stream__") else data
         given = _columns_of(data)
         index = _index_of(data, given) if is_pandas(data, "DataFrame") else []
+        if hasattr(data, "column_names") and hasattr(getattr(data, "schema", None), "__arrow_c_schema__"):
+            index, given = _arrow_index(data, given)
         names = [_name_of(label, at) for at, (label, _) in enumerate(given, 1)]
         names[:0] = [label for label, _ in index]
         columns = [_column(own, values) for own, (_, values) in zip(names, index + given, strict=True)]
@@ -67,6 +71,15 @@ def _index_of(frame: Any, given: Named) -> Named:
         if name not in taken and not (label is None and (values.dtype.kind in "iu" or not len(values))):
             found.append((name, values.to_series()))
     return found
+
+
+def _arrow_index(table: Any, given: Named) -> tuple[Named, Named]:
+    """The columns that were a pandas index, and the others."""
+    declared = declared_by(table.schema)
+    index = [pair for at, pair in enumerate(given) if at in declared.indexes]
+    if (counter := declared.counter) and counter[0] not in table.column_names and len(counter[1]) == len(table):
+        index.append((counter[0], np.arange(counter[1].start, counter[1].stop, counter[1].step)))
+    return index, [pair for at, pair in enumerate(given) if at not in declared.indexes]
 
 
 def _name_of(label: Any, position: int) -> str:

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
 from numbers import Integral, Real
@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from residql.words import exact_number
+from residql.tables.arrow_schema import clock_times, declared_by
+from residql.tables.standard import level_of, numbers_as_text, rounded_together, standard, stray
 
 _SERIES = "values"  # polars reads a name such as ^a$ as a pattern
 _GAP_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
-_FEWEST_TO_JUDGE, _MANY_NUMBERS = 4, 6
 _CATEGORIES = "if these are categories, give a categorical column"
 
 
@@ -39,15 +39,9 @@ def is_single(value: Any) -> bool:
 def converted(name: str, values: Any) -> Converted:
     found = _from_any(name, values)
     series = found.series
-    if series.dtype.is_integer() and len(series) > 1 and _rounded_together(series):
+    if series.dtype.is_integer() and len(series) > 1 and rounded_together(series):
         return Converted(series.cast(pl.String))
     return found
-
-
-def _rounded_together(integers: pl.Series) -> bool:
-    """Long codes that float64 cannot tell apart would merge their groups."""
-    ends = [abs(end) for end in (integers.min(), integers.max()) if isinstance(end, int)]
-    return max(ends, default=0) > 2**53 and integers.cast(pl.Float64).n_unique() < integers.n_unique()
 
 
 def _from_any(name: str, values: Any) -> Converted:
@@ -62,7 +56,7 @@ def _from_any(name: str, values: Any) -> Converted:
     if is_pandas(values, "Series"):
         return _from_pandas(name, values)
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
-        return _from_polars(name, pl.Series(values).alias(_SERIES))
+        return _from_arrow(name, values)
     if hasattr(values, "dtype") and "pandas" in type(values).__module__:  # an index or a bare array
         return _from_pandas(name, sys.modules["pandas"].Series(values))
     if isinstance(values, Mapping | Set):
@@ -76,11 +70,21 @@ def _from_polars(name: str, series: pl.Series) -> Converted:
         return _from_objects(name, series.to_list())
     if dtype == pl.String:
         return _text(name, series)
-    if dtype.is_float() or dtype.is_decimal():
-        return Converted(pl.Series(_SERIES, series.cast(pl.Float64).to_numpy(writable=True), nan_to_null=True))
-    if dtype.is_integer() or dtype.is_temporal():  # these may share memory with an array of the caller's
+    series = standard(series)
+    if series.dtype.is_float():
+        return Converted(pl.Series(_SERIES, series.to_numpy(writable=True), nan_to_null=True))
+    if series.dtype.is_integer() or series.dtype.is_temporal():  # these may share memory with an array of the caller's
         return Converted(series.gather(np.arange(len(series))))
     return Converted(series)
+
+
+def _from_arrow(name: str, values: Any) -> Converted:
+    declared = declared_by(values.type) if hasattr(getattr(values, "type", None), "__arrow_c_schema__") else None
+    if declared and declared.offsets and hasattr(values.type, "unit"):
+        instants = pl.Series(values.cast(f"timestamp[{values.type.unit}]"))
+        return Converted(clock_times(instants.alias(_SERIES), declared.offsets[0]))
+    series = pl.Series(values).alias(_SERIES)
+    return Converted(standard(series, as_text=True)) if declared and declared.categories else _from_polars(name, series)
 
 
 def _from_pandas(name: str, series: Any) -> Converted:
@@ -88,13 +92,13 @@ def _from_pandas(name: str, series: Any) -> Converted:
     if isinstance(dtype, np.dtype):
         return _from_numpy(name, series.to_numpy())
     if dtype.name == "category":
-        levels = [_spelled(level) for level in dtype.categories.tolist()]
+        levels = [level_of(level) for level in dtype.categories.tolist()]
         return Converted(_decoded(levels, series.cat.codes.to_numpy()))
     if dtype.type is str:
         codes, levels = series.factorize()
         return _text(name, _decoded(levels.tolist(), codes))
     if hasattr(dtype, "pyarrow_dtype"):
-        return _from_polars(name, pl.Series(series.array.__arrow_array__()).alias(_SERIES))
+        return _from_arrow(name, series.array.__arrow_array__())
     if dtype.name.startswith("period"):
         return _from_pandas(name, series.dt.to_timestamp())
     if dtype.kind == "M":  # with a time zone, whose clock time is what counts
@@ -116,11 +120,17 @@ def _from_numpy(name: str, array: np.ndarray) -> Converted:
     kind = array.dtype.kind
     if kind not in "biufMm":
         return _from_objects(name, array.ravel().tolist())
-    stored = "f8" if kind == "f" else f"{kind}8[us]" if kind in "Mm" else array.dtype.newbyteorder("=")
+    stored = (
+        "f8"
+        if kind == "f" and array.itemsize > 4
+        else f"{kind}8[us]"
+        if kind in "Mm"
+        else array.dtype.newbyteorder("=")
+    )
     series = pl.Series(_SERIES, np.array(array, dtype=stored).ravel(), nan_to_null=kind == "f")
     if (mask := getattr(array, "mask", None)) is not None and mask.any():
         series = series.scatter(np.flatnonzero(mask), None)
-    return Converted(_days_if_whole(series))
+    return Converted(_days_if_whole(standard(series)))
 
 
 def _days_if_whole(series: pl.Series) -> pl.Series:
@@ -140,7 +150,7 @@ def _family(kind: Any) -> str:
         return "gaps"
     families = {
         "true or false": (bool, np.bool_),
-        "values of type timedelta": (np.timedelta64,),  # which numpy counts among the integers
+        "durations": (timedelta, np.timedelta64),  # numpy counts its own among the integers
         "numbers": (Real, Decimal),
         "text": (str,),
         "dates": (date, np.datetime64),
@@ -165,6 +175,8 @@ def _from_objects(name: str, given: Sequence[Any]) -> Converted:
             return Converted(pl.Series(_SERIES, [None if v is None else bool(v) for v in values], pl.Boolean))
         case ["text"]:
             return _text(name, pl.Series(_SERIES, values, pl.String))
+        case ["durations"]:
+            return _from_numpy(name, np.array(values, dtype="m8[us]"))
         case ["dates"]:
             clock_times = [v.replace(tzinfo=None) if isinstance(v, datetime) else v for v in values]
             return _from_numpy(name, np.array(clock_times, dtype="M8[us]"))
@@ -183,7 +195,7 @@ def _numbers(values: Sequence[Any], whole: bool) -> pl.Series:
         if (bits := max(map(int.bit_length, filter(None, integers)), default=0)) < 128:
             return pl.Series(_SERIES, integers, pl.Int64 if bits < 64 else pl.Int128)
     try:
-        return pl.Series(_SERIES, [None if value is None else float(value) for value in values], pl.Float64)
+        return pl.Series(_SERIES, [None if value is None else _widened(value) for value in values], pl.Float64)
     except OverflowError:
         raise ValueError("a number is too large to hold") from None
 
@@ -194,36 +206,12 @@ def _unusable(name: str, values: Sequence[Any], spelled: pl.Series) -> tuple[str
     odd = next((at for at, family in families.items() if family != usual), None)
     if odd is None:
         return f"`{name}` holds {usual}, which a model cannot use", "convert it to numbers, text or dates"
-    return _stray(name, usual, spelled, odd)
+    return stray(name, usual, spelled, odd, _CATEGORIES)
 
 
-def _stray(name: str, usual: str, spelled: pl.Series, at: int) -> tuple[str, str]:
-    message = f'`{name}` holds mostly {usual}, but row {at + 1} has "{spelled[at][:40]}"'
-    return message, f"correct such cells or make them missing; {_CATEGORIES}"
+def _widened(value: Any) -> float:
+    return float(str(value) if isinstance(value, np.float32 | np.float16) else value)
 
 
 def _text(name: str, series: pl.Series) -> Converted:
-    """One stray word makes pandas read a column of numbers as text, and that must not become a factor."""
-    if len(series) < _FEWEST_TO_JUDGE:
-        return Converted(series)
-    for part in (series.drop_nulls().head(1000), series):
-        numbers = part.str.strip_chars().cast(pl.Float64, strict=False)
-        present, read = part.count(), numbers.count()
-        if not present or 2 * read < present:
-            return Converted(series)
-    fractional, varied = (numbers % 1).fill_nan(0).gt(0).any(), numbers.drop_nulls().n_unique() >= _MANY_NUMBERS
-    if not (fractional or varied) or series.str.contains("^0[0-9]").any():
-        return Converted(series)
-    if read < present:
-        first = (numbers.is_null() & series.is_not_null()).arg_true()[0]
-        return Converted(series, _stray(name, "numbers", series, first))
-    message = f'`{name}` holds numbers as text, such as "{series.drop_nulls()[0][:40]}"'
-    return Converted(series, (message, f"convert it to numbers; {_CATEGORIES}") if fractional and varied else None)
-
-
-def _spelled(level: Any) -> str:
-    if isinstance(level, bool):
-        return str(level).lower()
-    if isinstance(level, datetime):
-        return level.isoformat().removesuffix("T00:00:00")
-    return exact_number(level) if isinstance(level, float) else str(level)
+    return Converted(series, numbers_as_text(name, series, _CATEGORIES))

@@ -12,6 +12,8 @@ from residql.errors import ResidqlError
 from residql.words import nearest
 
 _WILDCARD = re.compile(r"[*?\[]")
+_DATASET_PARTS = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
+_DATASET_MARKS = ("_SUCCESS", "_metadata", "_common_metadata")
 
 
 class Files(NamedTuple):
@@ -35,6 +37,8 @@ class Files(NamedTuple):
         """The file of exactly this name, or else those that it matches as a glob, with numbered names in order."""
         path = self.resolve(typed)
         if os.path.isdir(path):
+            if parts := self._dataset(path, typed):
+                return parts
             raise ResidqlError(f'"{typed}" is a folder', f'a glob reads its files: "{PurePath(typed) / "*.csv"}"')
         if os.path.exists(path):
             return (path,)
@@ -51,6 +55,24 @@ class Files(NamedTuple):
         found = dict.fromkeys(self._expanded(start, steps[fixed:], typed))
         if not found:
             raise ResidqlError(f'no file matches "{typed}"')
+        return tuple(found)
+
+    def _dataset(self, folder: Path, typed: str) -> tuple[Path, ...]:
+        """The files of a folder that holds one table, as Spark and Arrow write it. None, if it holds anything else."""
+        names = [name for name in self._names_in(folder) if name not in _DATASET_MARKS]
+        found: list[Path] = []
+        for name in names:
+            checkpoint()
+            if (path := self._reachable(folder / name)) is None:
+                raise _outside(typed)
+            if "=" in name and os.path.isdir(path) and not os.path.islink(folder / name):
+                if not (inner := self._dataset(path, typed)) and self._names_in(path):
+                    return ()
+                found += inner
+            elif name.lower().endswith(_DATASET_PARTS) and os.path.isfile(path):
+                found.append(path)
+            else:
+                return ()
         return tuple(found)
 
     def _joined(self, typed: str) -> Path:

@@ -74,7 +74,7 @@ class MemorySource:
 
     @cached_property
     def whole(self) -> Chunk:
-        return Chunk(self.frame, self._rows)
+        return Chunk(self.frame, self._rows, columns=self.columns)
 
     @cached_property
     def _plain_chunks(self) -> list[Chunk]:
@@ -87,7 +87,7 @@ class MemorySource:
         return self._chunks(lookback) if lookback else self._plain_chunks
 
     def _chunks(self, lookback: int) -> Iterator[Chunk]:
-        return chunks_of(self.frame, self._rows, lookback)
+        return chunks_of(self.frame, self._rows, lookback, columns=self.columns)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("whole", "_plain_chunks")}
@@ -100,11 +100,13 @@ def different(series: pl.Series) -> pl.Series:
     return present.unique() if len(present) else present
 
 
-def chunks_of(frame: pl.DataFrame, rows: Integers, lookback: int, lead: int = 0) -> Iterator[Chunk]:
+def chunks_of(
+    frame: pl.DataFrame, rows: Integers, lookback: int, lead: int = 0, columns: Mapping[str, Column] | None = None
+) -> Iterator[Chunk]:
     """At least one. The frame's first `lead` rows are only looked back on."""
     for start, end in pairwise(_edges(frame, lead, len(rows))):
         first = max(start - lookback, 0)
-        yield Chunk(frame.slice(first, end - first), rows[first:end], start - first)
+        yield Chunk(frame.slice(first, end - first), rows[first:end], start - first, columns)
 
 
 def _edges(frame: pl.DataFrame, start: int, end: int) -> list[int]:

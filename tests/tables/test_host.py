@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 
@@ -84,6 +84,8 @@ def test_every_kind_of_table_gives_the_same_fit(make):
             [datetime(2024, 1, 1), datetime(2024, 1, 1, 6), None],
         ),
         (pl.Series([1.0, float("nan")]), [1.0, None]),
+        (pd.to_timedelta(["1 day", None, "1.5s"]), [86_400, None, 1.5]),
+        ([timedelta(minutes=2), None], [120, None]),
         (21, [21]),
         ([], []),
     ],
@@ -142,7 +144,6 @@ def test_a_repeated_name_is_refused_only_where_it_is_used(data):
         ([1, 2, 3, True, 5, 6], 'row 4 has "True"'),
         ([[1]] * 6, "type list"),
         ([1j] * 6, "type complex"),
-        (pd.to_timedelta(X, "D"), "type Duration"),
     ],
 )
 def test_a_stray_or_unusable_value_is_refused_only_where_it_is_used(values, said):

@@ -2,11 +2,12 @@
 
 A text file or sheet has its layout worked out from its two ends (`delimited`, `excel`), its cells tallied piece by
 piece (`survey`), and each column decided once (`decide`). The parts that result are joined in memory or streamed.
+Files whose columns have types already need no survey: `columnar`, `statistical` and `json_tables` read those.
 """
 
 import os
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,7 @@ from residql.errors import ResidqlError
 from residql.tables.paths import Files
 from residql.tables.reading.content import Recoded, Spooled, Stored, stamp_of, unreadable
 from residql.tables.reading.delimited import as_text, open_delimited
+from residql.tables.reading.formats import family_of, format_of
 from residql.tables.reading.options import ReadOptions
 from residql.tables.reading.survey import Contents, Sheet, survey
 from residql.tables.source import MemorySource, Source
@@ -23,16 +25,7 @@ from residql.tables.streaming import Runner, StreamedSource, stream_above
 from residql.tables.table import Table
 from residql.words import counted
 
-_SIGNATURES = {
-    b"PAR1\x15": "Parquet",
-    b"ARROW1\0": "Arrow",
-    b"\xff\xff\xff\xff": "Arrow stream",
-    b"PK\x03\x04": "Excel",
-    b"\xd0\xcf\x11\xe0": "Excel",
-}
-_SUFFIXES = {".parquet": "Parquet", ".arrow": "Arrow", ".feather": "Arrow", ".ipc": "Arrow", ".xlsx": "Excel"}
 _INDEX_NAMES = frozenset(("Unnamed: 0", "__index_level_0__"))  # as pandas saves them
-_FOREIGN = {".json", ".jsonl", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata", ".zip", ".bz2", ".xz", ".zst", ".pdf"}
 
 
 def read_table(files: Files, typed: str, options: ReadOptions | None = None, client: Any = None) -> Table:
@@ -40,26 +33,40 @@ def read_table(files: Files, typed: str, options: ReadOptions | None = None, cli
     options = options or ReadOptions()
     paths = () if typed == "-" else files.matching(typed)
     originals = [_original(path, typed, paths) for path in paths] or [_standard_input(files)]
-    formats = [_format(original) for original in originals]
-    columnar = [form not in ("text", "Excel") for form in formats]
-    if any(columnar) and not all(columnar):
-        other = originals[columnar.index(not columnar[0])]
+    stamps = tuple(original.stamp for original in originals if isinstance(original, Stored))
+    originals, formats, options = _unpacked(originals, options)
+    family = family_of(formats[0])
+    if other := next((own for own, form in zip(originals, formats, strict=True) if family_of(form) != family), None):
         message = f'"{originals[0].label}" and "{other.label}" are different kinds of file'
         raise ResidqlError(message, "narrow the glob to one kind")
     run: Runner = ordered_map
-    shared = client is not None and "Excel" not in formats and all(isinstance(own, Stored) for own in originals)
+    in_parts = family in ("text", "columnar") and "Excel" not in formats
+    shared = client is not None and in_parts and all(isinstance(own, Stored) for own in originals)
     if shared:
         from residql.tables.cluster import Cluster
 
         run = Cluster(client)
-    if columnar[0]:
+    if family == "text":
+        contents, hold = _read_sheets(originals, formats, options, run, shared, typed)
+    elif family == "columnar":
         from residql.tables.reading.columnar import Columnar
 
         found = Columnar(originals, formats, options)
-        hold = not shared and (found.size <= stream_above() or isinstance(originals[0], Spooled))
+        hold = not found.on_disk or (not shared and found.size <= stream_above())
         contents = found.contents(hold)
+    elif family == "JSON":
+        from residql.tables.reading.json_tables import read_json
+
+        contents, hold = read_json(originals, options), True
     else:
-        contents, hold = _read_sheets(originals, formats, options, run, shared, typed)
+        from residql.tables.reading.statistical import read_statistical
+
+        contents, hold = read_statistical(originals, formats, options, files), True
+    if (family == "columnar" or (in_parts and paths[1:])) and any("=" in path.parent.name for path in paths):
+        from residql.tables.reading.partitions import keys_of, with_partitions
+
+        keys = {own.label: keys_of(path, files.folder) for own, path in zip(originals, paths, strict=True)}
+        contents = with_partitions(contents, keys, options)
     if not contents.columns:
         raise ResidqlError(f'"{typed}" is empty')
     notes = [f"Read {counted(len(paths), 'file')} as one table, in order of name."] if len(paths) > 1 else []
@@ -67,7 +74,6 @@ def read_table(files: Files, typed: str, options: ReadOptions | None = None, cli
         how = "read by the cluster's workers" if shared else "too large to hold, so it is streamed"
         notes.append(f"The table is {how}: each pass reads the columns that it needs.")
     source: Source = _held(contents) if hold else StreamedSource(contents.columns, contents.parts, run)
-    stamps = tuple(original.stamp for original in originals if isinstance(original, Stored))
     index = contents.row_names | _INDEX_NAMES.intersection(contents.columns)
     return Table(typed, source, notes=(*notes, *contents.notes), path=typed, files=paths, stamps=stamps, index=index)
 
@@ -139,11 +145,21 @@ def _standard_input(files: Files) -> Spooled:
     return Spooled.of("-", files.stdin)
 
 
-def _format(original: Stored | Spooled) -> Any:
-    suffix = PurePath(original.path if isinstance(original, Stored) else original.label).suffix.lower()
-    if suffix in _FOREIGN:
-        hint = "save it as CSV (which may be gzipped), Parquet, Arrow or Excel"
-        raise ResidqlError(f'"{original.label}" is a {suffix} file, which `load` does not read', hint)
-    top = original.read(0, 8)
-    signed = next((form for signature, form in _SIGNATURES.items() if top.startswith(signature)), None)
-    return signed or (_SUFFIXES.get(suffix, "text") if top else "text")
+def _unpacked(
+    originals: Sequence[Stored | Spooled], options: ReadOptions
+) -> tuple[list[Stored | Spooled], list[str], ReadOptions]:
+    """The files that hold the rows, their formats, and the options that are left once a zip's table is chosen."""
+    contents, formats, left = [], [], options
+    for original in originals:
+        form = format_of(original)
+        if form not in ("text", "Excel"):
+            from residql.tables.reading.packed import decompressed, unzipped
+
+            if form == "zip" and (found := unzipped(original, options.sheet)):
+                original, left = found[0], options._replace(sheet=None) if found[1] else left
+                form = format_of(original)
+            form = "Excel" if form == "zip" else form
+            original = original if form in ("text", "Excel") else decompressed(original)
+        contents.append(original)
+        formats.append(form)
+    return contents, formats, left
