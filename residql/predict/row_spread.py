@@ -12,9 +12,9 @@ from residql.formula.terms import label
 from residql.model.estimators.variance import ModelledVariance
 from residql.model.fitted import Fitted
 from residql.model.model import Model
-from residql.search.auxiliary import Auxiliary
+from residql.search.evidence import evidence_of
 from residql.search.rows import cases_of, once_per_model
-from residql.search.spread import Spread, drivers_of, find_spread, model_spread, part_for
+from residql.search.spread import Spread, drivers_of, model_spread, part_for
 from residql.search.spread_fit import Squares, bounded, refitted, with_levels_refitted
 from residql.search.spread_model import Inputs, Levels, Part, SpreadModel
 from residql.tables.block import Block
@@ -72,7 +72,7 @@ class Spreads:
     @cached
     def test(self) -> Spread:
         """The one that `check` grades."""
-        return find_spread(self._cases, Auxiliary.of(self._cases), gate=0)
+        return evidence_of(self._model).spread
 
     def searched(self, gate: float) -> RowSpread:
         """With the test's likeliest driver, and further parts whose p-values are under `gate`."""

@@ -17,12 +17,13 @@ from residql.predict.smeared import Lognormal, Smeared, logged
 from residql.predict.totals import Miss, worst_miss
 from residql.predict.uncertainty import measure
 from residql.search.rows import cases_of
+from residql.search.significance import CLEAR
 from residql.syntax.printer import text_of
 from residql.words import number, p_value
 
 METHODS = ("duan", "lognormal", "variance")
 _ROWS_TO_DOUBT = 10_000  # past this, whatever the search misses is too small to matter
-_CLEAR = 0.008
+# A modelled spread may raise the sample's RMSE by this share, or its squared errors by this many standard errors.
 _LOSS, _LOSS_IN_ERRORS = 0.03, 1.5
 
 
@@ -56,7 +57,7 @@ def _gate(model: Model) -> float:
 
     With many rows, whatever is barely significant is too small to matter.
     """
-    return float(np.clip(125 / cases_of(model).size, 0.01, 0.3))
+    return float(np.clip(125 / cases_of(model).size, 0.01, 0.35))
 
 
 def _tried(model: Model, method: str, spread: RowSpread, doubting: bool = True) -> tuple[Smearing, Miss]:
@@ -92,7 +93,9 @@ def _as_asked(model: Model, method: str) -> Smearing:
 def _chosen(model: Model) -> Smearing:
     """The first method, in the order that the residuals suggest, whose means add up; or else the nearest."""
     spreads, gate = spreads_of(model), _gate(model)
-    order: list[Callable[[], RowSpread]] = [lambda: spreads.modelled] * spreads.modelled.follows_model + [lambda: spreads.pooled]
+    order: list[Callable[[], RowSpread]] = [lambda: spreads.modelled] * spreads.modelled.follows_model + [
+        lambda: spreads.pooled
+    ]
     varies = spreads.test.p_value < gate
     misleads = varies and _predicts_worse(model, spreads.searched(gate), order[0]())
     if spreads.test.trends and not misleads:
@@ -140,7 +143,7 @@ def _reason(model: Model, spread: RowSpread) -> str:
         return f"Duan's smearing, since the residual spread shows no sign of varying {tested}."
     if not spread.learned.follows:
         return f"Variance smearing, since the residual spread {_follows(model, spread, 'follows')}."
-    if test.p_value < _CLEAR:
+    if test.p_value < CLEAR["variance"]:
         return f"Variance smearing, since the residual spread {_follows(model, spread, 'follows')} {tested}."
     return (
         f"Variance smearing, as a precaution: the residual spread {_follows(model, spread, 'may follow')} {tested}. "

@@ -23,7 +23,8 @@ _ROWS_A_COLUMN = 10
 _ROWS_TO_RESHAPE = 200  # from here, waves and products are tried
 # With rows enough, reshaping what the spread already follows removes bias at almost no cost in noise.
 _RESHAPING = 0.4
-_FOR_A_TREND = 0.8  # of the test's level; the rest is for a spread that rises and falls
+_NOT_SKEWED = 0.95  # the correlation of a number with its rank
+_FOR_A_TREND = 0.75  # of the test's level; the rest is for a spread that rises and falls
 _KNOT_SHARES = np.linspace(0, 1, 13)
 _RANK, _VALUE, _BEND, _WAVE, _RIPPLE = range(5)  # the rows of a curve's basis
 
@@ -110,7 +111,8 @@ def part_for(trend: Trend) -> Part:
     driver = trend.driver
     if driver.levels and driver.expr:
         return Levels(driver.expr, driver.levels, np.zeros(len(driver.levels)))
-    curve = _curve(driver, [_RANK, _BEND] if trend.turns else [_RANK])
+    line = _VALUE if np.corrcoef(driver.standard, driver.ranks)[0, 1] > _NOT_SKEWED else _RANK
+    curve = _curve(driver, [line, _BEND] if trend.turns else [line])
     rare = driver.distinct == 2 and np.bincount(driver.codes).min() < FEWEST_IN_LEVEL
     return curve._replace(ridge=FEWEST_IN_LEVEL) if rare else curve
 
@@ -221,7 +223,7 @@ class _Selection:
     def _reshapings(self) -> Iterator[Part]:
         many = len(self._residuals) >= _ROWS_TO_RESHAPE
         for driver in (trend.driver for trend in self.trends if not trend.driver.levels):
-            whole = _curve(driver, [_BEND, _VALUE, _WAVE, _RIPPLE] if many else [_BEND])
+            whole = _curve(driver, [_BEND, _VALUE, _RANK, _WAVE, _RIPPLE] if many else [_BEND])
             yield from (whole._replace(basis=row[None, :], slopes=np.zeros(1)) for row in whole.basis)
         if many:
             leading: dict[object, Curve | Levels] = {}

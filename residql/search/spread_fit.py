@@ -68,7 +68,7 @@ def bounded(spread: SpreadModel, inputs: Inputs) -> SpreadModel:
 
 def rows_at_edge(count: int) -> int:
     """How many rows at each end are too few to have a spread of their own."""
-    return int(np.sqrt(count) / 2)
+    return int(min(count / 100, np.sqrt(count) / 2))
 
 
 def level_means(values: Floats, groupings: Sequence[Integers]) -> Floats:

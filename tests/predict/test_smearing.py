@@ -8,6 +8,7 @@ from scipy import special
 from support import column, last, refusal
 
 import residql
+from residql.words import number
 
 
 def line(x, t):
@@ -203,3 +204,35 @@ def test_means_and_limits_follow_a_change_of_units(seed, left, unit):
     (row,), (scaled,) = last(script, d=d)["rows"], last(script, d=d | {"y": d["y"] * unit})["rows"]
     for name in ("estimate", "conf_low", "conf_high"):
         assert scaled[name] / unit == pytest.approx(row[name], rel=1e-4)
+
+
+@pytest.mark.parametrize(("levels", "each"), [(100, 100), (400, 100)], ids=["all rows", "a sample"])
+def test_every_one_of_many_levels_gets_its_spread(levels, each):
+    rng = np.random.default_rng(13)
+    g, sd = rng.integers(0, levels, levels * each), rng.uniform(0.2, 1.2, levels)
+    found = last("fit log(y) ~ factor(g) on d; smear predict by g", d={"g": g, "y": np.exp(rng.normal(0, sd[g]))})
+    true = np.exp(sd**2 / 2)
+    assert np.mean((column(found, "conf_low") < true) & (true < column(found, "conf_high"))) > 0.9
+
+
+def test_rows_that_the_model_overshoots_do_not_get_a_runaway_mean():
+    rng, n = np.random.default_rng(14), 2_000
+    a, b, c = rng.lognormal(0, 0.4, (3, n))
+    t = 0.3 * (a + b + c) + rng.normal(0, 0.05 * (a + b + c))
+    a[:3], b[:3], c[:3] = 5, 5, 5
+    found = last("fit log(y) ~ a + b + c on d; smear predict", d={"a": a, "b": b, "c": c, "y": np.exp(t)})
+    assert max(row["estimate"] / row["median"] for row in found["rows"]) < 1.25
+
+
+def test_totals_are_those_of_every_row_and_not_of_a_sample():
+    rng, n = np.random.default_rng(15), 200_000
+    x = rng.uniform(0, 1, n)
+    y = np.exp(x + rng.normal(0, 0.3, n) + 6 * (rng.random(n) < 2e-4))
+    found = residql.run("fit log(y) ~ x on d; smear predict", tables={"d": {"x": x, "y": y}})[-1]
+    assert found.value.warning is None and "nearer to the data" not in found.value.reason
+    assert found.table["estimate"].mean() == pytest.approx(y.mean(), rel=0.02)
+    y *= np.exp(4 * (x - 0.5) ** 2)
+    warning = residql.run("fit log(y) ~ x on d; smear predict using lognormal", tables={"d": {"x": x, "y": y}})[
+        -1
+    ].value.warning
+    assert f"the data average {number(y.mean())}" in warning

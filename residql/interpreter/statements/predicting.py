@@ -2,10 +2,6 @@
 
 from residql.display.views.predict import prediction_view
 from residql.errors import ResidqlError
-from residql.formula.evaluate import Evaluator
-from residql.formula.learn import learn
-from residql.formula.resolve import columns_in, resolve
-from residql.formula.selection import select
 from residql.formula.typed import typed_values
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
@@ -19,9 +15,8 @@ from residql.predict.smearing import METHODS
 from residql.syntax.expressions import Name
 from residql.syntax.printer import text_of
 from residql.syntax.statements import Clauses, Statement
-from residql.tables.block import Needs
 from residql.tables.table import Table
-from residql.words import counted, unknown
+from residql.words import unknown
 
 
 def predict(context: Context, statement: Statement) -> Result:
@@ -29,7 +24,9 @@ def predict(context: Context, statement: Statement) -> Result:
     if clauses.at and clauses.on:
         raise ResidqlError("`at` and `on` both say which rows to predict", "keep one of them", clauses.on.span)
     grid, smear, later = _grid(context, model), statement.verb == "smear", list[str]()
-    table = _selected(context, model, context.table() if clauses.on else model.rows, later)
+    table = context.table() if clauses.on else model.rows
+    if clauses.where:  # which may read the model's derived columns
+        table = context.selected(table, ready(model, table))
     predictor = predictor_of(model, smear, _method(clauses))
     found = _predicted(context, predictor, table, grid, level)
     if smear and not predictor.smearing:
@@ -74,29 +71,9 @@ def _grid(context: Context, model: Model) -> Grid:
     return crossed(values)
 
 
-def _selected(context: Context, model: Model, table: Table, notes: list[str]) -> Table:
-    where = context.statement.clauses.where
-    if where is None:
-        return table
-    readied = ready(model, table)  # the condition may read the model's derived columns
-    selection = select(readied, context.functions, where)
-    if undecided := selection.undecided.total:
-        named = selection.undecided.named(table)
-        notes.append(f"Left out {counted(undecided, 'row')} where the `where` condition is missing: {named}.")
-    if not readied.restricted(*selection.filters).fold(len, max, Needs()):
-        raise ResidqlError(f"no rows are left after `where {text_of(where)}`", span=where.span)
-    return table.restricted(*selection.filters)
-
-
 def _groups(context: Context, table: Table, grid: Grid) -> Groups:
-    clauses = context.statement.clauses
-    exprs = list(dict.fromkeys(resolve(expr, table, context.functions) for expr in clauses.by))
-    for expr in exprs:
-        if clauses.by_percent or not columns_in(expr):
-            raise ResidqlError("`by` needs a column to group the rows by", "as in `predict by region`", expr.span)
+    groups = context.groups(table)
+    for expr in groups.exprs:
         if isinstance(expr, Name) and expr.name in grid:
             raise ResidqlError(f"`{expr.name}` is in both `at` and `by`", "keep one of them", expr.span)
-    groups = Groups.of(exprs, learn(exprs, Evaluator(context.functions), table), table)
-    if not groups.positions:
-        raise ResidqlError(f"{table.name} has no rows to average")
     return groups

@@ -9,9 +9,10 @@ from residql.engine.arrays import Floats
 from residql.engine.fold import Summary
 from residql.engine.log_variance import fit_log_variance
 from residql.formula.recipe import Recipe
+from residql.model.equation import Design
 from residql.model.estimators.ordinary import not_converged, reweighted, share_explained, start_for
 from residql.model.method import Estimate, Method
-from residql.model.problem import Design, Problem
+from residql.model.problem import Problem
 from residql.tables.block import Block
 
 _STEPS = 200
