@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from residql.tables.reading.cells import is_number
 from residql.tables.standard import level_of
 from residql.tables.values import Column, column_of
 from residql.words import listing
@@ -34,14 +35,21 @@ def labelled(name: str, codes: pl.Series, labels: Mapping[Any, str], missing: tu
     codes = _without(codes, [code for code, text in labels.items() if text in missing])
     present = codes.drop_nulls().unique().sort().to_list()
     named = {code: labels[code] for code in present if labels.get(code, "") not in ("", level_of(code))}
+    # A factor whose levels are 1, 2, 3 is saved with those as its labels.
+    counts_up = labels.keys() >= set(present) and sorted(labels) == list(range(1, len(labels) + 1))
+    if present and not named and counts_up:
+        return categories(name, codes, {code: level_of(code) for code in present}, True)
     if not named:
         return Labelled(codes, column_of(name, codes.dtype))
     bare = [code for code in present if code not in named]
     # Such a code lies apart from the quantities, as -9 and 999 do.
     outside = (code for code in named if bare and not is_text and not bare[0] < code < bare[-1])
     unanswered = [code for code in outside if _NO_ANSWER.search(named[code])]
-    if is_text or len(named) - len(unanswered) >= 2 * len(bare):
-        return categories(name, codes, {code: named.get(code, level_of(code)) for code in present}, not is_text)
+    relabelled = labels.keys() >= set(present) and all(is_number(labels[code]) for code in present)
+    if is_text or relabelled or len(named) - len(unanswered) >= 2 * len(bare):
+        levels = {code: named.get(code, level_of(code)) for code in present}
+        # Where the code 1 is shown as 2001, `year = 2001` must be refused, not found false in every row.
+        return categories(name, codes, levels, not (is_text or all(map(is_number, levels.values()))))
     said = {code: f'{level_of(code)} ("{text}")' for code, text in named.items()}
     note = f"`{name}` has labels on few of its values, so it is read as numbers."
     if unanswered:

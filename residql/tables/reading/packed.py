@@ -58,7 +58,9 @@ def unzipped(original: Stored | Spooled, wanted: str | int | None) -> tuple[Spoo
 
 def _tables(archive: zipfile.ZipFile, label: str) -> list[zipfile.ZipInfo]:
     """Text files count only where nothing is surer to be a table, since they are often its notes."""
-    paths = {member: PurePosixPath(member.filename.lower()) for member in archive.infolist() if not member.is_dir()}
+    paths = {
+        member: PurePosixPath(member.filename.lower()) for member in archive.infolist() if member.filename[-1:] != "/"
+    }
     shown = {
         member: path
         for member, path in paths.items()

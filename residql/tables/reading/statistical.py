@@ -46,7 +46,7 @@ def read_statistical(
         for name in tables[0]
     }
     if coded := [f"`{name}`" for name, own in found.items() if own.column.codes]:
-        notes.append(f"Value labels name the levels of {listing(coded)}. Comparisons and arithmetic can use the codes.")
+        notes.append(f"Value labels name the levels of {listing(coded)}. `number(x)` gives the codes of x.")
     partly = [own.note for own in found.values() if own.note]
     notes += partly[:10] + ([f"{len(partly) - 10:,} more columns are partly labelled."] if partly[10:] else [])
     frame = pl.DataFrame([own.values.alias(name) for name, own in found.items()])
@@ -83,10 +83,12 @@ def _catalog_beside(original: Stored | Spooled, files: Files) -> Stored | None:
 
 
 def _with_catalog(dataset: Dataset, label_sets: Mapping[str, str], catalog: Stored, options: ReadOptions) -> Dataset:
-    sets = _read(catalog, "readstat", "SAS catalog", options.encoding)
+    def bare(name: str) -> str:
+        return name.upper().rstrip("0123456789.")  # a format's name never ends in a digit: that is its width
+
+    sets = {bare(name): own for name, own in _read(catalog, "readstat", "SAS catalog", options.encoding).items()}
     variables = [
-        (name, own._replace(labels=sets.get(label_sets.get(name, "").rstrip("0123456789."), {})))
-        for name, own in dataset.variables
+        (name, own._replace(labels=sets.get(bare(label_sets.get(name, "")), {}))) for name, own in dataset.variables
     ]
     return Dataset(variables, [*dataset.notes, f'Took value labels from "{catalog.label}".'])
 

@@ -1,4 +1,7 @@
-"""The files of Stata, SPSS, SAS and R. Those under samples/ were written by samples/make.R."""
+"""The files of Stata, SPSS, SAS and R. Those under samples/ were written by samples/make.R.
+
+The exception is formats.sas7bcat, from ReadStat's C writer: its format SIZE labels 1 to 3 small, medium and large.
+"""
 
 import gzip
 import io
@@ -48,6 +51,21 @@ def test_sas_files(name):
     assert loaded(name)[0] == SURVEY | {"size": [3, 1, 2] * 2}
 
 
+def test_a_sas_catalog_beside_the_data_gives_its_labels(tmp_path):
+    for name in ("survey.sas7bdat", "formats.sas7bcat"):
+        (tmp_path / name).write_bytes(gzip.decompress((SAMPLES / f"{name}.gz").read_bytes()))
+    assert loaded("survey.sas7bdat", tmp_path)[0] == SURVEY
+
+
+def test_labels_that_are_other_numbers_hide_their_codes(tmp_path):
+    labels = {"year": {1: "2001", 2: "2002"}}
+    pyreadstat.write_dta(
+        pl.DataFrame({"year": [1, 1, 2], "y": [1, 2, 4]}), tmp_path / "d.dta", variable_value_labels=labels
+    )
+    assert "in quotes" in refusal('fit y ~ 1 on "d.dta" where year != 2001', tmp_path)
+    assert last('fit y ~ 1 on "d.dta" where year = "2001"', tmp_path)["n"] == 2
+
+
 def test_a_portable_file(tmp_path):
     pyreadstat.write_por(pl.DataFrame({"X": [0.5, None], "D": [date(1999, 12, 31), None]}), tmp_path / "d.por")
     assert loaded("d.por", tmp_path)[0] == {"X": [0.5, None], "D": [date(1999, 12, 31), None]}
@@ -63,7 +81,7 @@ def test_levels_come_in_the_order_of_their_codes_which_stay_usable():
     for condition, count in (("size = 3", 2), ('size = "large"', 2), ('size >= "medium"', 3), ("size in [1, 3]", 4)):
         assert session.run(f"fit y ~ 1 where {condition}")[0].to_dict()["n"] == count
     slope = np.polyfit([3, 1, 3, 1, 2], [1.5, 2.25, 4.5, 5, 7], 1)[0]
-    assert session.run("fit y ~ I(size + 0)")[0].to_dict()["coefficients"][1]["estimate"] == pytest.approx(slope)
+    assert session.run("fit y ~ number(size)")[0].to_dict()["coefficients"][1]["estimate"] == pytest.approx(slope)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +94,9 @@ def test_levels_come_in_the_order_of_their_codes_which_stay_usable():
         ([1, 2, 3, 4], {1: "a", 2: "b", 3: "c"}, ["a", "b", "c", "4"], "name the levels"),
         ([1, 2, 9], {1: "yes", 2: "no", 9: "Refused"}, ["yes", "no", "Refused"], "name the levels"),
         ([1, 2, 3], {1: "Other", 2: "b", 3: "Other"}, ["Other (1)", "b", "Other (3)"], "name the levels"),
+        ([1, 2, 3], {1: "1", 2: "2", 3: "3"}, ["1", "2", "3"], "name the levels"),
+        ([1, 2, 3], {1: "1", 2: "2", 3: "10"}, ["1", "2", "10"], ""),
+        ([2010, 2011], {2010: "2010", 2011: "2011"}, [2010, 2011], ""),
         ([1, 2], {7: "unused"}, [1, 2], ""),
         (["M", "F", "X"], {"M": "Man", "F": "Woman"}, ["Man", "Woman", "X"], ""),
     ],

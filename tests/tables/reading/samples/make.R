@@ -16,6 +16,7 @@ write_sav(declared, "survey.zsav", compress = "zsav")
 saveRDS(declared, "haven.rds")
 plain <- transform(zap_labels(d), hours = c(10, 20, tagged_na("A"), 40, 45, NA))
 write_xpt(plain, "survey.xpt")
+attr(plain$size, "format.sas") <- "SIZE"
 connection <- gzfile("survey.sas7bdat.gz", "wb")
 suppressWarnings(write_sas(plain, scratch <- tempfile()))
 writeBin(readBin(scratch, "raw", 1e6), connection)
