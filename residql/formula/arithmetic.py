@@ -81,7 +81,9 @@ def compare(expr: Binary, left: Values, right: Values) -> Values:
 def comparable(expr: Binary, left: Values, right: Values) -> tuple[Floats, Floats]:
     """Both sides as numbers that order as the values do."""
     if left.kind == right.kind == "text" and left.ranks is right.ranks is None:
-        order = {level: float(rank) for rank, level in enumerate(sorted({*left.levels, *right.levels}))}
+        declared = left.levels if left.ordered else right.levels if right.ordered else ()
+        levels = dict.fromkeys([*declared, *sorted({*left.levels, *right.levels})])
+        order = {level: float(rank) for rank, level in enumerate(levels)}
         return left.by_level([order[level] for level in left.levels]), right.by_level([order[x] for x in right.levels])
     return _as_numbers(expr, left, right), _as_numbers(expr, right, left)
 
