@@ -8,11 +8,28 @@ from html import escape
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from residql.display.document import Code, Document, Element, Entry, Grid, Heading, Note, Paragraph, Picture
+from residql.display.document import (
+    Aligned,
+    Code,
+    Document,
+    Element,
+    Entry,
+    Grid,
+    Heading,
+    Note,
+    Numbers,
+    PaperTable,
+    Paragraph,
+    Picture,
+    TableRow,
+)
+from residql.display.paper.padding import Padding
 from residql.display.text import visible
 
 if TYPE_CHECKING:
     from residql.display.plots.marks import Panel, Plot
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def plain(text: str) -> str:
@@ -28,6 +45,25 @@ def fragment(document: Document) -> str:
     """With styles that reach nothing outside it. The classes stop a notebook from reading `$` as TeX."""
     body = f"<style>{stylesheet('document')}</style>{html_of(document)}"
     return f'<div class="residql tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def page(title: str, body: str) -> str:
+    """A whole page, which can run no script and fetch nothing."""
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<title>{plain(title)}</title>
+<style>
+{stylesheet("document")}{stylesheet("report")}</style>
+</head>
+<body class="residql">
+{body}
+</body>
+</html>
+"""
 
 
 def html_of(document: Document) -> str:
@@ -46,6 +82,8 @@ def _element(element: Element) -> str:
             return f'<p class="rq-quiet">Note: {plain(text)}</p>'
         case Grid():
             return _grid(element)
+        case PaperTable():
+            return _paper_table(element)
         case Entry():
             return _entry(element)
         case Picture(plot):
@@ -61,6 +99,32 @@ def _grid(grid: Grid) -> str:
     caption = f'<p class="rq-quiet">{plain(grid.caption)}</p>' if grid.caption else ""
     table = f"<table><thead>{row('th', grid.header)}</thead><tbody>{body}</tbody></table>"
     return f'<div class="rq-grid">{table}</div>{caption}'
+
+
+def _paper_table(table: PaperTable) -> str:
+    """Decimals are lined up by unseen characters that the stylesheet adds, so a copied number is clean."""
+    paddings = [Padding.of(column) for column in table.columns]
+
+    def cell(own: Aligned | str, padding: Padding) -> str:
+        if isinstance(own, str):
+            return f"<td>{own.replace('-', '−') if isinstance(own, Numbers) else plain(own)}</td>"
+        before, after, stars = (escape(part.replace("-", "−")) for part in padding.lacking(own))
+        raised = f'<sup data-after="{stars}">{own.stars}</sup>' if own.stars or stars else ""
+        digits = (own.whole + own.fraction).replace("-", "−")
+        return f'<td><span data-before="{before}">{digits}</span>{raised}<span data-after="{after}"></span></td>'
+
+    def row(line: TableRow) -> str:
+        if not line.cells:
+            return f'<tr><th colspan="{len(paddings) + 1}"><em>{plain(line.label)}</em></th></tr>'
+        return f'<tr><th scope="row">{plain(line.label)}</th>{"".join(map(cell, line.cells, paddings))}</tr>'
+
+    head = "\n".join(
+        "<tr><th></th>{}</tr>".format("".join(f'<th scope="col">{plain(str(own))}</th>' for own in line.cells))
+        for line in table.header
+    )
+    bodies = "".join("<tbody>\n{}\n</tbody>".format("\n".join(map(row, section))) for section in table.sections)
+    notes = "".join(f'<p class="rq-quiet">{plain(note)}</p>' for note in table.notes)
+    return f'<div class="rq-grid"><table class="rq-paper"><thead>{head}</thead>{bodies}</table></div>{notes}'
 
 
 def tag_of(word: str | None) -> str:

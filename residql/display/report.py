@@ -6,7 +6,7 @@ from dataclasses import replace
 from residql.diagnose.finding import Diagnosis
 from residql.display.document import Code, Document, Element, Entry, Heading, Paragraph, Picture
 from residql.display.grids import grid_of
-from residql.display.html import html_of, panel_figure, plain, stylesheet
+from residql.display.html import html_of, page, panel_figure, plain
 from residql.display.plots.evidence import picture_of
 from residql.display.plots.marks import Plot
 from residql.display.plots.scene import Scene
@@ -24,14 +24,13 @@ from residql.tables.values import spelled
 from residql.words import counted, listing, number
 
 _PICTURED = ("problem", "unclear", "note")
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MOST_COLUMNS = 60
 
 
 def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> str:
     """`script` fits the model again."""
     summary = summarise(model, 0.95)
-    _, fitted_on, *coefficients = fit_view(summary)
+    _, fitted_on, *coefficients = fit_view(summary, model)
     verdict, *findings = diagnosis_view(diagnosis)
     assert isinstance(verdict, Heading)
     effects, explained = _effects(model, diagnosis)
@@ -44,26 +43,12 @@ def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> st
         "To reproduce this": html_of([Paragraph("Run these statements in residql.", quiet=True), again]),
     }
     body = "\n".join(f"<section>\n<h2>{title}</h2>\n{content}\n</section>" for title, content in sections.items())
-    return f"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<title>{plain(model.formula)}</title>
-<style>
-{stylesheet("document")}{stylesheet("report")}</style>
-</head>
-<body class="residql">
-<header>
+    header = f"""<header>
 <h1>{plain(model.formula)}</h1>
 {html_of([fitted_on])}
 <p class="verdict"><strong>{plain(verdict.text)}.</strong></p>
-</header>
-{body}
-</body>
-</html>
-"""
+</header>"""
+    return page(model.formula, f"{header}\n{body}")
 
 
 def _in_full(elements: Document, diagnosis: Diagnosis) -> Document:

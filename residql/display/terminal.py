@@ -1,10 +1,23 @@
 """Draws a document as text for a terminal or a pipe."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
-from residql.display.document import Code, Document, Element, Entry, Grid, Heading, Note, Paragraph, Picture
+from residql.display.document import (
+    Code,
+    Document,
+    Element,
+    Entry,
+    Grid,
+    Heading,
+    Note,
+    PaperTable,
+    Paragraph,
+    Picture,
+    TableRow,
+)
+from residql.display.paper.padding import padded_lines
 from residql.display.text import Style, clipped, visible, width_of, wrap, wrap_statement
 
 _WIDEST_CELL, _NARROWEST_LABEL = 40, 16
@@ -46,6 +59,8 @@ def _lines(element: Element, style: Style) -> Iterator[str]:
             yield from (f"      {line}" for line in rest)
         case Grid():
             yield from _grid(element, style)
+        case PaperTable():
+            yield from _paper_table(element, style)
         case Picture(plot):
             from residql.display.plots.terminal import draw
 
@@ -79,24 +94,70 @@ def _grid(grid: Grid, style: Style) -> Iterator[str]:
     """Columns that do not fit, even when closed up, go on below with the first column repeated."""
     widest = min(_WIDEST_CELL, style.width - 4 - _NARROWEST_LABEL)
     cells = [[clipped(visible(cell), widest) for cell in row] for row in (grid.header, *grid.rows)]
-    room = style.width - 4 - max((width_of(cell) for row in cells for cell in row[1:]), default=0)
-    cells = [[*(clipped(cell, room) for cell in row[:1]), *row[1:]] for row in cells]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+    room = style.width - 2 - sum(width + 2 for width in widths[1 : grid.together])
+    above: dict[int, str] = {}
+    if grid.together and room >= _NARROWEST_LABEL:
+        for at, row in enumerate((grid.header, *grid.rows)):
+            cells[at][0] = visible(row[0])
+            if width_of(cells[at][0]) > room:
+                above[at], cells[at][0] = cells[at][0], ""
+    else:
+        room = style.width - 4 - max(widths[1:], default=0)
+        cells = [[*(clipped(cell, room) for cell in row[:1]), *row[1:]] for row in cells]
     widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
     spare = style.width - 2 - sum(widths)
     between = " " if len(widths) - 1 <= spare < 2 * (len(widths) - 1) else "  "
-    panels, used = [[0]], 2 + (widths[0] if widths else 0)
-    for column, width in enumerate(widths[1:], 1):
-        if used + len(between) + width > style.width and len(panels[-1]) > 1:
-            panels.append([0])
-            used = 2 + widths[0]
-        panels[-1].append(column)
-        used += len(between) + width
-    for panel in panels if widths else ():
-        if panel is not panels[0]:
+    for count, panel in enumerate(_panels(widths, len(between), style.width - 2)):
+        if count:
             yield ""
-        for row in cells:
+        for place, row in enumerate(cells):
+            if place in above:
+                yield f"  {clipped(above[place], style.width - 2)}"
             gaps = [" " * (widths[at] - width_of(row[at])) for at in panel]
             padded = (gap + row[at] if grid.numeric[at] else row[at] + gap for at, gap in zip(panel, gaps, strict=True))
-            yield style.paint(f"  {between.join(padded)}".rstrip(), "bold" if row is cells[0] else "")
+            yield style.paint(f"  {between.join(padded)}".rstrip(), "" if place else "bold")
     if grid.caption:
         yield from (f"  {style.paint(line, 'quiet')}" for line in wrap(grid.caption, style.width - 2))
+
+
+def _panels(widths: Sequence[int], gap: int, room: int) -> list[list[int]]:
+    """Runs of columns that fit side by side, each led by the first."""
+    if not widths:
+        return []
+    panels, used = [[0]], widths[0]
+    for column, width in enumerate(widths[1:], 1):
+        if used + gap + width > room and len(panels[-1]) > 1:
+            panels.append([0])
+            used = widths[0]
+        panels[-1].append(column)
+        used += gap + width
+    return panels
+
+
+def _paper_table(table: PaperTable, style: Style) -> Iterator[str]:
+    """A label that is too long takes a line of its own, and columns that do not fit go on below."""
+    widest, room = style.width // 2 - 4, style.width - 2
+    header = [TableRow(own.label, [clipped(visible(str(cell)), widest) for cell in own.cells]) for own in table.header]
+    table = table._replace(header=header)
+    lines = list(zip((visible(own.label) for own in table.lines), padded_lines(table, visible), strict=True))
+    sizes = [width_of(label) for label, cells in lines if cells and width_of(label) <= widest]
+    widths = [max(sizes, default=0), *map(width_of, lines[0][1])]
+    starts = set(accumulate(map(len, (header, *table.sections))))
+    for count, panel in enumerate(_panels(widths, 2, room)):
+        length = min(sum(widths[at] + 2 for at in panel) - 2, room)
+        rule = style.paint(f"  {('─' if style.unicode else '-') * length}", "quiet")
+        yield from ("", rule) if count else (rule,)
+        for place, (label, cells) in enumerate(lines):
+            if place in starts:
+                yield rule
+            if cells and not any(cells[at - 1].strip() for at in panel[1:]):
+                continue
+            if not cells or width_of(label) > widths[0]:
+                yield f"  {clipped(label, room)}"
+                label = ""
+            if cells:
+                parts = [label + " " * (widths[0] - width_of(label)), *(cells[at - 1] for at in panel[1:])]
+                yield style.paint(f"  {'  '.join(parts)}".rstrip(), "bold" if place < len(header) else "")
+        yield rule
+    yield from (f"  {style.paint(line, 'quiet')}" for note in table.notes for line in wrap(note, room))

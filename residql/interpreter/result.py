@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from residql.display.document import Document, Note
+from residql.display.document import Document, Heading, Note, Paragraph
 from residql.display.terminal import render
 from residql.display.text import Style
 from residql.interpreter.guard import guarded
 from residql.tables.rows import Rows
+from residql.words import counted, listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,6 +42,7 @@ class Result:
         self.suggestion = suggestion  # the statement that a user is likeliest to want next
         self._view = view
         self._records = records
+        self._saved = False
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON: whatever is undefined is None."""
@@ -78,10 +80,19 @@ class Result:
         from residql.tables.writing import write_rows
 
         write_rows(self.rows, path)
+        self._saved = True
 
     def document(self) -> Document:
         with guarded(None):
-            return [*self._view(), *map(Note, self.notes)]
+            return [*(self._summary() if self._saved else self._view()), *map(Note, self.notes)]
+
+    def _summary(self) -> Document:
+        """For a result whose rows went to a file: its sentences, and what the file holds."""
+        said = [
+            own for own in self._view() if isinstance(own, Heading) or (isinstance(own, Paragraph) and not own.quiet)
+        ]
+        columns = listing(self.rows.head(0).columns, most=8)
+        return [*said, Paragraph(f"The file has {counted(self.rows.count, 'row')} of {columns}.", quiet=True)]
 
     def text(self, style: Style | None = None) -> str:
         with guarded(None):

@@ -27,7 +27,7 @@ from residql.words import counted
 
 Folder = str | os.PathLike[str] | Files | None
 
-_NOT_ROWS = ("plot", "plot_data", "report")  # whose `to` writes a picture or a page
+_OWN_FORMATS = ("plot", "plot_data", "report", "save", "show")  # whose handlers check the ending of a `to`
 _POLL_SECONDS = 0.02
 
 
@@ -142,7 +142,7 @@ def _carry_out(statement: Statement, context: Context) -> Result:
     entry, clauses = STATEMENTS[statement.verb], statement.clauses
     if clauses.to:  # refused before the work, if it is going to be
         path = context.destination(clauses.to)
-        if statement.verb not in _NOT_ROWS:
+        if statement.verb not in _OWN_FORMATS:
             from residql.tables.writing import writer_for
 
             writer_for(path)

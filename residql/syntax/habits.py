@@ -16,8 +16,34 @@ _INSTEAD = {
     for words, ours in {
         "lm ols OLS regress reg model": "fit y ~ x on TABLE",
         "glm GLM poisson": "fit y ~ x on TABLE using poisson",
+        "logit Logit logistic probit Probit LogisticRegression": "fit y ~ x on TABLE using logistic",
+        "glm.nb nbreg negativebinomial NegativeBinomial fenegbin": "fit y ~ x on TABLE using negbin",
+        "tobit Tobit censReg survreg intreg": "fit y ~ x on TABLE using censored(low = 0)",
+        "twopm churdle hurdle": "fit log(y) ~ x on TABLE using two_part",
         "rlm RLM rreg": "fit y ~ x on TABLE using huber",
+        "lmrob robreg": "fit y ~ x on TABLE using mm",
+        "prais GLSAR corAR1 cochrane.orcutt": "fit y ~ x on TABLE using ar1",
+        "reghdfe areg feols felm plm PanelOLS": "fit y ~ x | firm + year on TABLE",
+        "ppmlhdfe fepois xtpoisson": "fit y ~ x | firm + year on TABLE using poisson",
         "lme lmer mixed mixedlm xtreg": "fit y ~ x on TABLE using random(g)",
+        "svyglm svyset svydesign": "fit y ~ x on TABLE weights sampling(w)",
+        "fixef ranef": "show groups",
+        "xtset pdata.frame panel": "time year by firm",
+        "tsset ts tsibble": "time COLUMN",
+        "tsappend get_forecast": "forecast 12",
+        "esttab estout etable outreg outreg2 stargazer modelsummary msummary texreg screenreg huxreg tab_model "
+        "summary_col Stargazer": 'show coefficients of a, b to "table.tex"',
+        "eststo estimates": "fit y ~ x as NAME",
+        "vcov cov_params": "show vcov",
+        "coefplot modelplot": "plot coefficients",
+        "marginsplot plot_predictions ggpredict visreg allEffects": "plot effect vs x by g",
+        "lincom nlcom deltaMethod t_test": "estimate a - b",
+        "testparm linearHypothesis waldtest wald wald_test f_test": "test a = b",
+        "emmeans lsmeans TukeyHSD glht pwcompare pairwise.t.test pairwise_tukeyhsd": "contrast g",
+        "invest inverse.predict calibrate": "solve x at y = 10",
+        "saveRDS dump": 'save to "model.rqm"',
+        "readRDS": 'load "model.rqm"',
+        "vcovCL": "refit using cluster(g)",
         "gam": "fit y ~ smooth(x) on TABLE",
         "gls hetregress": "fit y ~ x on TABLE using variance(x)",
         "wls WLS": "fit y ~ x on TABLE weights w",
@@ -45,12 +71,12 @@ _INSTEAD = {
         "avplot avplots avPlots": "plot added",
         "hist histogram": "plot data x",
         "scatter twoway ggplot": "plot data y vs x",
-        "margins": "explain",
+        "margins avg_slopes avg_comparisons marginaleffects get_margeff": "explain",
         "step stepAIC stepwise": "improve",
         "gen generate egen mutate let set": "derive z = x^2",
         "read.csv read_csv read.table fread read_excel read_parquet insheet read open": 'load "data.csv"',
         "data.frame DataFrame tibble input": "table t: x = 1..3, y = [2, 4, 7]",
-        "write.csv to_csv export save": 'predict to "out.csv"',
+        "write.csv to_csv export": 'predict to "out.csv"',
         "subset filter keep drop": "fit y ~ x where x > 0",
     }.items()
     for word in words.split()
@@ -75,7 +101,7 @@ def translation(line: str) -> str | None:
         return _write(f"{statement} as {target}" if target else statement)
     if made := re.fullmatch(rf"gen(?:erate)? +({_NAME} *=.+)", line):
         return _write(f"derive {made[1]}")
-    if ours := _familiar(value):
+    if ours := _by_family(value) or _familiar(value):
         return f"the nearest statement is `{ours}`"
     if "~" in value and not re.search("[\"',]", value):
         return _write(f"fit {value} as {target}" if target else f"fit {value}")
@@ -92,10 +118,21 @@ def _plain(code: str) -> str:
 
 
 def _familiar(code: str) -> str | None:
-    first = re.match(rf"({_NAME})(?: *$| *\(| +[^\s~])", code)
+    first = re.match(rf"(?:\w+::)?({_NAME})(?: *$| *[(,]| +[^\s~])", code)
     if not first or ("~" in code and re.match(rf"{_NAME}(\([^~]*\))? *~", code)):
         return None
     return _INSTEAD.get(first[1]) or _INSTEAD.get(first[1].rpartition(".")[2])
+
+
+def _by_family(code: str) -> str | None:
+    """A `glm` or an `xtreg` is a different model according to its options."""
+    if re.match(r"xtreg .*, *fe\b", code):
+        return _INSTEAD["reghdfe"]
+    if re.match(r"(?:\w+\.)*glm\b.*famil.*\b(?:quasi)?binomial", code, re.IGNORECASE):
+        return _INSTEAD["logit"]
+    if re.match(r"(?:\w+\.)*glm\b.*famil.*\bgamma", code, re.IGNORECASE):
+        return "fit y ~ x on TABLE using gamma"
+    return None
 
 
 def _model_call(code: str) -> str | None:

@@ -167,3 +167,28 @@ def test_any_text_parses_or_is_refused_in_plain_words(lead, pieces):
         shown = render_error(error, Style())
         assert not re.search(r"NAME|_END|\$END|[LR]PAR|STRAY|something else", shown)
         assert error.line and error.column
+
+
+@pytest.mark.parametrize(
+    ("typed", "ours"),
+    [
+        ("esttab m1 m2 using t.tex", "show coefficients of a, b"),
+        ("stargazer(a, b)", "show coefficients of a, b"),
+        ("lincom x - z", "estimate a - b"),
+        ("margins, dydx(x)", "explain"),
+        ("emmeans(m, pairwise ~ g)", "contrast g"),
+        ("TukeyHSD(m)", "contrast g"),
+        ("xtset firm year", "time year by firm"),
+        ("reghdfe y x, absorb(firm)", "y ~ x | firm"),
+        ("xtreg y x, fe", "y ~ x | firm"),
+        ("m <- fixest::feols(y ~ x | firm, d)", "y ~ x | firm"),
+        ("logit y x", "using logistic"),
+        ("m <- glm(y ~ x, family = binomial, data = d)", "using logistic"),
+        ("tobit y x, ll(0)", "using censored"),
+        ('saveRDS(m, "m.rds")', 'save to "model.rqm"'),
+    ],
+)
+def test_another_tools_command_points_to_ours(typed, ours):
+    with pytest.raises(ResidqlError) as caught:
+        parse(typed)
+    assert ours in caught.value.hint

@@ -7,7 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
 from residql.display.plots.lettering import INK, QUIET, lettered
-from residql.display.plots.marks import Band, Bars, Density, Intervals, Labels, Line, Mark, Panel, Points, Rule, Stems
+from residql.display.plots.marks import (
+    Band,
+    Bars,
+    Density,
+    Intervals,
+    Labels,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Ranges,
+    Rule,
+    Stems,
+)
 from residql.engine.arrays import Floats
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -85,6 +98,10 @@ def _paint(axes: Axes, mark: Mark, panel: Panel, dense: bool) -> None:
             axes.scatter(
                 mark.x, mark.y, 14 if many else 42, colour, marker="D", edgecolors="white", linewidths=0.7, zorder=5
             )
+        case Ranges():
+            colour, shape = GROUP_COLOURS[mark.group or 0], GROUP_SHAPES[mark.group or 0]
+            axes.hlines(mark.y, mark.low, mark.high, colors=colour, linewidth=1.6, zorder=4)
+            axes.scatter(mark.x, mark.y, 30 * _AREAS[mark.group or 0], colour, marker=shape, linewidths=0, zorder=5)
         case Density():
             extent = (mark.x_edges[0], mark.x_edges[-1], mark.y_edges[0], mark.y_edges[-1])
             grouped = any(isinstance(own, Points) and own.groups is not None for own in panel.marks)

@@ -6,7 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.display.plots.canvas import Canvas
-from residql.display.plots.marks import Band, Bars, Density, Intervals, Labels, Line, Mark, Panel, Points, Rule, Stems
+from residql.display.plots.marks import (
+    STRIPS_SHARE,
+    Band,
+    Bars,
+    Density,
+    Intervals,
+    Labels,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Ranges,
+    Rule,
+    Stems,
+)
 from residql.display.text import visible, width_of
 
 # The nearest of 256 colours to Okabe and Ito's. Shapes differ too, so nothing rests on colour alone.
@@ -98,6 +112,8 @@ def _paint(canvas: Canvas, mark: Mark, glyphs: Glyphs, crowded: bool) -> None:
                 canvas.curve(mark.x, y, line_ink(mark), line_glyph(mark, glyphs, crowded), spacing(mark, glyphs))
         case Intervals():
             _intervals(canvas, mark, glyphs)
+        case Ranges():
+            _ranges(canvas, mark, glyphs)
         case Points():
             _points(canvas, mark, glyphs)
         case Density():
@@ -145,6 +161,17 @@ def _intervals(canvas: Canvas, mark: Intervals, glyphs: Glyphs) -> None:
             canvas.put((rows[~canvas.taken[rows, canvas.column(x)]], canvas.column(x)), glyphs.upright, line_ink(mark))
         if np.isfinite(y):
             canvas.put((canvas.row(y), canvas.column(x)), glyphs.estimate, line_ink(mark))
+
+
+def _ranges(canvas: Canvas, mark: Ranges, glyphs: Glyphs) -> None:
+    ink, names = GROUP_INKS[mark.group or 0], np.round(mark.y)
+    lines = names + (mark.y - names) / STRIPS_SHARE  # each has a whole line
+    for x, y, low, high in zip(mark.x, lines, mark.low, mark.high, strict=True):
+        if np.isfinite(low + high):
+            canvas.put(
+                (canvas.row(y), slice(int(canvas.column(low)), int(canvas.column(high)) + 1)), glyphs.across, ink
+            )
+        canvas.put((canvas.row(y), canvas.column(x)), glyphs.groups[mark.group or 0], ink)
 
 
 def _stems(canvas: Canvas, mark: Stems, glyphs: Glyphs) -> None:

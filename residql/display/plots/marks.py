@@ -8,6 +8,7 @@ from typing import Literal
 from residql.engine.arrays import Floats, Integers
 
 Role = Literal["fit", "mean", "smoother", "reference", "contour", "confidence", "prediction", "envelope"]
+STRIPS_SHARE = 0.6  # of the room between two names, which the ranges of several groups take up
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,18 @@ class Intervals:
 
 
 @dataclass(frozen=True)
+class Ranges:
+    """Estimates and their limits along x, one for each place on an axis of names."""
+
+    x: Floats
+    y: Floats
+    low: Floats
+    high: Floats
+    group: int | None = None
+    mark: str = "ranges"
+
+
+@dataclass(frozen=True)
 class Rule:
     """A line right across a panel, where one coordinate has this value."""
 
@@ -111,7 +124,7 @@ class Labels:
     mark: str = "labels"
 
 
-Mark = Points | Stems | Density | Bars | Line | Band | Intervals | Rule | Labels
+Mark = Points | Stems | Density | Bars | Line | Band | Intervals | Ranges | Rule | Labels
 
 
 @dataclass(frozen=True)
@@ -122,6 +135,11 @@ class Panel:
     x: Axis
     y: Axis
     marks: tuple[Mark, ...]  # the later is drawn over the earlier
+
+    @property
+    def strips(self) -> int:
+        """How many lines of ranges each name on the upright axis has."""
+        return sum(isinstance(mark, Ranges) for mark in self.marks)
 
     @property
     def finding(self) -> str:

@@ -16,15 +16,12 @@ class PlotEntry(NamedTuple):
     about: str
     example: str
 
-    def takes(self, clause: str) -> bool:
-        return f"[{clause} " in self.usage
-
 
 PLOTS: Mapping[str, PlotEntry] = MappingProxyType(
     {
         "diagnostics": PlotEntry(
             "panels:diagnostics",
-            "plot [diagnostics] [by COLUMN]",
+            "plot [diagnostics] [by COLUMN] [with seed = 7]",
             "The default: residuals, spread, normality and influence side by side, each with its finding.",
             _CARS,
         ),
@@ -33,6 +30,12 @@ PLOTS: Mapping[str, PlotEntry] = MappingProxyType(
             "plot fit [vs COLUMN] [by COLUMN]",
             "The data and the fitted curve, with its confidence and prediction bands, in the response's own units.",
             "fit log(dist) ~ log(speed) on cars; plot fit",
+        ),
+        "coefficients": PlotEntry(
+            "coefficients:coefficients",
+            "plot coefficients [of NAME, ...] [with keep = [x, z], level = 0.9]",
+            "Each coefficient but the intercept with its interval, for one model or several.",
+            f"{_MTCARS} coefficients",
         ),
         "actual": PlotEntry(
             "response:actual",
@@ -48,7 +51,7 @@ PLOTS: Mapping[str, PlotEntry] = MappingProxyType(
         ),
         "qq": PlotEntry(
             "shape:qq",
-            "plot qq [by COLUMN]",
+            "plot qq [by COLUMN] [with seed = 7]",
             "Sorted residuals against those of a normal distribution. With normal errors, every point stays inside "
             "the band 95% of the time.",
             f"{_CARS} qq",

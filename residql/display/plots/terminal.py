@@ -32,7 +32,7 @@ from residql.display.plots.marks import (
     Rule,
     pair_place,
 )
-from residql.display.text import Style, visible, width_of, wrap
+from residql.display.text import Style, clipped, visible, width_of, wrap
 
 _NARROWEST, _GUTTER = 36, 3
 _WIDEST_TICK = 12
@@ -90,7 +90,7 @@ def _grid(panels: Sequence[Panel], style: Style, glyphs: Glyphs) -> Iterator[str
         row = panels[start : start + columns]
         yield from [""] if start else []
         yield from _beside([_heading(panel, width, style) for panel in row], width + _GUTTER)
-        height = 17 if len(panels) == 1 else 11
+        height = max(len(panel.y.levels) * panel.strips for panel in row) or (17 if len(panels) == 1 else 11)
         yield from _beside([_framed(panel, width, height, style, glyphs) for panel in row], width + _GUTTER)
 
 
@@ -110,7 +110,10 @@ def _quiet(text: str, style: Style) -> str:
 def _framed(panel: Panel, width: int, height: int, style: Style, glyphs: Glyphs) -> list[Piece]:
     if not panel.marks:
         return []
-    up = [(at, _fitted(text, _WIDEST_TICK)) for at, text in ticks(panel.y, height if panel.y.levels else height // 2)]
+    found = ticks(panel.y, height if panel.y.levels else height // 2)
+    up = [
+        (at, clipped(visible(text), width // 3) if panel.strips else _fitted(text, _WIDEST_TICK)) for at, text in found
+    ]
     margin = max((width_of(text) for _, text in up), default=0) + 1
     canvas = painted(panel, width - margin - 1, height, glyphs)
     ticked = {int(canvas.row(at)): text for at, text in up}

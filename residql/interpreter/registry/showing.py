@@ -2,29 +2,38 @@
 
 from residql.interpreter.registry.entry import LEVEL, SEED, StatementEntry
 
-_PICTURE = {"window": "true opens the picture in a window", **SEED}
+_WINDOW = {"window": "true opens the picture in a window"}
+_KEEP = {"keep": 'the terms whose coefficients are shown, in order, such as [wt, "cyl[6]"]'}
 
 ENTRIES = {
     "show": StatementEntry(
         "showing:show",
-        "show model | models | tables | residuals | dfbetas | anova | vif",
-        "Shows the fit again, or a table about it. `anova` is type II. `show TABLE` shows a table's rows.",
-        "fit mpg ~ wt + hp on mtcars; show anova",
-        LEVEL,
+        "show model | coefficients | vcov | residuals | dfbetas | anova | vif\n"
+        "show models | tables | TABLE [where COND]",
+        "Shows the fit again, a table about it, or a table's rows. `anova` is type II. `show coefficients of a, b` "
+        "sets models side by side as in a paper, and `to` writes that as .tex, .md, .html or .docx.",
+        "fit mpg ~ wt on mtcars as a; refit . ~ . + hp as b; show coefficients of a, b",
+        {
+            **_KEEP,
+            "stars": "false leaves the stars off `show coefficients`",
+            "intervals": "true gives `show coefficients` intervals in place of standard errors",
+            "digits": "the decimals in `show coefficients`; by default they suit each standard error",
+            **LEVEL,
+        },
     ),
     "plot": StatementEntry(
         "plotting:plot_model",
         'plot [KIND] [vs COLUMN] [by COLUMN] [to "file.png"]',
         "Draws a picture of the model: in the terminal, or to a PNG, SVG or PDF file.",
         "fit dist ~ speed on cars; plot residuals",
-        {**_PICTURE, "reveal": "true marks the real panel of `plot lineup`"},
+        {**_WINDOW, **SEED, "reveal": "true marks the real panel of `plot lineup`", **_KEEP, **LEVEL},
     ),
     "plot_data": StatementEntry(
         "plotting:plot_data",
         "plot data [EXPR [vs EXPR]] [on TABLE] [by COLUMN]",
         "Draws a histogram, a scatter or, with neither, columns in pairs. It needs no model.",
         "plot data dist vs speed on cars",
-        _PICTURE,
+        _WINDOW,
     ),
     "report": StatementEntry(
         "reporting:report",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from residql.display.plots.data import data_plot
-from residql.display.plots.marks import Plot, Points, Stems
+from residql.display.plots.marks import Plot, Points, Ranges, Stems
 from residql.display.plots.registry import DEFAULT_PLOT, PLOTS
 from residql.display.plots.scene import ROW, Scene
 from residql.display.views.plot import plot_view
@@ -17,6 +17,7 @@ from residql.formula.resolve import columns_in, resolve
 from residql.formula.selection import select
 from residql.interpreter.guard import guarded
 from residql.interpreter.result import Result
+from residql.interpreter.usage import refuse_unused
 from residql.interpreter.workspace import Context
 from residql.syntax.expressions import Expr, Name
 from residql.syntax.printer import quoted_name
@@ -42,11 +43,12 @@ class PlotResult(Result):
 
     @property
     def rows(self) -> Rows:
-        panels = self._plot.panels
-        drawn = [(panel, mark) for panel in panels for mark in panel.marks if isinstance(mark, Points | Stems)]
         schema = {"panel": pl.String, "row": pl.Int64, "x": pl.Float64, "y": pl.Float64}
         parts = [
-            {"panel": panel.title, "row": mark.rows, "x": mark.x, "y": mark.y} for panel, mark in drawn if len(mark.x)
+            {"panel": panel.title, "row": None if isinstance(mark, Ranges) else mark.rows, "x": mark.x, "y": mark.y}
+            for panel in self._plot.panels
+            for mark in panel.marks
+            if isinstance(mark, Points | Stems | Ranges) and len(mark.x)
         ]
         return Rows.of(pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(part).cast(schema) for part in parts)]))  # type: ignore[arg-type]
 
@@ -116,17 +118,25 @@ def plot_model(context: Context, statement: NameStatement) -> Result:
         if table and table.match(kind):
             error.hint = f"`plot data {quoted_name(kind)}` draws that column"
         raise error
-    for clause, typed in (("vs", clauses.vs), ("by", clauses.by)):
-        if typed and not PLOTS[kind].takes(clause):
-            raise ResidqlError(f"`plot {kind}` takes no `{clause}`", f"write `{PLOTS[kind].usage}`", typed[0].span)
+    usage = PLOTS[kind].usage
+    refuse_unused(statement, f"plot {kind}", usage, ("of", "to", "window"))
     _refuse_early(context)
     model, options = context.model(), context.options
+    if kind == "coefficients":
+        from residql.display.plots.coefficients import coefficients
+        from residql.interpreter.statements.tabulating import side_by_side
+
+        return _result(context, coefficients(*side_by_side(context)))
     vs, by = _one(context, "vs", clauses.vs, model.table), _one(context, "by", clauses.by, model.table)
+    if clauses.vs and vs is None and "| row" not in usage:
+        raise ResidqlError(f"`plot {kind}` is not drawn against fitted values", f"write `{usage}`", clauses.vs[0].span)
     return _result(context, Scene(model, vs, by, options.seed, options.flag("reveal")).draw(kind))
 
 
 def plot_data(context: Context, statement: SubjectStatement) -> Result:
     clauses = statement.clauses
+    if clauses.of and clauses.on:
+        raise ResidqlError("`plot data` takes `on` or `of`, not both", "`of` means that model's table", clauses.of.span)
     _refuse_early(context)
     table = context.model().table if clauses.of and not clauses.on else context.table()
     vs, by = _one(context, "vs", clauses.vs, table), _one(context, "by", clauses.by, table)

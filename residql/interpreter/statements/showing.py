@@ -1,22 +1,43 @@
 """`show`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 
 import polars as pl
 
+from residql.display.paper import FORMATS
 from residql.display.views.tables import rows_view
+from residql.errors import ResidqlError
+from residql.formula.selection import select
 from residql.interpreter.result import Result
 from residql.interpreter.statements.fitting import fit_result
 from residql.interpreter.statements.tables import rows_of
+from residql.interpreter.usage import refuse_unused
 from residql.interpreter.workspace import Context
 from residql.model.model import Model
 from residql.model.summary import summarise
 from residql.syntax.statements import NameStatement
+from residql.tables.block import Needs
 from residql.tables.bundled import BUNDLED, bundled_table
 from residql.tables.rows import Rows
-from residql.words import unknown
+from residql.tables.table import Table
+from residql.words import counted, listing, unknown
 
-SUBJECTS = ("model", "models", "tables", "residuals", "dfbetas", "anova", "vif")
+# What each takes, beside `as` and `to`.
+SUBJECTS: Mapping[str, str] = MappingProxyType(
+    {
+        "model": "[of NAME] [with level = 0.9]",
+        "coefficients": "[of NAME, ...] [with keep = [x, z], stars = false, intervals = true, level = 0.9, digits = 2]",
+        "vcov": "[of NAME]",
+        "models": "",
+        "tables": "",
+        "residuals": "[of NAME]",
+        "dfbetas": "[of NAME]",
+        "anova": "[of NAME]",
+        "vif": "[of NAME]",
+    }
+)
+_LIKELY_TABLES = ("coefficients", "vcov", "groups")  # a user's table or model of such a name comes first
 
 
 def rows_result(title: str, rows: Rows, notes: Iterable[str] = (), most: int = 20) -> Result:
@@ -25,18 +46,67 @@ def rows_result(title: str, rows: Rows, notes: Iterable[str] = (), most: int = 2
 
 def show(context: Context, statement: NameStatement) -> Result:
     typed, space = statement.name, context.workspace
-    if typed is None or typed.name == "model":
-        return fit_result(context.model(), context.options.level)
-    if typed.name in ("models", "tables"):
-        listed = _models(context) if typed.name == "models" else _tables(context)
-        return rows_result(typed.name.capitalize(), Rows.of(listed), most=100)
-    if typed.name in SUBJECTS:
-        return _about_model(context.model(), typed.name)
-    if typed.name in space.models:
-        return fit_result(context.model(typed), context.options.level)
-    if typed.name in {*space.tables, *context.lent, *BUNDLED}:
-        return rows_result(typed.name, rows_of(context.table(typed)))
-    raise unknown("subject", typed.name, [*SUBJECTS, *space.models, *space.tables], typed.span, " to show")
+    name, own = typed.name if typed else "model", {*space.models, *space.tables, *context.lent}
+    shadowed = name in _LIKELY_TABLES and name in own and not statement.clauses.of
+    subject = name if name in SUBJECTS and not shadowed else None
+    if not subject and name not in {*own, *BUNDLED}:
+        raise unknown("subject", name, [*SUBJECTS, *space.models, *space.tables], typed and typed.span, " to show")
+    takes = SUBJECTS[name] if subject else "[with level = 0.9]" if name in space.models else "[where COND]"
+    refuse_unused(statement, f"show {name}", f"show {name} {takes}".strip(), ("as", "to"))
+    _refuse_ending(context, FORMATS if subject == "coefficients" else ())
+    if shadowed and space.model:
+        context.notes.append(f"This is your own `{name}`. For the model's, write `show {name} of {space.model}`.")
+    if subject == "model" or (not subject and name in space.models):
+        return fit_result(context.model(None if subject else typed), context.options.level)
+    if not subject:
+        return _table_rows(context, name, context.table(typed))
+    if subject in ("models", "tables"):
+        listed = _models(context) if subject == "models" else _tables(context)
+        return rows_result(subject.capitalize(), Rows.of(listed), most=100)
+    if subject in ("coefficients", "vcov"):
+        from residql.interpreter.statements.tabulating import covariance_rows, show_coefficients
+
+        if subject == "coefficients":
+            return show_coefficients(context)
+        model = context.model()
+        errors = model.sandwich.label if model.sandwich else "classical"
+        return rows_result(f"{model.name}: covariance of the coefficients ({errors})", covariance_rows(model), most=24)
+    return _about_model(context.model(), subject)
+
+
+def _refuse_ending(context: Context, others: Iterable[str]) -> None:
+    """Before the work is done. `others` are endings that are taken beside those for rows."""
+    if (to := context.statement.clauses.to) and (path := context.destination(to)).suffix.lower() not in others:
+        from residql.tables.writing import writer_for
+
+        try:
+            writer_for(path)
+        except ResidqlError as refusal:
+            refusal.hint = (
+                f"{refusal.hint}; or, for the table as it is set, in {listing(others, 'or')}"
+                if others
+                else refusal.hint
+            )
+            raise
+
+
+def _table_rows(context: Context, name: str, table: Table) -> Result:
+    if (where := context.statement.clauses.where) is None:
+        return rows_result(name, rows_of(table))
+    chosen, names = select(table, context.functions, where), list(table.columns)
+    part, needs = table.restricted(*chosen.filters), Needs(frozenset(names))
+    count = part.fold(len, int.__add__, Needs())
+    rows = Rows(lambda: part.map(lambda block: block.frame(names), needs), count)
+    # The screen has the rows' own numbers, which `without rows` takes. They are no column of the result.
+    heading = "row" if "row" not in names else "#" * (max(map(len, names)) + 1)
+    numbered = Rows(
+        lambda: part.map(lambda block: block.frame(names).insert_column(0, pl.Series(heading, block.rows)), needs),
+        count,
+    )
+    title = f"{name}: {count:,} of {counted(table.height, 'row')}"
+    undecided = chosen.undecided.total
+    notes = [f"Left out {counted(undecided, 'row')} where the condition is missing."] if undecided else []
+    return Result("table", {"title": title, "rows": rows}, lambda: rows_view(title, numbered), notes, "rows")
 
 
 def _about_model(model: Model, subject: str) -> Result:
