@@ -1,7 +1,6 @@
 """`show`."""
 
-from collections.abc import Iterable, Mapping
-from types import MappingProxyType
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from residql.formula.selection import select
 from residql.interpreter.result import Result
 from residql.interpreter.statements.fitting import fit_result
 from residql.interpreter.statements.tables import rows_of
+from residql.interpreter.subjects import SUBJECTS, subject_of
 from residql.interpreter.usage import refuse_unused
 from residql.interpreter.workspace import Context
 from residql.model.model import Model
@@ -23,22 +23,6 @@ from residql.tables.rows import Rows
 from residql.tables.table import Table
 from residql.words import counted, listing, unknown
 
-# What each takes, beside `as` and `to`.
-SUBJECTS: Mapping[str, str] = MappingProxyType(
-    {
-        "model": "[of NAME] [with level = 0.9]",
-        "coefficients": "[of NAME, ...] [with keep = [x, z], stars = false, intervals = true, level = 0.9, digits = 2]",
-        "vcov": "[of NAME]",
-        "models": "",
-        "tables": "",
-        "residuals": "[of NAME]",
-        "dfbetas": "[of NAME]",
-        "anova": "[of NAME]",
-        "vif": "[of NAME]",
-    }
-)
-_LIKELY_TABLES = ("coefficients", "vcov", "groups")  # a user's table or model of such a name comes first
-
 
 def rows_result(title: str, rows: Rows, notes: Iterable[str] = (), most: int = 20) -> Result:
     return Result("table", {"title": title, "rows": rows}, lambda: rows_view(title, rows, most), notes, "rows")
@@ -47,14 +31,13 @@ def rows_result(title: str, rows: Rows, notes: Iterable[str] = (), most: int = 2
 def show(context: Context, statement: NameStatement) -> Result:
     typed, space = statement.name, context.workspace
     name, own = typed.name if typed else "model", {*space.models, *space.tables, *context.lent}
-    shadowed = name in _LIKELY_TABLES and name in own and not statement.clauses.of
-    subject = name if name in SUBJECTS and not shadowed else None
-    if not subject and name not in {*own, *BUNDLED}:
-        raise unknown("subject", name, [*SUBJECTS, *space.models, *space.tables], typed and typed.span, " to show")
+    subject = subject_of(statement, own)
+    if typed and not subject and name not in {*own, *BUNDLED}:
+        raise unknown("subject", name, [*SUBJECTS, *space.models, *space.tables], typed.span, " to show")
     takes = SUBJECTS[name] if subject else "[with level = 0.9]" if name in space.models else "[where COND]"
     refuse_unused(statement, f"show {name}", f"show {name} {takes}".strip(), ("as", "to"))
     _refuse_ending(context, FORMATS if subject == "coefficients" else ())
-    if shadowed and space.model:
+    if not subject and name in SUBJECTS and space.model:
         context.notes.append(f"This is your own `{name}`. For the model's, write `show {name} of {space.model}`.")
     if subject == "model" or (not subject and name in space.models):
         return fit_result(context.model(None if subject else typed), context.options.level)
