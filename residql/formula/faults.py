@@ -8,7 +8,7 @@ from residql.errors import ResidqlError
 from residql.formula.arithmetic import pooled
 from residql.formula.evaluate import Evaluator
 from residql.syntax.expressions import Binary, Call, Expr
-from residql.syntax.printer import text_of
+from residql.syntax.printer import quoted_text, text_of
 from residql.tables.block import Block
 from residql.tables.table import Table
 from residql.tables.values import Values
@@ -38,19 +38,23 @@ class Offence(NamedTuple):
     rows: Tally
     low: float  # the range of the value that caused it
     high: float
+    cell: str = ""  # the first that a conversion could not read
 
     def merge(self, other: "Offence") -> "Offence":
-        return Offence(self.rows.merge(other.rows), min(self.low, other.low), max(self.high, other.high))
+        return Offence(self.rows.merge(other.rows), min(self.low, other.low), max(self.high, other.high), self.cell)
 
 
 Offences = dict[Expr, Offence]
 
 
 def offences_in(evaluated: Iterable[Values], matters: Mask, block: Block, evaluator: Evaluator) -> Offences:
-    found = {}
+    found: Offences = {}
     for expr, faulty in pooled(fault for values in evaluated for fault in values.faults):
         rows = faulty & matters
-        if rows.any():
+        if rows.any() and isinstance(expr, Call) and evaluator.functions[expr.function].unreadable:
+            cell = evaluator(_cause(expr), block).spelled_at(int(rows.argmax()))
+            found[expr] = Offence(Tally.of(block.rows[rows]), 0.0, 0.0, cell)
+        elif rows.any():
             cause = evaluator.numbers(_cause(expr), block).data[rows]
             found[expr] = Offence(Tally.of(block.rows[rows]), float(cause.min()), float(cause.max()))
     return found
@@ -78,7 +82,10 @@ def refuse_offences(offences: Offences, evaluator: Evaluator, table: Table, resp
             )
             raise ResidqlError(f"`{cause}` is infinite in {rows}", hint, expr.span)
         state = _state(offence)
-        if function and function.name == "lag":
+        if function and function.unreadable and isinstance(expr, Call):
+            cell = quoted_text(offence.cell[:40]) + ("" if offence.rows.total == 1 else " and other cells")
+            message, hint = f"`{text_of(expr)}` cannot read {cell} in {rows}", function.unreadable(expr, offence.cell)
+        elif function and function.name == "lag":
             message = f"`{text_of(expr)}` has no finite value in {rows}"
             hint = f"`{cause}` has none in the earlier rows that these look back on; correct those, or {leave}"
         elif function and function.domain:

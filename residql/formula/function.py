@@ -42,6 +42,7 @@ class Function(NamedTuple):
     domain: str | None = None  # as in "needs positive values"
     learn: Callable[[Lesson], Any] | None = None
     steps: Callable[[Evaluates, Call], tuple[Step, ...]] | None = None  # where it can be undone
+    unreadable: Callable[[Call, str], str] | None = None  # for a conversion: the hint on a cell that it cannot read
 
     @property
     def name(self) -> str:

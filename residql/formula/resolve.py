@@ -19,16 +19,16 @@ _OTHER_TOOLS |= {"as.factor": "factor", "is.na": "missing", "np.log": "log", "ce
 _OTHER_TOOLS |= {"pmin": "min", "pmax": "max", "ceiling": "ceil", "runif": "uniform", "runiform": "uniform"}
 _OTHER_TOOLS |= {"qcut": "cut", "as.numeric": "number", "as.character": "text", "as.Date": "date"}
 _OPTIONS = {"factor": "base", "log": "base", "boxcox": "lambda", "spline": "df", "poly": "k", "lag": "k", "season": "k"}
-_OPTIONS |= {"round": "digits", "cut": "breaks"}
+_OPTIONS |= {"round": "digits", "cut": "breaks", "date": "format"}
 _CONSTANT_SPELLINGS = {name.lower(): name for name in CONSTANTS}
 
 
-def resolve(expr: Expr, table: Table, functions: Mapping[str, Function]) -> Expr:
+def resolve(expr: Expr, table: Table, functions: Mapping[str, Function], converted: bool = False) -> Expr:
     if isinstance(expr, Name):
         if not table.match(expr.name) and (constant := constant_word(expr)):
             return constant
         column = table.find(expr)
-        if column.defect:
+        if column.defect and not (converted and column.convertible):
             raise ResidqlError(*column.defect, expr.span)
         return expr if column.name == expr.name else Name(column.name, span=expr.span)
     if isinstance(expr, Call):
@@ -63,7 +63,7 @@ def _resolve_call(call: Call, table: Table, functions: Mapping[str, Function]) -
                 message = f"`{call.function}` has no option `{text_of(label)}`"
                 raise ResidqlError(message, f"write `{function.usage}`", label.span)
             argument = value
-        argument = resolve(argument, table, functions)
+        argument = resolve(argument, table, functions, converted=call.function in ("number", "text", "date"))
         arguments.append(Binary("=", Name("base"), argument) if position and call.function == "factor" else argument)
     if call.function == "lag" and len(arguments) > 1:  # how far to read back is worked out from the text alone
         arguments[1] = number_node(Evaluator(functions).constant(arguments[1]))

@@ -21,6 +21,7 @@ class Column(NamedTuple):
     defect: tuple[str, str | None] | None = None  # the message and hint that refuse any use of it
     levels: tuple[str, ...] = ()  # in their order, where the file declares one
     codes: tuple[float, ...] | None = None  # the number that each of those levels labels
+    convertible: bool = False  # whether `number`, `text` and `date` may read its cells despite the defect
 
 
 class Fault(NamedTuple):

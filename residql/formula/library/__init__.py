@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from residql.formula.library import categories, curves, dates, numbers, rounding
+from residql.formula.library import categories, conversions, curves, dates, numbers, rounding
 
 GROUPS = MappingProxyType(
     {
@@ -10,6 +10,7 @@ GROUPS = MappingProxyType(
         "curves": curves.ALL,
         "categories and conditions": categories.ALL,
         "dates": dates.ALL,
+        "conversions": conversions.ALL,
     }
 )
 FUNCTIONS = MappingProxyType({function.name: function for group in GROUPS.values() for function in group})
