@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from residql.interpreter.subjects import subject_of
 from residql.model.model import Model
-from residql.syntax.expressions import Name
 from residql.syntax.printer import quoted_name, quoted_text, text_of
 from residql.syntax.statements import MakeTable, NamesStatement, NameStatement, Statement, SubjectStatement
 from residql.tables.bundled import BUNDLED, bundled_table
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from residql.interpreter.workspace import Context
 
 _MOST_STATEMENTS = 200  # so that a host which remakes one table for ever does not keep every step
-_ABOUT_MODELS = ("model", "models", "residuals", "dfbetas", "anova", "vif")
 
 
 def table_script(table: Table) -> list[str]:
@@ -44,18 +43,25 @@ def with_script(table: Table, context: "Context") -> Table:
 
 def _sources(context: "Context", statement: Statement) -> list[str]:
     space = context.workspace
-    shown = statement.name if isinstance(statement, NameStatement) and statement.verb == "show" else None
     if isinstance(statement, MakeTable):
         return []
     if isinstance(statement, SubjectStatement) and statement.verb == "describe":
         return table_script(context.table(statement.subject))
-    if shown and shown.name not in _ABOUT_MODELS:
-        return [] if shown.name == "tables" else table_script(context.table(shown))
-    if statement.verb == "compare" or shown == Name("models"):
+    clauses, subject = statement.clauses, None
+    names = [clauses.of, *clauses.also_of]
+    if isinstance(statement, NameStatement) and statement.verb == "show":
+        subject = subject_of(statement, {*space.models, *space.tables, *context.lent})
+        if subject == "tables":
+            return []
+        if not subject and statement.name:
+            if statement.name.name not in space.models:
+                return table_script(context.table(statement.name))
+            names = [statement.name]
+    if statement.verb == "compare" or subject == "models":
         named = [name.name for name in statement.names] if isinstance(statement, NamesStatement) else []
         models = [space.models[name] for name in (named if len(named) > 1 else space.models)]
     else:
-        models = [context.model()]
+        models = list(map(context.model, names))
     steps: list[str] = []
     for model in models:
         *made, fitted = model_script(model)

@@ -11,7 +11,7 @@ from residql.interpreter.manual.topics import all_topics
 from residql.interpreter.registry import STATEMENTS
 from residql.interpreter.session import Session
 from residql.interpreter.statements.expecting import FIGURES, OF_A_TERM, VALIDATION_FIGURES
-from residql.interpreter.statements.showing import SUBJECTS
+from residql.interpreter.subjects import SUBJECTS
 from residql.syntax.partial import Tokens, clauses_in, verb_of
 from residql.syntax.printer import quoted_name
 from residql.syntax.tokens import PlacedToken, open_brackets, unquoted

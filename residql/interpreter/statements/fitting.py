@@ -19,8 +19,8 @@ _NONE = Name("none")
 
 
 def fit_result(model: Model, level: float) -> Result:
-    summary = summarise(model, level)
-    return Result("fit", summary, lambda: fit_view(summary), summary.notes, "coefficients", "check residuals")
+    summary, fitted = summarise(model, level), model.fit
+    return Result("fit", summary, lambda: fit_view(summary, fitted), summary.notes, "coefficients", "check residuals")
 
 
 def fit_model(context: Context, statement: FormulaStatement) -> Result:
