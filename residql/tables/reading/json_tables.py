@@ -61,7 +61,8 @@ def _values(original: Stored | Spooled, encoding: str | None) -> list[Any]:
             values.append(value)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise ResidqlError(f'"{original.label}" is not valid JSON at {place}: {error.msg.lower()}') from None
+        hint = "it may be cut short, or hold a comment, a comma before a closing bracket or other text around the data"
+        raise ResidqlError(f'"{original.label}" is not valid JSON at {place}: {error.msg.lower()}', hint) from None
     return values
 
 
