@@ -34,6 +34,12 @@ def model_script(model: Model) -> list[str]:
     return [*table_script(model.table), f"{model.statement} as {quoted_name(model.name)}"]
 
 
+def validation_script(model: Model, context: "Context") -> tuple[str, ...]:
+    """The `validate` that is being run, after whatever makes the table that it names."""
+    held = context.table() if context.statement.clauses.on else model.table
+    return (*(table_script(held) if held.source is not model.table.source else ()), _typed(context.statement))
+
+
 def with_script(table: Table, context: "Context") -> Table:
     """A table that `table` or `as` has just made, and not yet kept, with the statements that led to it."""
     statement = context.statement

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from residql import limits
 from residql.errors import ResidqlError
@@ -12,7 +12,7 @@ from residql.formula.function import Function
 from residql.formula.learn import learn
 from residql.formula.resolve import columns_in, resolve
 from residql.formula.selection import select
-from residql.interpreter.lineage import with_script
+from residql.interpreter.lineage import validation_script, with_script
 from residql.interpreter.options import Options
 from residql.model.model import Model
 from residql.syntax.expressions import Expr, Name, Text
@@ -28,6 +28,12 @@ from residql.words import counted, unknown
 
 if TYPE_CHECKING:
     from residql.predict.groups import Groups
+    from residql.select.validate import Validation
+
+
+class Validated(NamedTuple):
+    found: "Validation"
+    script: tuple[str, ...]  # that gives it again, once the model is fitted
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Workspace:
     tables: Mapping[str, Table] = field(default_factory=dict)
     opened: Mapping[str, Table] = field(default_factory=dict)  # by the path that was typed
     models: Mapping[str, Model] = field(default_factory=dict)
-    validations: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by model
+    validations: Mapping[str, "Validated"] = field(default_factory=dict)  # the latest of each model
     table: Table | None = None
     model: str | None = None
     cells: Mapping[str, int] = field(default_factory=dict)  # of each table that `table` or `as` made
@@ -235,9 +241,13 @@ class Context:
             count += 1
         return f"m{count}"
 
+    def keep_validation(self, model: Model, found: "Validation") -> None:
+        kept = Validated(found, validation_script(model, self))
+        self.workspace = replace(self.workspace, validations={**self.workspace.validations, model.name: kept})
+
     def keep_model(self, model: Model) -> None:
         space = self.workspace
-        validations = {name: figures for name, figures in space.validations.items() if name != model.name}
+        validations = {name: kept for name, kept in space.validations.items() if name != model.name}
         models = {**space.models, model.name: model}
         self.workspace = replace(space, models=models, validations=validations, model=model.name, table=model.table)
 

@@ -46,7 +46,9 @@ def expect_condition(context: Context, statement: SubjectStatement) -> Result:
     assert statement.subject is not None
     model = context.model()
     fit = summarise(model)
-    figures = {**context.workspace.validations.get(model.name, {}), **{name: getattr(fit, name) for name in FIGURES}}
+    validated = context.workspace.validations.get(model.name)
+    figures = {name: getattr(validated.found, name) for name in VALIDATION_FIGURES} if validated else {}
+    figures |= {name: getattr(fit, name) for name in FIGURES}
     condition = _with_figures(statement.subject, fit, figures)
     table = Table.of(
         f"the figures of {model.name}", pl.DataFrame({k: np.array([v], float) for k, v in figures.items()})
