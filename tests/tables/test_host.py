@@ -208,7 +208,11 @@ def test_neither_side_can_change_the_others_data(make, dtype):
 def test_pandas_and_pyarrow_are_not_needed(absent, table):
     program = f"""
 import sys
-sys.modules.update(dict.fromkeys({absent.split()}))
+class Absent:
+    def find_spec(name, *_):
+        if name in {absent.split()}:
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
 {"" if "pandas" in absent else "import pandas as pd"}
 import residql
 data = {PLAIN}

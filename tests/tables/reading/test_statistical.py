@@ -167,6 +167,7 @@ def test_an_r_data_frame(name, options):
 
 def test_a_factor_keeps_its_order_and_is_never_its_codes():
     assert list(by_term(last('fit id ~ cyl on "frame.rds"', SAMPLES))) == ["(Intercept)", "cyl[6]", "cyl[4]"]
+    assert last('fit id ~ 1 on "frame.rds" where cyl > "8"', SAMPLES)["n"] == 3
     assert "compares text with a number" in refusal('fit id ~ 1 on "frame.rds" where cyl = 3', SAMPLES)
 
 
