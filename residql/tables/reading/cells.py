@@ -61,9 +61,7 @@ def is_name(cell: str) -> bool:
 
 def is_comment(row: Row) -> bool:
     """Not a row of data that starts with a cell such as #ff0000 or #N/A."""
-    if not row or not (mark := re.match(COMMENT, row[0])):
-        return False
-    return not re.fullmatch(r"\S*[^\s:]", row[0][mark.end() :]) or not any(map(is_value, row[1:]))
+    return bool(row) and bool(re.match(rf"{COMMENT}(?:$|.*[\s:]|\W+$)", row[0]))
 
 
 def are_periods(row: Row) -> bool:
@@ -82,7 +80,7 @@ def at(row: Row, position: int) -> str:
 
 
 def filled(row: Row) -> int:
-    return sum(map(bool, row))
+    return len(row) - row.count("")
 
 
 def quoted(cell: str) -> str:

@@ -165,7 +165,7 @@ class Judge:
                 where = f"{quoted(doubt.cell)} in {self.place(doubt.row)}"
                 forms = listing((f'`dates = "{_format_like(doubt.cell, order)}"`' for order in ways), "or")
                 message = f"the dates in `{name}`, such as {where}, could be {listing(ways, 'or')}"
-                return self._refused(name, message, f"say which: `load ... with` {forms}")
+                return self._refused(name, message, f"say which: `load ... with` {forms}", convertible=True)
             way = settled[0]
         form = self.options.dates if way == "given" and self.options.dates else way
         years, first_year = {year for own, year in tally.short_years if own == way}, None
@@ -200,7 +200,7 @@ class Judge:
                 "if another starts there, give that an empty line and its own column names"
             )
         message = f"`{name}` holds {what}, but {self.place(stray.row)} has {quoted(stray.cell)}{others}"
-        return self._refused(name, message, hint)
+        return self._refused(name, message, hint, convertible=True)
 
     def _is_heading(self, name: str, stray: Seen) -> bool:
         """A column's name, a title in the first column, or one of a row of different words."""
@@ -208,8 +208,8 @@ class Judge:
         title = name == next(iter(self._tallies)) and stray.size == 1 and re.match(r"[A-Z]\w*:? \w", stray.cell)
         return stray.cell in self._tallies or bool(title) or sum(cell[0].isalpha() for cell in beside) > 1
 
-    def _refused(self, name: str, message: str, hint: str) -> Conversion:
-        return Conversion(Column(name, "text", (message, hint)))
+    def _refused(self, name: str, message: str, hint: str, convertible: bool = False) -> Conversion:
+        return Conversion(Column(name, "text", (message, hint), convertible=convertible), missing=self.options.missing)
 
 
 def _only_way(tally: Tally, ways: Collection[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -15,7 +14,15 @@ from residql.tables.reading.footer import data_end
 from residql.tables.reading.guess import guesses_of
 from residql.tables.reading.layout import Layout, Shape, distinct_names, layout_of
 from residql.tables.reading.options import ReadOptions
-from residql.tables.reading.records import BrokenQuote, Record, lines_of, records_of, separator_of, sound_records
+from residql.tables.reading.records import (
+    BrokenQuote,
+    Record,
+    lines_of,
+    look_of,
+    records_of,
+    separator_of,
+    sound_records,
+)
 from residql.tables.reading.sections import AHEAD, other_table_note, starts_table, title_of
 from residql.tables.reading.spans import Dialect, Span, Top
 from residql.tables.reading.survey import Sheet
@@ -116,15 +123,12 @@ def _opened(content: Content | Top, options: ReadOptions, told: str | None = Non
 
 def _head(content: Content | Top, start: int, lines: int) -> _Stretch:
     """The top of the file, down to where its lines look like the last ones."""
-
-    def look(sample: Sequence[str]) -> object:
-        counts = Counter((*map(line.count, "\t;|,"), line[:1] == "#", bool(line.strip())) for line in sample)
-        return counts.most_common(1)[0][0] if counts else None
-
     head, size = _Stretch(content, start, lines=lines), _END_BYTES
     if not head.to_the_end:
-        later = look(content.read(content.size - _END_BYTES, content.size).decode(errors="ignore").splitlines()[-20:])
-        while look(head.lines[len(head.lines) // 2 :]) != later and size < _LONGEST_PREAMBLE and not head.to_the_end:
+        later = look_of(
+            content.read(content.size - _END_BYTES, content.size).decode(errors="ignore").splitlines()[-20:]
+        )
+        while look_of(head.lines[len(head.lines) // 2 :]) != later and size < _LONGEST_PREAMBLE and not head.to_the_end:
             head = _Stretch(content, start, size := 4 * size, lines)
     return head
 

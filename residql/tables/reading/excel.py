@@ -155,7 +155,9 @@ def _text(cells: Sequence[Any], numeric: bool) -> pl.Series:
         return pl.Series("cell", cells, pl.Float64).cast(pl.String).str.strip_suffix(".0")
     if any(isinstance(cell, time) for cell in cells):  # a clock's format shows 25 hours as a time on the first day
         cells = [c - _DAY_ZERO[c.year] if isinstance(c, datetime) and c.year in _DAY_ZERO else c for c in cells]
-    return pl.Series("cell", [cell if cell is None else _spelled(cell) for cell in cells], pl.String)
+    return pl.Series(
+        "cell", [cell if cell is None or type(cell) is str else _spelled(cell) for cell in cells], pl.String
+    )
 
 
 def _spelled(cell: Any) -> str:

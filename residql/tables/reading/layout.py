@@ -109,11 +109,12 @@ def layout_of(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions, l
         names = _with_groups(names, table[header - 1])
     start = header + 1
     while start < len(table) - 1 and start <= header + _MOST_ANNOTATIONS:
-        remark = is_comment(rows[start]) and not shape.is_data(rows[start])
+        remark = shape.valued and is_comment(rows[start]) and not shape.is_data(rows[start])
         stub = (
             filled(rows[start]) == 1 < len(shape.valued) and are_periods(names) and "(" in rows[start][0]
         )  # GEO (Labels)
-        if not remark and not stub and not _annotates(rows[start], shape, options):
+        tagged = any(map(_is_tags, rows[start : header + 3])) and not _is_tags(rows[-1])
+        if not (remark or stub or tagged) and not _annotates(rows[start], shape, options):
             break
         said = quoted(", ".join(filter(None, rows[start])))
         notes.append(f"Skipped line {lines[start]}, which describes the columns: {said}.")
@@ -125,22 +126,23 @@ def layout_of(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions, l
 def _without_preamble(rows: Sequence[Row], start: int, shape: Shape, named: bool) -> list[Row]:
     """With blanks for the rows before `start` and for comments, but for those that may name the columns."""
     table = [row if position >= start else () for position, row in enumerate(rows)]
-    end = next((p for p, row in enumerate(table) if any(row) and not is_comment(row)), 0)
-    unnamed = named and shape.values(table[end]) > len(shape.words(table[end])) and not are_periods(table[end])
+    marked = (not any(row) or is_comment(row) or (row[0][:1] == "#" and not shape.values(row)) for row in table)
+    end = next((position for position, comment in enumerate(marked) if not comment), 0)
+    first = table[end]
+    has_names = are_periods(first) or (not shape.values(first) and any(map(is_name, shape.words(first))))
     comments = [position for position in range(end) if "".join(table[position]).strip("#%/!-= ")]
+    wanted = comments[-2:] if named and not (has_names and shape.could_name(first) and not _has_units(first)) else []
     for position in range(end):
-        names = _uncommented(table[position], shape) if unnamed and position in comments[-2:] else ()
-        table[position] = names
+        table[position] = _uncommented(table[position], shape) if position in wanted else ()
     return table
 
 
 def _uncommented(row: Row, shape: Shape) -> Row:
     """A comment's cells, if there is one for each column, as numpy and many stations write their names."""
-    if not is_comment(row):
-        return ()
-    first = re.sub(f"^{COMMENT} *", "", row[0])
-    cells = [first or row[0], *row[1:]] if first or len(row) == shape.width else row[1:]
-    return cells if len(cells) == shape.width and shape.could_name(cells) and not cells[0].endswith(":") else ()
+    alone = len(row) > shape.width and re.fullmatch(COMMENT, row[0])
+    cells = row[1:] if alone else [row[0].removeprefix("# ") if row[1:] else row[0], *row[1:]]
+    fits = len(cells) == shape.width or (filled(cells) == len(shape.used) and len(cells) > 1)
+    return cells if fits and shape.could_name(cells) and not cells[0].endswith(":") else ()
 
 
 def _header(rows: Sequence[Row], lines: Sequence[int], shape: Shape, options: ReadOptions, label: str) -> int:
@@ -248,6 +250,11 @@ def _header_of_numbers(
 
 def _is_remark(row: Row) -> bool:
     return bool(re.match(r"(#|//|%) ?[^\W\d].*[: ]|[^:]+:( |$)", row[0]))
+
+
+def _is_tags(row: Row) -> bool:
+    """Whether each cell is a JSON object, as in the last of a survey's three rows of names."""
+    return len(row) > 1 and all(cell.startswith('{"') for cell in row)
 
 
 def _has_units(row: Row) -> bool:

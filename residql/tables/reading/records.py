@@ -116,14 +116,22 @@ def sound_records(lines: Sequence[str], separator: str, most: int | None = None)
     return found
 
 
+def look_of(lines: Sequence[str]) -> object:
+    """What most of these lines share, whichever the separator is."""
+    counts = Counter((*map(line.count, "\t;|,"), line[:1] == "#", bool(line.strip())) for line in lines[-_JUDGED:])
+    return counts.most_common(1)[0][0] if counts else None
+
+
 def separator_of(lines: Sequence[str], label: str = "") -> str:
     """The one that cuts the most convincing table out of these lines, whatever stands above or below it."""
     plain = [line for line in lines if not re.match(COMMENT, line)]
     lines = plain if sum(bool(line.strip()) for line in plain) > 1 else lines
+    if len(lines) > 4 * _JUDGED and look_of(lines[:_JUDGED]) == look_of(lines[-9:]):
+        lines = lines[: 2 * _JUDGED]
     written = [line.strip() for line in lines if line.strip()]
     top, body = written[0] if written else "", written[1:_JUDGED]
     in_columns = "," in top or "\t" in top or (" " in top and all(" " in line for line in body))
-    if body and not in_columns and all(is_number(line) or is_gap(line) for line in body):
+    if body and not in_columns and all(is_number(line) or is_gap(line.strip('"')) for line in body):
         return ";" if any("," in line for line in body) else ","  # one column, perhaps with decimal commas
     text = "".join(lines)
     present = [separator for separator in SEPARATORS if separator in text]
@@ -160,4 +168,4 @@ def _score(lines: Sequence[str], separator: str) -> float:
         return size * (sum(map(wholeness, cells)) / len(cells)) ** 3 * (3 if named else 1)
 
     best = max((score(width) for width, _ in widths.most_common(4) if width > 1), default=0)
-    return best * (0.4 if separator == " " else 1)
+    return best * (0.3 if separator == " " else 1)

@@ -1,5 +1,6 @@
 """Tells apart the tables that stand one below another in a file or sheet."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
@@ -11,7 +12,7 @@ AHEAD = 6  # the rows that show whether one is a table's first
 def starts_table(rows: Sequence[Row], position: int, known: Row = ()) -> bool:
     """Whether this row is set off from those above, and names the values below. `known` is another table's names."""
     row, above = rows[position], rows[position - 1]
-    if filled(row) < 2 or not (filled(above) < 2 or len(above) < len(row) - 1 or filled(above) == 2 < filled(row)):
+    if filled(row) < 2 or not _is_set_off(rows, position):
         return False
     periods = are_periods(row)
     if is_comment(row) or (not periods and any(map(is_value, row))):
@@ -30,6 +31,17 @@ def starts_table(rows: Sequence[Row], position: int, known: Row = ()) -> bool:
     return 2 * named > len(names) and (
         named > 1 or titled or filled(row) != filled(known) or bool(set(names) & set(known))
     )
+
+
+def _is_set_off(rows: Sequence[Row], position: int) -> bool:
+    """By an empty row, a title, narrower rows, or settings whose keys stand where this table has values."""
+    row, above = rows[position], rows[position - 1]
+    if filled(above) < 2 or len(above) < len(row) - 1 or filled(above) == 2 < filled(row):
+        return True
+    keyed = (
+        filled(above) == 2 and is_word(above[0]) and position + 1 < len(rows) and is_value(at(rows[position + 1], 0))
+    )
+    return keyed and any(is_value(at(other, 1)) for other in rows[max(position - AHEAD, 0) : position])
 
 
 def next_table(rows: Sequence[Row], start: int, names: Row) -> int | None:
@@ -63,18 +75,21 @@ def main_table(rows: Sequence[Row]) -> range:
     sections = [range(*ends) for ends in pairwise([*starts, len(rows)])]
     if len(sections) == 1:
         return sections[0]
-    sizes = [_size(rows[section.start : section.stop]) for section in sections]
+    wide = any(filled(rows[start]) > 2 for start in starts[1:])
+    sizes = [_size(rows[section.start : section.stop], 0.05 if wide else 0.2) for section in sections]
     return next(section for section, size in zip(sections, sizes, strict=True) if size >= min(max(sizes) / 3, 10))
 
 
-def _size(rows: Sequence[Row]) -> float:
-    """The longest run of rows that hold values. A label beside one value is likely a setting, and counts for little."""
+def _size(rows: Sequence[Row], setting: float = 0.05) -> float:
+    """The longest run of rows like data. A label beside one value may be a `setting`, and counts for only so much."""
+    labels = Counter(row[0] for row in rows if filled(row) > 1)
 
     def weight(row: Row) -> float:
-        values = sum(map(is_value, row[:200]))
-        return (
-            0 if not values or is_comment(row) else 0.05 if values == 1 and is_word(row[0]) and filled(row) < 4 else 1
-        )
+        if is_comment(row):
+            return 0
+        if values := sum(map(is_value, row[:200])):
+            return setting if values == 1 and is_word(row[0]) and filled(row) < 4 else 1
+        return 0.1 * (labels[row[0]] > 1 and row[0].count(" ") < 2)  # categories repeat
 
     weights = (weight(row) for row in rows if any(row))
     return max((sum(run) for _, run in groupby(weights, bool)), default=0)

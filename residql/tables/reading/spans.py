@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,7 @@ from polars.exceptions import PolarsError
 
 from residql.engine.arrays import Integers
 from residql.errors import ResidqlError
-from residql.tables.reading.cells import is_comment
+from residql.tables.reading.cells import is_comment, is_value
 from residql.tables.reading.content import Content, Stored, undecodable
 from residql.tables.reading.guess import Guess
 from residql.tables.reading.records import BrokenQuote, lines_of, records_of
@@ -196,11 +195,8 @@ class Span:
         text, widths = io.StringIO(), []
         writer = csv.writer(text, delimiter=dialect.separator)
         for cells, line, _ in records_of(lines_of(dialect.content.read(self.start, self.end)), dialect.separator):
-            if (
-                dialect.commented
-                and is_comment(cells)
-                and (len(cells) != width or re.fullmatch(r"\W+( .*)?", cells[0]))
-            ):
+            comment = dialect.commented and is_comment(cells) and cells[0].startswith("#")
+            if comment and (len(cells) != width or not any(map(is_value, cells))):
                 cells = []
             if any(cells[width:]):
                 count = max(position for position, cell in enumerate(cells, 1) if cell)

@@ -146,6 +146,11 @@ def _contents(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: 
         notes.append(
             f"The file is ragged: {which} fewer cells than there are columns. The last columns are missing there."
         )
+    if (first := next(iter(tallies), None)) and _heads_groups(tallies[first], height) and len(tallies) > 1:
+        notes.append(
+            f"`{first}` is missing in most rows, and names each level once. If these labels were merged cells, "
+            "load the workbook itself, or fill them down."
+        )
     if made_up := [f"`{name}`" for name in tallies if name in unnamed]:
         notes.append(f"Where a column has no name it is called by its place: {listing(made_up)}.")
     parts = [ConvertedPart(cells.piece, count, judge.conversions, cells.columns) for cells, count in found]
@@ -153,6 +158,12 @@ def _contents(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: 
     index = frozenset(names[:1]) if unnamed & columns.keys() == {names[0]} else frozenset()
     regular = not (blank or short.size or any(column.defect for column in columns.values()))
     return Contents(columns, parts, notes + judge.notes, index), regular
+
+
+def _heads_groups(tally: Tally, height: int) -> bool:
+    """Whether a column looks as merged cells do once they are saved as text, which keeps no sign of the merging."""
+    labels = tally.present
+    return labels.row == 1 < labels.size == len(tally.levels or ()) <= height / 2 and not tally.fits(".")
 
 
 def _surveyed(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: bool) -> Iterator[_Surveyed]:

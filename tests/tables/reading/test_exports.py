@@ -57,6 +57,8 @@ EXPORTS = {
         "age",
         "sleep",
     ),
+    "Qualtrics, one figure": ("a,b,c,d,x\nA?,B?,C?,D?,Age?\n" + IMPORT_IDS + rows("u,v,w,{t},{x}"), "x", None),
+    "settings above two columns": (rows("Key {k},{x}", 9) + "x,y\n" + rows("{x},{y}"), "x", "y"),
     "labels above codes": (
         "Time of start,Respondent,Do you agree?,Age in years,Hours of sleep\nt,id,q1,q2,q3\n" + SURVEY,
         "q2",
@@ -247,7 +249,7 @@ EXPORTS = {
 def test_an_export_gives_its_figures(load, kind):
     text, x, y = EXPORTS[kind]
     columns = load(text).columns
-    assert (columns[x], columns[y]) == (X, Y)
+    assert (columns[x], columns[y] if y else Y) == (X, Y)
 
 
 @pytest.mark.parametrize("gap", [":", "n.a.", "x", "-", "suppressed"])
@@ -261,6 +263,12 @@ def test_years_are_names_though_the_first_row_has_no_figures(load, gap, first):
 def test_a_first_row_of_data_is_never_taken_for_names(load, top):
     with pytest.raises(residql.ResidqlError, match="header = 1"):
         load(top + rows("{t},{x}"))
+
+
+@pytest.mark.parametrize("name", ["% fat", "#id", "#"])
+@pytest.mark.parametrize("form", ["#ff{d}0a,{t}", "{t},{x}", "% of {t},{x}"])
+def test_a_name_or_a_cell_may_start_as_a_comment_does(load, name, form):
+    assert len(load(f"{name},v\n" + rows(form)).columns[name]) == N
 
 
 def test_comments_are_no_names(load):
@@ -305,6 +313,11 @@ def test_a_row_with_words_after_an_empty_line_starts_no_table(load, row):
 @pytest.mark.parametrize("last", ["\nMere,4,2.5\n", "\nMere,few,2.5\n", "Source Rock,4,2.5\n", "\nMere,4,\n"])
 def test_a_last_row_of_data_is_no_note(load, last):
     assert len(load(PLAIN + last).columns["id"]) == N + 1
+
+
+def test_labels_that_were_merged_cells_are_pointed_out(load):
+    assert "merged cells" in load("plot,x\nnorth,1\n,2\n,3\nsouth,4\n,5\n").notes
+    assert "merged cells" not in load("plot,x\nnorth,1\n,2\n,3\nnorth,4\n,5\n").notes
 
 
 def test_an_address_of_two_lines_is_one_cell(load):
