@@ -137,7 +137,9 @@ def _first_table(dialect: Dialect, start: int, options: ReadOptions) -> Sheet | 
     """Looks for the names of another table after each line that is empty or holds one cell."""
     content, separator = dialect.content, dialect.separator
     mark = re.escape(separator.encode())
-    sparse = re.compile(rb"\n(?=" + (rb"" if separator == " " else rb"[^\n%s]*+" % mark) + rb"[ \r%s]*+\n)" % mark)
+    lone = rb"[^\n%s]*+[ \r%s]*+\n" % (mark, mark)
+    figures = rb"(?:[^\n]*%s)? *-?[0-9]{1,3}(?:[.,][0-9]+)? *[\r\n%s]" % (mark, mark)  # as no row of names holds
+    sparse = re.compile(rb"\n(?=\s*?\n)" if separator == " " else rb"\n(?=%s(?!%s))" % (lone, figures))
     quotes = 0
     while start < content.size and not isinstance(content, Top):
         checkpoint()
