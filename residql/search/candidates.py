@@ -1,5 +1,6 @@
 """Revisions of a model as choices from the catalogues, with the formula and the columns that each stands for."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -32,6 +33,14 @@ class MainEffect:
     predictor: Predictor
     own: Form
     free: bool  # whether its terms can be rewritten, and crossed with others
+
+    @cached
+    def tail(self) -> float:
+        """How much further its most remote row lies than a normal sample's would, as a log ratio."""
+        predictor = self.predictor
+        if not self.free or predictor.levels or predictor.distinct < 3:
+            return 0.0
+        return max(math.log(np.abs(predictor.standard).max() / math.sqrt(1.5 * math.log(len(predictor.values)))), 0.0)
 
     @cached
     def forms(self) -> list[Form]:

@@ -24,11 +24,12 @@ PRICES = {
     "reciprocal": 7.0,
     "square": 4.5,
     "spline": 7.0,
-    "cube": 11.0,
-    "hinge": 12.0,
-    "plateau": 12.0,
+    "cube": 14.0,
+    "hinge": 15.0,
+    "plateau": 15.0,
     "jump": 30.0,
 }
+_GROWTH = {"square": 2.0, "cube": 3.0, "root": 0.5, "log": 0.0, "reciprocal": 0.0, "plateau": 0.0}
 _SPLINE_SIZES = (2, 3, 4, 5, 6, 8, 10, 13)
 _ROWS_A_KNOT = 8
 _CALENDAR = (("weekend", 7), ("weekday", 14), ("month", 300))  # each with the days that the dates must span
@@ -53,12 +54,11 @@ class Form:
     def price(self) -> float:
         return PRICES[self.kind] + self.surcharge
 
-    @cached
-    def reach(self) -> float:
-        """How far out the most remote row lies in these columns, in SDs."""
-        centred = self.columns - self.columns.mean(axis=1, keepdims=True)
-        distances = np.sum(np.linalg.pinv(centred @ centred.T, hermitian=True) @ centred * centred, axis=0)
-        return math.sqrt(distances.max() * centred.shape[1] / len(centred))
+    @property
+    def growth(self) -> float:
+        """The power of the predictor at which it goes on beyond the fitted rows."""
+        power = _GROWTH.get(self.kind, 1.0)
+        return power * self.straight.growth if self.straight else power
 
 
 def as_variable(expr: Expr) -> Expr:

@@ -14,7 +14,8 @@ from residql.search.significance import CLEAR
 from residql.search.spread import find_spread
 
 AS_GOOD = 1.02  # a ratio of held-out errors that is no worse to speak of
-_SHAPE_SHARE, _MOST_FOR_SHAPE = 0.3, 8.0
+_SHAPE_SHARE, _MOST_FOR_SHAPE = 0.3, 15.0
+_RMSE_SHARE = 0.2
 
 
 class Finalist(NamedTuple):
@@ -24,7 +25,7 @@ class Finalist(NamedTuple):
 
 
 def best_on(scorer: Scorer, scale: Scale) -> Scored | None:
-    """Tries logs and roots before any curve. Where the spread is then uneven, it climbs again under weights."""
+    """Tries logs and roots before any curve."""
     candidates, best = scorer.candidates, scorer.start
     if scale.kind != "own":
         start = candidates.start._replace(scale=scale)
@@ -35,15 +36,7 @@ def best_on(scorer: Scorer, scale: Scale) -> Scored | None:
         if not (scored := [own for own in map(scorer, dict.fromkeys(starts)) if own]):
             return None
         best = climb(scorer, min(scored, key=lambda own: own.score), plain=True)
-    if scale.is_odd:
-        return best
-    best = climb(scorer, best)
-    sd = find_spread(scorer.cases, best.fit, gate=CLEAR["variance"], judged=scorer.keep).scale
-    if sd is not None:
-        weighted = scorer(best.candidate, best, sd)
-        if weighted and weighted.deviance < best.deviance:
-            return climb(scorer, weighted)
-    return best
+    return best if scale.is_odd else climb(scorer, best)
 
 
 def ranked(scorer: Scorer) -> list[Finalist]:
@@ -55,20 +48,18 @@ def ranked(scorer: Scorer) -> list[Finalist]:
     cases, keep = scorer.cases, scorer.keep
     found = [scorer.start, *filter(None, (best_on(scorer, scale) for scale in scorer.candidates.scales))]
     found = list({own.candidate: own for own in found}.values())
-    even = [own if own.sd is None else scorer(own.candidate, own) or own for own in found]
     y, prices = cases.response, np.array([own.score - scorer.weight * own.deviance for own in found])
-    # The written model may well not follow the spread, so that counts by half.
-    deviances = np.array([own.deviance + other.deviance for own, other in zip(found, even, strict=True)]) / 2
     jacobians = np.array([own.candidate.scale.log_jacobian(y[keep]) for own in found])
-    shapes = np.nan_to_num(scorer.weight * (deviances - 2 * jacobians) + prices, nan=np.inf)
+    shapes = np.nan_to_num(np.array([own.score for own in found]) - 2 * scorer.weight * jacobians, nan=np.inf)
     sd = _sd_in_own_units(scorer, found[int(np.argmin(shapes))])
-    squares = (((y - scorer.means(own)) / sd)[keep] ** 2 + 1e-18 * np.var(y / sd) for own in found)
-    scores = scorer.weight * np.array([robust_deviance(own)[0] for own in squares]) + prices
+    misses = [(y - scorer.means(own)) * scorer.prior for own in found]
+    floor = 1e-18 * np.var(y * scorer.prior)
+    deviances = np.array([robust_deviance((own**2 + floor)[keep] / sd[keep] ** 2)[0] for own in misses])
+    errors = np.sqrt([np.mean(own[keep] ** 2) + floor for own in misses])
+    scores = scorer.weight * ((1 - _RMSE_SHARE) * deviances + _RMSE_SHARE * 2 * keep.sum() * np.log(errors)) + prices
     scores += np.minimum(_SHAPE_SHARE * (shapes - shapes.min()), _MOST_FOR_SHAPE)
-    errors = np.array([np.sqrt(np.mean(((y - scorer.means(own)) * scorer.prior)[keep] ** 2)) for own in even])
-    finalists = map(
-        Finalist, (own.candidate for own in found), (scores - scores[0]).tolist(), (errors / errors[0]).tolist()
-    )
+    figures = zip(found, (scores - scores[0]).tolist(), (errors / errors[0]).tolist(), strict=True)
+    finalists = [Finalist(own.candidate, score, error) for own, score, error in figures]
     usable = [own for at, own in enumerate(finalists) if not at or math.isfinite(own.score + own.error)]
     return sorted(usable, key=lambda own: (own.error > AS_GOOD, own.score))
 
@@ -78,5 +69,6 @@ def _sd_in_own_units(scorer: Scorer, scored: Scored) -> Floats:
     scale = scored.candidate.scale
     level = scale.chain.inverse(np.clip(scored.linear, *np.quantile(scored.linear, [0.05, 0.95])))
     sd = np.sqrt(scale.family.variance(level)) / np.abs(scale.transform.slope(level))
-    sd = sd if scored.sd is None else sd * scored.sd
-    return np.maximum(sd, np.sqrt(np.mean(sd**2)) / 4) / scorer.prior
+    if (uneven := find_spread(scorer.cases, scored.fit, gate=CLEAR["variance"], judged=scorer.keep).scale) is not None:
+        sd = sd * uneven
+    return np.maximum(sd, np.sqrt(np.mean(sd**2)) / 4)

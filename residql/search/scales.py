@@ -1,5 +1,6 @@
 """The one catalogue of the scales on which a response could be modelled."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,10 +16,10 @@ from residql.search.rows import Cases
 from residql.syntax.expressions import Binary, Expr, Number, Unary
 
 # What a change of scale must earn, in deviance.
-_PRICES = {"plain": 4.0, "log": 4.0, "poisson": 4.0, "logit": 6.0, "root": 8.0, "reciprocal": 14.0, "cube root": 16.0}
+_PRICES = {"plain": 4.0, "log": 4.0, "poisson": 4.0, "logit": 6.0, "root": 10.0, "reciprocal": 14.0, "cube root": 25.0}
 _ODD = ("reciprocal", "cube root")
 _FEW_ZEROS = 0.02
-_SMALL_COUNT = 5
+_SMALL_COUNT = 10
 
 
 class Scale(NamedTuple):
@@ -42,6 +43,11 @@ class Scale(NamedTuple):
     def multiplies(self) -> bool:
         """Whether effects act by ratios, so that a remote row's prediction can run away."""
         return any(step.kind == "log" or not step.increasing for step in self.chain.bends)
+
+    def growth(self, power: float) -> float:
+        """The power at which the mean goes on where the linear predictor has this one. An exponential counts as 4."""
+        exponents = [step.parameters[0] if step.parameters else 1.0 for step in self.chain.bends]
+        return power * (4.0 if self.multiplies else 1 / max(math.prod(exponents), 0.25))
 
     def applied(self, spec: ModelSpec) -> ModelSpec:
         spec = replace(spec, formula=replace(spec.formula, left=self.left))
@@ -68,7 +74,7 @@ def scales_of(cases: Cases) -> list[Scale]:
     if not model.family.is_normal or cases.values(y).kind == "date" or len(np.unique(values)) < 3:
         return [own]
     free = model.estimate.constant is not None  # a log would undo a fit that is meant to pass through zero
-    counts = extent.low <= _SMALL_COUNT and not (values % 1).any()
+    counts = np.median(values) <= _SMALL_COUNT and not (values % 1).any()
     linked = free and model.spec.estimator is None and extent.low >= 0 and (counts or extent.low == 0)
     offered: list[tuple[str, Expr]] = [("plain", y)]
     if free and extent.low > 0:

@@ -14,13 +14,13 @@ from residql.search.candidates import Candidate, Candidates
 from residql.search.scales import Scale
 
 # Evidence grows with the rows only up to about this many, so that a change must be large as well as real.
-_CONVINCING_ROWS = 1500
+_CONVINCING_ROWS = 600
 COLUMN_PRICE = 2.5
 _PRODUCT_PRICE = 7.0
-_CURVED_PRODUCT_PRICE = 3.0
-_CLUTTER_PRICE = 1.0  # for each curve or product that is there already
+_CURVED_PRODUCT_PRICE = 6.0
+_CLUTTER_PRICE = 3.0  # for each curve or product that is there already
 _LOG_LOG_REBATE = 2.5
-_REACH_PRICE, _USUAL_REACH = 4.0, 3.5
+_RUNAWAY_PRICE = 4.0
 _ROWS_A_COLUMN, _CROWDING_PRICE = 3.5, 8.0
 _FAR = 3.0  # in SDs, past which an error counts by its log
 _ITERATIONS = 8
@@ -84,10 +84,10 @@ class Scorer:
                 rebate = _LOG_LOG_REBATE * (multiplies and form.kind == "log")
                 total += form.price + (max(2 * math.log(count / 3), 0) if not rebate else -rebate)
                 clutter += bool(form.straight)
-            if multiplies and effect.free and not effect.predictor.levels and effect.predictor.distinct > 2:
-                total += _REACH_PRICE * max(math.log(form.reach / _USUAL_REACH), 0)
+            total += _RUNAWAY_PRICE * effect.tail * max(candidate.scale.growth(form.growth) - 1, 0)
         for product in candidate.products:
             total += _PRODUCT_PRICE + 2 * math.log(count * (count - 1) / 6) + _CURVED_PRODUCT_PRICE * product.curved
+            total += _RUNAWAY_PRICE * sum(self.candidates.effects[at].tail * min(candidate.forms[at].growth, 1) for at in product[:2])
         for pair in self.candidates.own_pairs:  # a spline takes the place of a line in the model's own products too
             total += _CURVED_PRODUCT_PRICE * sum(candidate.forms[at].kind == "spline" for at in pair)
         own = self._own[0] if self._own else 0

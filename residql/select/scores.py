@@ -75,8 +75,7 @@ def score(predictor: Predictor, rows: Table, level: float) -> Scores:
         if not len(block):
             return Scores()
         observed, found = observed_in(model, block), predictor(block, level)
-        lost = ~np.isfinite(found.estimate)
-        why = [text for rows, text in found.remarks if rows.any() and lost[rows].all() and "extrapolation" not in text]
+        why = list(found.reasons)
         why += [f"{model.response.name} is missing"] * bool(np.isnan(observed).any())
         covered = (found.pred_low <= observed) & (observed <= found.pred_high)
         return Scores.of(observed, found.estimate, found.pred_low <= found.pred_high, covered, why)
