@@ -122,5 +122,6 @@ def _assembled(table: str, names: list[str], columns: list[Converted], indexes: 
             while name in stored:
                 name += f" ({position})"
         stored[name], column = series, column_of(name, series.dtype)
-        described[name] = column._replace(defect=defect) if defect else column
+        convertible = series.dtype == pl.String and counts[name] == 1
+        described[name] = column._replace(defect=defect, convertible=convertible) if defect else column
     return Table(table, MemorySource(pl.DataFrame(stored), described), index=frozenset(names[:indexes]))

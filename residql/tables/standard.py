@@ -87,7 +87,7 @@ def numbers_as_text(name: str, series: pl.Series, if_categories: str) -> tuple[s
     if read < present:
         return stray(name, "numbers", series, (numbers.is_null() & series.is_not_null()).arg_true()[0], if_categories)
     message = f'`{name}` holds numbers as text, such as "{series.drop_nulls()[0][:40]}"'
-    return (message, f"convert it to numbers; {if_categories}") if fractional and varied else None
+    return (message, f"convert it with `number`; {if_categories}") if fractional and varied else None
 
 
 def stray(name: str, usual: str, spelled: pl.Series, at: int, if_categories: str) -> tuple[str, str]:

@@ -105,7 +105,7 @@ class Columnar:
         words = [name for name, dtype in types.items() if dtype == pl.String and name not in (*self.text, *long)]
         for values in _first_rows(parts, words) if words else ():
             defect = columns[values.name].defect or numbers_as_text(values.name, values.alias("values"), IF_CATEGORIES)
-            columns[values.name] = columns[values.name]._replace(defect=defect)
+            columns[values.name] = columns[values.name]._replace(defect=defect, convertible=bool(defect))
         notes = [
             f"`{name}` is kept as text, since its codes are too long to stay distinct as numbers." for name in long
         ]

@@ -125,7 +125,7 @@ def _column(
     if as_text:
         return Labelled(standard(found.values, as_text=True), Column(name, "text"))
     defect = numbers_as_text(name, values, IF_CATEGORIES) if values.dtype == pl.String else None
-    return found._replace(column=found.column._replace(defect=defect))
+    return found._replace(column=found.column._replace(defect=defect, convertible=bool(defect)))
 
 
 def _series(name: str, variable: Variable) -> pl.Series:

@@ -91,6 +91,7 @@ def test_long_ids_are_compared_across_files(load, tmp_path):
 def test_numbers_stored_as_text_never_become_a_factor_unasked(load, tmp_path):
     pl.DataFrame({"x": [f"{k}.5" for k in range(8)], "n": range(8)}).write_parquet(tmp_path / "d.parquet")
     assert load(name="d.parquet").types == {"x": "unusable", "n": "number"}
+    assert by_term(last('fit n ~ number(x) on "d.parquet"', tmp_path))["(Intercept)"] == pytest.approx(-0.5)
     assert load(name="d.parquet", options='text = ["x", "n"]').types == {"x": "text", "n": "text"}
 
 
