@@ -8,10 +8,10 @@ import numpy as np
 from residql import limits
 from residql.engine.arrays import Floats, Integers
 from residql.engine.clock import checkpoint
-from residql.formula.recipe import Remark
 from residql.formula.resolve import needs_of
 from residql.predict.groups import Groups
 from residql.predict.predictor import ARE_CLIPPED, Predicted, Predictor, finite
+from residql.predict.remarks import Kind, Remark
 from residql.predict.settings import Grid, set_to, size_of
 from residql.tables.block import Block
 from residql.tables.table import Table
@@ -21,6 +21,7 @@ _COUNT, _SKIPPED, _LINEAR, _FITTED, _INVERTED, _ESTIMATE, _OBSERVED, _GRADIENT =
 
 # Gives a block under each of some cases: the rows repeated, and for each row its case.
 Cases = Callable[[Block], Iterator[tuple[Block, Integers]]]
+Flags = dict[tuple[Kind, str], Floats]  # for each remark, how many rows of each cell have it
 
 
 class Averages(NamedTuple):
@@ -39,7 +40,9 @@ class Averages(NamedTuple):
     def predicted(self, predictor: Predictor, level: float) -> Predicted:
         low, high = map(finite, predictor.limits(self.estimate, self.gradient, level))
         none = np.full(len(low), np.nan)
-        open_ended = [(np.isnan(low + high) & ~np.isnan(self.estimate), "a limit is undefined or unbounded")]
+        open_ended = [
+            Remark(np.isnan(low + high) & ~np.isnan(self.estimate), "limits", "a limit is undefined or unbounded")
+        ]
         medians = predictor.medians(self.inverted)
         return Predicted(self.fitted, medians, self.estimate, low, high, none, none, self.remarks + open_ended)
 
@@ -75,8 +78,8 @@ def average(
     limits.enforce(cells, limits.GRID_ROWS, "this makes {} averages", "ask for fewer values or groups")
     width = _GRADIENT + len(predictor.covariance.root)
 
-    def job(whole: Block) -> tuple[Floats, dict[str, Floats]]:
-        sums, remarks = np.zeros((width, cells)), dict[str, Floats]()
+    def job(whole: Block) -> tuple[Floats, Flags]:
+        sums, remarks = np.zeros((width, cells)), Flags()
         for piece in model.pieces(whole) if len(whole) else ():
             first = groups.codes(piece) * count if groups else np.zeros(len(piece), dtype=np.int64)
             for block, case in cases(piece) if cases else [(piece, np.zeros_like(first))]:
@@ -92,24 +95,22 @@ def average(
                 if not kept.all():
                     rows[_LINEAR:] = [np.where(kept, row, 0) for row in rows[_LINEAR:]]
                 sums += _by_cell(rows, cell, cells)
-                for flagged, text in found.remarks:
-                    remarks.setdefault(text, np.zeros(cells))[:] += np.bincount(cell[flagged], minlength=cells)
+                for flagged, kind, text in found.remarks:
+                    key = kind, f"some {ARE_CLIPPED}" if kind == "clipped" else text
+                    remarks.setdefault(key, np.zeros(cells))[:] += np.bincount(cell[flagged], minlength=cells)
         return sums, remarks
 
-    def merge(
-        a: tuple[Floats, dict[str, Floats]], b: tuple[Floats, dict[str, Floats]]
-    ) -> tuple[Floats, dict[str, Floats]]:
-        return a[0] + b[0], a[1] | {text: a[1].get(text, 0) + flags for text, flags in b[1].items()}
+    def merge(a: tuple[Floats, Flags], b: tuple[Floats, Flags]) -> tuple[Floats, Flags]:
+        return a[0] + b[0], a[1] | {key: a[1].get(key, 0) + flags for key, flags in b[1].items()}
 
     needs = predictor.needs | needs_of(*[model.response.expr] * observed, *(groups.exprs if groups else ()))
     sums, flags = table.fold(job, merge, needs)
     with np.errstate(all="ignore"):
         means = finite(sums / sums[_COUNT])
     rows = sums[_COUNT] + sums[_SKIPPED]
-    if clipped := [flags.pop(text) for text in list(flags) if text.endswith(ARE_CLIPPED)]:
-        flags[f"some {ARE_CLIPPED}"] = np.sum(clipped, axis=0)
-    remarks = [(counts == rows, text) for text, counts in flags.items()]
-    remarks += [((counts > 0) & (counts < rows), f"in some rows, {text}") for text, counts in flags.items()]
+    remarks = [Remark(counts == rows, kind, text) for (kind, text), counts in flags.items()]
+    for (kind, text), counts in flags.items():
+        remarks.append(Remark((counts > 0) & (counts < rows), kind, f"in some rows, {text}"))
     return Averages(sums[_COUNT], sums[_SKIPPED], *means[_LINEAR:_GRADIENT], means[_GRADIENT:], remarks)  # type: ignore[call-arg]
 
 

@@ -107,7 +107,11 @@ def average_differences(
         return plain
     # An inverted fit moves the way that its linear predictor does, so its change is that shift times a factor of one
     # sign. Taking the factor's error on the log scale keeps a steep inverse from hiding a clear direction.
-    moves = multiplier * np.sum((shifts @ covariance.root) * (gradients @ covariance.root), axis=1) / errors
+    moves = (
+        multiplier
+        * np.sum((shifts @ covariance.root[: shifts.shape[1]]) * (gradients @ covariance.root), axis=1)
+        / errors
+    )
     in_shift = moves / (shifts @ predictor.model.coefficients)
     in_factor = multiplier * errors / estimates - in_shift
     ends = np.sort([estimates * (1 + side * in_shift) * np.exp(side * in_factor) for side in (-1, 1)], axis=0)

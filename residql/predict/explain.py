@@ -79,7 +79,7 @@ class _Explainer:
         self._subjects, self._in_units, self._level = Subjects(model, column), in_units, level
         self._model, self._asker = self._subjects.model, Questioner(self._subjects)
         self._chosen = self._subjects.all if column is None else self._behind(column)
-        self._fitted = predictor_of(model, mean=in_units, as_typed=True)
+        self._fitted = predictor_of(model, mean=in_units, as_typed=True, ranges=False)
         log = logged(model.scale)
         # Only the log of the response itself makes effects proportional: that of y + 1 does not.
         proportional = log and log.floor == 0 and model.response.extent.low >= 0 and not in_units

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from residql.engine.arrays import Floats, Integers
-from residql.formula.recipe import Remark
 from residql.predict.predictor import Predicted
+from residql.predict.remarks import Remark
 
 FIELDS = ("row", *Predicted._fields[:-1], "observed", "note")
 
@@ -33,7 +33,7 @@ def frame_of(rows: Integers, found: Predicted, observed: Floats | None, own: Seq
 def _notes(remarks: Sequence[Remark], size: int) -> pl.Series:
     """Each row's remarks, joined. Only the distinct combinations are spelled out."""
     texts, codes = [""], np.zeros(size, dtype=np.int64)
-    for rows, text in remarks:
+    for rows, _, text in remarks:
         if rows.any():
             before, which = np.unique(codes[rows], return_inverse=True)
             codes[rows] = len(texts) + which

@@ -1,7 +1,8 @@
 """What `predict` and `smear predict` give: a prediction for each row, each point of a grid, or each group."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,12 @@ from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
 from residql.predict.averages import at_points, average
+from residql.predict.cloud import cloud_of
 from residql.predict.groups import Groups
 from residql.predict.new_table import ready
 from residql.predict.output import frame_of, own_names
-from residql.predict.predictor import NO_MEAN, Predicted, Predictor
+from residql.predict.predictor import Predicted, Predictor
+from residql.predict.remarks import Kind, Remark
 from residql.predict.response import response_notes
 from residql.predict.settings import Grid, grid_block, inputs_of, size_of
 from residql.syntax.expressions import Call, walk
@@ -27,7 +30,7 @@ from residql.tables.values import Values
 from residql.words import counted, listing, number
 
 MOST_PREDICTIONS = 1_000_000_000
-_SHOWN_INPUTS = 2
+_SHOWN_INPUTS, _SHOWN_REASONS = 2, 4
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
     rows = ready(model, table)
     observed = _has_response(predictor, rows)
     notes = _on_fitted_rows(predictor, table) if fitted else []
+    predictor = predictor if fitted else replace(predictor, cloud=cloud_of(model))
 
     def on_piece(block: Block) -> pl.DataFrame:
         seen = model.evaluator.numbers(model.response.expr, block).data if observed else None
@@ -64,15 +68,15 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
 
     count = model.n if table is model.rows else rows.fold(len, add, Needs()) if table.filters else table.source.height
     found = rows.emit(job, predictor.needs | table.everything() | needs_of(*[model.response.expr] * observed), count)
-    if predictor.smearing and table.is_small and found.frame.get_column("estimate").null_count() == count:
-        _refuse_without_mean(predictor, found.frame.get_column("note").str.contains(NO_MEAN, literal=True).any())
+    if found.frame.get_column("estimate").null_count() if table.is_small else not fitted:
+        notes += _on_rows_lost(predictor, rows, count)
     inputs = [own for name in inputs_of(model, model.recipe.predictors, names) for own in table.match(name)[:1]]
     return _prediction(predictor, level, found, [names[name] for name in inputs[:_SHOWN_INPUTS]], notes)
 
 
 def predict_at(predictor: Predictor, grid: Grid, level: float) -> Prediction:
     """For a grid that leaves no predictor out."""
-    found = predictor(grid_block(predictor.model, grid), level)
+    found = replace(predictor, cloud=cloud_of(predictor.model))(grid_block(predictor.model, grid), level)
     return _of_cells(predictor, level, found, None, grid, _on_lags(predictor, grid), averaged=False)
 
 
@@ -88,7 +92,7 @@ def predict_averages(predictor: Predictor, table: Table, grid: Grid, groups: Gro
     predicted, sizes = found.predicted(predictor, level), np.array([found.rows, found.skipped], dtype=np.int64)
     for count, skipped in np.unique(sizes, axis=1).T.tolist()[::-1]:
         text = f"average of {counted(count, 'row')}" + (f", leaving out {skipped:,}" if skipped else "")
-        predicted.remarks.insert(0, ((sizes[0] == count) & (sizes[1] == skipped), text))
+        predicted.remarks.insert(0, Remark((sizes[0] == count) & (sizes[1] == skipped), "count", text))
     over = left_out(predictor, grid) if grid else []
     notes = [f"`at` leaves out {listing(over)}, so each prediction is averaged over the fitted rows."] if over else []
     if predictor.estimand == "median":
@@ -118,7 +122,7 @@ def _of_cells(
     notes: list[str],
     averaged: bool,
 ) -> Prediction:
-    lost = np.isnan(found.estimate).all() and any(text.endswith(NO_MEAN) for _, text in found.remarks)
+    lost = np.isnan(found.estimate).all() and any(remark.kind == "pole" for remark in found.remarks)
     _refuse_without_mean(predictor, bool(lost))
     names = own_names(columns)
     own = [values.series(names[name]) for name, values in columns.items()]
@@ -131,11 +135,38 @@ def _prediction(
 ) -> Prediction:
     model, smearing = predictor.model, predictor.smearing
     factor, reason, warning = (predictor.factor, smearing.reason, smearing.warning) if smearing else (None, None, None)
-    said = (*filter(None, [warning, reason]), *notes, *response_notes(model))
+    said = (
+        *filter(None, [warning, reason, None if averaged else predictor.ranges.note(model)]),
+        *notes,
+        *response_notes(model),
+    )
     name, estimand, method = model.response.name, predictor.estimand, predictor.method
     return Prediction(
         name, estimand, method, factor, reason, level, rows, tuple(shown), model.estimand, averaged, warning, said
     )
+
+
+def _on_rows_lost(predictor: Predictor, rows: Table, count: int) -> list[str]:
+    """Counts the rows that get no prediction, each under its first reason. Refuses if no row has a mean."""
+
+    def job(block: Block) -> Counter[tuple[Kind, str]]:
+        counts = Counter[tuple[Kind, str]]()
+        for piece in predictor.model.pieces(block):
+            if (lost := np.isnan(predictor.estimates(piece))).any():
+                for remark in (own for own in predictor.with_gradient(piece).remarks if own.is_reason):
+                    counts[remark.kind, remark.text] += int(np.count_nonzero(lost & remark.rows))
+                    lost &= ~remark.rows
+                counts["obstacle", "the mean is too large to compute"] += int(np.count_nonzero(lost))
+        return +counts
+
+    counts = rows.fold(job, add, predictor.needs)
+    total, commonest = counts.total(), counts.most_common(_SHOWN_REASONS)
+    _refuse_without_mean(predictor, total == count and any(kind == "pole" for kind, _ in counts))
+    reasons = [text + (f" ({counted(own, 'row')})" if len(counts) > 1 else "") for (_, text), own in commonest]
+    if others := total - sum(own for _, own in commonest):
+        reasons.append(f"the `note` column explains {others:,} more")
+    has = "has" if total == 1 else "have"
+    return [f"{total:,} of {counted(count, 'row')} {has} no prediction: {'; '.join(reasons)}."] if total else []
 
 
 def _on_fitted_rows(predictor: Predictor, table: Table) -> list[str]:

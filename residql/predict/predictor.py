@@ -9,16 +9,18 @@ from residql.engine.arrays import Floats, Mask
 from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier
 from residql.engine.lazy import cached
-from residql.formula.recipe import Remark
 from residql.formula.terms import label
-from residql.model.model import Model
+from residql.model.model import Model, NewRows
+from residql.predict.cloud import Cloud
+from residql.predict.power import NearbyPower, nearby_power, with_lambda
+from residql.predict.ranges import Ranges, ranges_of
+from residql.predict.remarks import Remark
 from residql.predict.response import refuse_hidden_transform
 from residql.predict.smeared import Smeared, reach_of
 from residql.predict.smearing import Smearing, smearing_of
 from residql.tables.block import Block, Needs
 from residql.words import listing
 
-NO_MEAN = "no mean exists here: the errors reach the pole of the inverse transform"
 ARE_CLIPPED = "of the smeared values are clipped at the root's zero"
 _CLIPPED = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
@@ -27,7 +29,7 @@ class Predicted(NamedTuple):
     """NaN wherever there is no number; `remarks` say why."""
 
     fitted: Floats  # on the model's scale
-    median: Floats  # NaN under a log link, whose fit says nothing of it
+    median: Floats  # NaN under a link, whose fit says nothing of it
     estimate: Floats
     conf_low: Floats
     conf_high: Floats
@@ -38,27 +40,29 @@ class Predicted(NamedTuple):
     @property
     def reasons(self) -> list[str]:
         """Why some rows have no estimate."""
-        lost = ~np.isfinite(self.estimate)
-        return [text for rows, text in self.remarks if rows.any() and lost[rows].all() and "extrapolation" not in text]
+        return [remark.text for remark in self.remarks if remark.is_reason and remark.rows.any()]
 
 
 class Estimates(NamedTuple):
     """Estimates in a form that can be averaged or compared before their errors are found."""
 
-    x: Floats
     linear: Floats
     inverted: Floats
     estimate: Floats
-    gradient: Floats  # a row for each parameter of `Predictor.covariance`
-    spread: Floats  # as smeared; empty without smearing
+    gradient: Floats  # a row for each parameter of `Predictor.covariance`; the model's coefficients come first
     remarks: list[Remark]
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """All that it holds was learned beforehand, so its methods may run inside a fold, and on a worker."""
+
     model: Model
     estimand: str
     smearing: Smearing | None = None
+    power: NearbyPower | None = None
+    ranges: Ranges = Ranges()  # noqa: RUF009
+    cloud: Cloud | None = None  # where rows far outside it are to be marked
 
     @property
     def method(self) -> str | None:
@@ -68,9 +72,11 @@ class Predictor:
     def needs(self) -> Needs:
         return self.model.recipe.needs | self.model.spread_needs
 
-    @property
+    @cached
     def covariance(self) -> Covariance:
-        return (self.smearing or self.model).covariance
+        """Of everything that the estimates rest on."""
+        own = (self.smearing or self.model).covariance
+        return with_lambda(own) if self.power else own
 
     @cached
     def smeared(self) -> Smeared:
@@ -89,52 +95,39 @@ class Predictor:
         linear = self.model.new_rows(block).linear
         found = self.model.scale.inverse(linear)
         if smearing := self.smearing:
-            spread = smearing.spread.sd(self.model, block, linear)
-            found = self.smeared(linear, spread, found, slopes=False)[0]
+            found = self.smeared(linear, smearing.spread.sd(self.model, block, linear), found, slopes=False)[0]
         return finite(found)
 
-    def with_gradient(self, block: Block, plain_too: bool = True) -> Estimates:
-        """Without `plain_too`, a fit that is only inverted gets `x` in its gradient's place."""
-        model, smearing = self.model, self.smearing
-        new = model.new_rows(block)
-        x, linear, remarks = new.x, new.linear, new.obstacles
-        inverted = model.scale.inverse(linear)
-        remarks = remarks + self._extrapolations(block, linear) + self._out_of_reach(linear, inverted)
-        if smearing is None:
-            gradient = x.T * np.nan_to_num(1 / model.scale.slope(inverted), posinf=0, neginf=0) if plain_too else x.T
-            inverted = finite(inverted)
-            return Estimates(x, linear, inverted, inverted, gradient, linear[:0], remarks)
-        own, learned, v = smearing.spread.with_columns(model, block, linear)
-        spread = own * learned
-        found = self.smeared(linear, spread, inverted)
-        gradient, p = np.empty((len(smearing.covariance.root), len(block))), x.shape[1]
-        np.multiply(x.T, found[1], out=gradient[:p])
-        np.concatenate([[found[1] * spread], v * (found[2] / 2), found[3:]], out=gradient[p:])
-        remarks += self._on_smearing(linear, spread, found[0])
-        return Estimates(x, linear, finite(inverted), finite(found[0]), gradient, spread, remarks)
+    def with_gradient(self, block: Block) -> Estimates:
+        new = self.model.new_rows(block)
+        if self.smearing:
+            return self._smeared(self.smearing, block, new)
+        found = self._inverted_fit(block, new)
+        slope = np.nan_to_num(1 / self.model.scale.slope(found.inverted), posinf=0, neginf=0)
+        return found._replace(gradient=found.gradient * slope)
 
     def __call__(self, block: Block, level: float = 0.95) -> Predicted:
-        model, smearing, found = self.model, self.smearing, self.with_gradient(block, plain_too=False)
-        linear, covariance, own = found.linear, model.covariance, model.spread(block)
-        spread = own
-        if smearing and smearing.spread.learned.follows:
-            covariance = Covariance(
-                smearing.covariance.root[: found.x.shape[1]], smearing.covariance.df, covariance.unknown
-            )
-            spread = np.where(np.isnan(own), np.nan, found.spread)
-        error = covariance.standard_errors(found.x)
-        if smearing:
+        model, new = self.model, self.model.new_rows(block)
+        linear, own = new.linear, model.spread(block)
+        if self.smearing:
+            found = self._smeared(self.smearing, block, new)
+            error = model.covariance.standard_errors(new.x)
             conf_low, conf_high = self.limits(found.estimate, found.gradient, level)
+            if self.power:
+                error = np.hypot(error, self.power.linear_slope(model, new.x, linear))
         else:
-            reach = t_multiplier(level, covariance.df) * error
+            found = self._inverted_fit(block, new)
+            error = self.covariance.standard_errors(found.gradient.T)
+            reach = t_multiplier(level, self.covariance.df) * error
             conf_low, conf_high = self._inverted(linear - reach, linear + reach)
-        new_low, new_high = self._inverted(*model.family.new_value_limits(linear, error, spread, level, covariance.df))
-        limits, remarks, given = [conf_low, conf_high, new_low, new_high], found.remarks, ~np.isnan(linear)
+        new_low, new_high = self._inverted(*self.ranges.limits(model, block, new, error, own, level))
+        limits, remarks = [conf_low, conf_high, new_low, new_high], found.remarks
+        if self.cloud:
+            marked = np.any([remark.rows for remark in remarks if remark.kind == "extrapolation"], axis=0)
+            text = "extrapolation: no fitted row comes near this combination of values"
+            remarks.append(Remark(self.cloud.outside(new.x) & ~marked, "extrapolation", text))
         if not np.isfinite(sum(limit.sum() for limit in limits)):
-            unbounded = np.logical_or.reduce(np.isinf(limits)) & ~np.isnan(found.inverted)
-            remarks += self._on_limits(given, error, own, unbounded)
-            stuck = np.isnan(conf_low) & ~np.isnan(error + found.estimate) & (not model.exact)
-            remarks.append((stuck, "no interval: the estimate is at the edge of what the response can be"))
+            remarks += self._on_limits(found, error, own, limits)
             limits = [finite(limit) for limit in limits]
         fitted = model.family.link.inverse(linear)
         return Predicted(finite(fitted), self.medians(found.inverted), found.estimate, *limits, remarks)  # type: ignore[call-arg, arg-type]
@@ -149,66 +142,90 @@ class Predictor:
         centre, reach = scale.forward(estimate), reach * np.abs(scale.slope(estimate))
         return self._inverted(centre - reach, centre + reach)
 
+    def _inverted_fit(self, block: Block, new: NewRows) -> Estimates:
+        """Its gradient is that of the linear predictor."""
+        inverted, gradient = self.model.scale.inverse(new.linear), new.x.T
+        if self.power:
+            gradient = np.concatenate([gradient, [self.power.linear_slope(self.model, new.x, new.linear)]])
+        remarks, inverted = self._on_fit(block, new, inverted), finite(inverted)
+        return Estimates(new.linear, inverted, inverted, gradient, remarks)
+
+    def _smeared(self, smearing: Smearing, block: Block, new: NewRows) -> Estimates:
+        model, x, linear = self.model, new.x, new.linear
+        inverted = model.scale.inverse(linear)
+        own, learned, v = smearing.spread.with_columns(model, block, linear)
+        sd = own * learned
+        found = self.smeared(linear, sd, inverted)
+        on_power = [[self.power.mean_slope(model, x, linear, sd)]] if self.power else []
+        gradient, p = np.empty((len(self.covariance.root), len(block))), x.shape[1]
+        np.multiply(x.T, found[1], out=gradient[:p])
+        np.concatenate([[found[1] * sd], v * (found[2] / 2), found[3:], *on_power], out=gradient[p:])
+        remarks = self._on_fit(block, new, inverted) + self._on_smearing(linear, sd, found[0])
+        return Estimates(linear, finite(inverted), finite(found[0]), gradient, remarks)
+
     def _inverted(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         scale = self.model.scale
         low, high = scale.inverse(low), scale.inverse(high)
         return (low, high) if scale.increasing else (high, low)
 
-    def _extrapolations(self, block: Block, linear: Floats) -> list[Remark]:
-        return [(rows & ~np.isnan(linear), text) for rows, text in self.model.recipe.extrapolations(block)]
-
     @cached
     def _reach(self) -> tuple[float, float]:
         return reach_of(self.model.scale)
 
-    def _out_of_reach(self, linear: Floats, inverted: Floats) -> list[Remark]:
-        remarks, lost = [], ~np.isfinite(inverted) & ~np.isnan(linear)
-        if lost.any():
-            remarks.append((lost, f"the fit here matches no finite value of {self.model.response.name}"))
+    def _on_fit(self, block: Block, new: NewRows, inverted: Floats) -> list[Remark]:
+        model, linear, given = self.model, new.linear, ~np.isnan(new.linear)
+        remarks = [Remark(rows, "obstacle", text) for rows, text in new.obstacles]
+        remarks += [Remark(rows & given, "extrapolation", text) for rows, text in model.recipe.extrapolations(block)]
+        if (lost := ~np.isfinite(inverted) & given).any():
+            remarks.append(Remark(lost, "obstacle", f"the fit here matches no finite value of {model.response.name}"))
         if (past := ((linear < self._reach[0]) | (linear > self._reach[1])) & ~lost).any():
-            left = label(self.model.spec.formula.left)
-            remarks.append((past, f"the fit is past any value of {left}, so the median is clipped"))
+            text = f"the fit is past any value of {label(model.spec.formula.left)}, so the median is clipped"
+            remarks.append(Remark(past, "limits", text))
         return remarks
 
-    def _on_smearing(self, linear: Floats, spread: Floats, means: Floats) -> list[Remark]:
+    def _on_smearing(self, linear: Floats, sd: Floats, means: Floats) -> list[Remark]:
         remarks, given = [], np.isfinite(means)
-        if not given.all() and (pole := self.smeared.at_pole(linear, spread)).any():
-            remarks.append((pole, NO_MEAN))
-        if (shares := self.smeared.clipped(linear, spread)) is not None:
+        if not given.all() and (pole := self.smeared.at_pole(linear, sd)).any():
+            text = "no mean exists here: the errors reach the pole of the inverse transform"
+            remarks.append(Remark(pole, "pole", text))
+        if (shares := self.smeared.clipped(linear, sd)) is not None:
             bands = np.searchsorted(_CLIPPED, shares) * given
             for band in np.flatnonzero(np.bincount(bands)[1:]).tolist():
-                text = f"over {100 * _CLIPPED[band]:g}% {ARE_CLIPPED}"
-                remarks.append((bands == band + 1, text))
+                remarks.append(Remark(bands == band + 1, "clipped", f"over {100 * _CLIPPED[band]:g}% {ARE_CLIPPED}"))
         return remarks
 
-    def _on_limits(self, given: Mask, error: Floats, own: Floats, unbounded: Mask) -> list[Remark]:
-        model = self.model
+    def _on_limits(self, found: Estimates, error: Floats, own: Floats, limits: list[Floats]) -> list[Remark]:
+        model, given = self.model, ~np.isnan(found.linear)
         if model.exact:
-            return [(given, "the fit is exact, so there are no intervals")]
+            return [Remark(given, "limits", "the fit is exact, so there are no intervals")]
         lacking = f"the spread needs a usable {listing(sorted(model.spread_needs.columns))}"
-        assumed = (
-            ", and the mean is for a typical spread" if self.smearing and self.smearing.spread.follows_model else ""
-        )
-        return [
-            (given & np.isnan(error), "no interval: it rests on a row at leverage 1"),
-            (given & np.isnan(own), f"{lacking}, so there is no range for a new value{assumed}"),
-            (given & unbounded, "a limit is unbounded"),
+        assumed = bool(self.smearing and self.smearing.spread.follows_model) * ", and the mean is for a typical spread"
+        stuck = np.isnan(limits[0]) & ~np.isnan(error + found.estimate)
+        said: list[tuple[Mask, str]] = [
+            (np.isnan(error), "no interval: it rests on a row at leverage 1"),
+            (np.isnan(own), f"{lacking}, so there is no range for a new value{assumed}"),
+            (np.logical_or.reduce(np.isinf(limits)) & ~np.isnan(found.inverted), "a limit is unbounded"),
+            (stuck, "no interval: the estimate is at the edge of what the response can be"),
         ]
+        return [Remark(given & rows, "limits", text) for rows, text in said]
 
 
 def finite(values: Floats) -> Floats:
     return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, np.nan)
 
 
-def predictor_of(model: Model, mean: bool = False, method: str | None = None, as_typed: bool = False) -> Predictor:
+def predictor_of(
+    model: Model, mean: bool = False, method: str | None = None, as_typed: bool = False, ranges: bool = True
+) -> Predictor:
     """With `mean`, smears wherever inverting the fit would give something else.
 
-    A derived response that hides a log or a root is then refused, unless its own mean is wanted (`as_typed`).
+    A derived response that hides a log or a root is then refused, unless its own mean is wanted (`as_typed`). Without
+    `ranges`, nothing is learned about the range for one new value, which is then the classical one.
     """
-    if not mean:
-        return Predictor(model, model.estimand)
-    if not as_typed:
+    if mean and not as_typed:
         refuse_hidden_transform(model)
-    if model.estimand == "mean" or model.exact:
-        return Predictor(model, "mean")
-    return Predictor(model, "mean", smearing_of(model, method))
+    smearing = smearing_of(model, method) if mean and model.estimand != "mean" and not model.exact else None
+    power = smearing.power if smearing else nearby_power(model)
+    return Predictor(
+        model, "mean" if mean else model.estimand, smearing, power, ranges_of(model) if ranges else Ranges()
+    )

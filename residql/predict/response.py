@@ -49,6 +49,4 @@ def response_notes(model: Model) -> list[str]:
             f"The model was fitted where {text_of(where)}, a filter on the response, so this describes "
             f"{model.response.name} only among such rows."
         )
-    if model.lam is not None:
-        notes.append("The intervals treat the estimated lambda as known.")
     return notes

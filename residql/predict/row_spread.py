@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, Mask
 from residql.engine.fold import Summary, fold_over
 from residql.engine.lazy import cached
 from residql.formula.terms import label
@@ -14,11 +14,13 @@ from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.search.evidence import evidence_of
 from residql.search.rows import cases_of, once_per_model
-from residql.search.spread import Spread, drivers_of, model_spread, part_for
+from residql.search.spread import FEWEST_DF, Spread, drivers_of, model_spread, part_for, strongest_trend
 from residql.search.spread_fit import Squares, bounded, refitted, with_levels_refitted
 from residql.search.spread_model import Inputs, Levels, Part, SpreadModel
 from residql.tables.block import Block
 from residql.words import listing
+
+_CAP = 4.0  # SDs
 
 
 class RowSpread(NamedTuple):
@@ -77,13 +79,32 @@ class Spreads:
     def searched(self, gate: float) -> RowSpread:
         """With the test's likeliest driver, and further parts whose p-values are under `gate`."""
         if gate not in self._searches:
-            cases, fitted = self._cases, self._cases.fitted
-            used = cases.drawn & ~fitted.influence.pinned
-            residuals = fitted.residual / self.modelled.own(self._model, cases.block) / np.sqrt(fitted.influence.slack)
-            found = model_spread(residuals, used, self.test.trends[0], drivers_of(cases), gate)
-            learned = self._on_all_rows(found.model) if cases.is_sample else found.model
-            self._searches[gate] = self.modelled._replace(learned=learned), found.passed_over
+            found = model_spread(self.residuals, self.used, self.test.trends[0], drivers_of(self._cases), gate)
+            self._searches[gate] = self._on_all_rows(found.model), found.passed_over
         return self._searches[gate][0]
+
+    def clear(self, gate: float, ratio: float) -> RowSpread | None:
+        """The spread of the residuals as they stand, whatever its cause, if it is this clear and varies this much.
+
+        It discounts outliers, which would otherwise widen the part of the table that they happen to fall in.
+        """
+        drivers = drivers_of(self._cases)
+        if not drivers or self._model.df_residual < FEWEST_DF:
+            return None
+        if (first := strongest_trend(self.residuals, self.used, drivers)).p_value >= gate:
+            return None
+        found = model_spread(self.residuals, self.used, first, drivers, gate, _CAP)
+        return self._on_all_rows(found.model, _CAP) if found.ratio >= ratio else None
+
+    @cached
+    def used(self) -> Mask:
+        return self._cases.drawn & ~self._cases.fitted.influence.pinned
+
+    @cached
+    def residuals(self) -> Floats:
+        """Of the search's cases, over the SD that the model and their leverage give them."""
+        fitted = self._cases.fitted
+        return fitted.residual / self.modelled.own(self._model, fitted.block) / np.sqrt(fitted.influence.slack)
 
     def doubting(self, spread: RowSpread) -> RowSpread:
         """The same spread, with the likeliest part that was passed over at slopes of 0.
@@ -105,16 +126,20 @@ class Spreads:
         sample = self._model.sample
         return sample.fitted if sample.drawn.all() else self._model.fitted(sample.fitted.block.where(sample.drawn))
 
-    def _squares(self, learned: SpreadModel, fitted: Fitted) -> tuple[Inputs, Floats]:
+    def _squares(self, learned: SpreadModel, fitted: Fitted, cap: float = np.inf) -> tuple[Inputs, Floats]:
         """Rows at leverage 1 are left out, since their residuals say nothing."""
         inputs = learned.inputs(self._model.evaluator, fitted.block, fitted.linear)
         squares = (fitted.residual / self.modelled.own(self._model, fitted.block)) ** 2 / fitted.influence.slack + 1e-8
+        if cap < np.inf:
+            squares = np.minimum(squares, (cap * learned.sd(inputs)) ** 2)
         if (pinned := fitted.influence.pinned).any():
             return {expr: values[~pinned] for expr, values in inputs.items()}, squares[~pinned]
         return inputs, squares
 
-    def _on_all_rows(self, learned: SpreadModel) -> SpreadModel:
+    def _on_all_rows(self, learned: SpreadModel, cap: float = np.inf) -> RowSpread:
         """The sample chose the parts. Every row, and so every level, gives their sizes."""
+        if not self._cases.is_sample:
+            return self.modelled._replace(learned=learned)
         every = {variable.base: variable.levels for variable in self._model.recipe.variables}
         parts = [
             _with_levels(part, every.get(part.expr, ())) if isinstance(part, Levels) else part for part in learned.parts
@@ -122,10 +147,10 @@ class Spreads:
         start = learned._replace(parts=tuple(parts))
 
         def blocks(job: Callable[[Squares], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
-            return self._model.fold(lambda fitted: job(self._squares(start, fitted)), merge)
+            return self._model.fold(lambda fitted: job(self._squares(start, fitted, cap)), merge)
 
         learned = refitted(start, blocks)
-        return bounded(learned, self._squares(learned, self._sampled)[0])
+        return self.modelled._replace(learned=bounded(learned, self._squares(learned, self._sampled)[0]))
 
 
 def _with_levels(part: Levels, levels: tuple[str, ...]) -> Levels:

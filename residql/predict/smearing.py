@@ -11,6 +11,7 @@ from residql.errors import ResidqlError
 from residql.formula.transforms import Chain
 from residql.model.fitted import Fitted
 from residql.model.model import Model
+from residql.predict.power import NearbyPower, nearby_power
 from residql.predict.residuals import Residuals
 from residql.predict.row_spread import RowSpread, spreads_of
 from residql.predict.smeared import Lognormal, Smeared, logged
@@ -32,6 +33,7 @@ class Smearing(NamedTuple):
     spread: RowSpread
     residuals: Residuals  # each over its own row's SD
     covariance: Covariance
+    power: NearbyPower | None
     reason: str = ""
     warning: str | None = None  # that the means do not add up to the data
 
@@ -63,7 +65,9 @@ def _gate(model: Model) -> float:
 def _tried(model: Model, method: str, spread: RowSpread, doubting: bool = True) -> tuple[Smearing, Miss]:
     if doubting and model.n <= _ROWS_TO_DOUBT:
         spread = spreads_of(model).doubting(spread)
-    smearing = Smearing(method, spread, *measure(model, spread, centred=method != "lognormal"))
+    smearing = Smearing(
+        method, spread, *measure(model, spread, centred=method != "lognormal"), nearby_power(model, spread)
+    )
     smeared = smearing.smeared(model.scale)
     return smearing, worst_miss(model, lambda fitted: _means(model, smeared, spread, fitted))
 

@@ -18,7 +18,7 @@ from residql.search.rows import Cases, Predictor
 from residql.search.spread_fit import FEWEST_IN_LEVEL, bounded, fitted, level_means, rows_at_edge
 from residql.search.spread_model import Curve, Inputs, Levels, Part, Product, SpreadModel
 
-_FEWEST_DF = 6
+FEWEST_DF = 6
 _ROWS_A_COLUMN = 10
 _ROWS_TO_RESHAPE = 200  # from here, waves and products are tried
 # With rows enough, reshaping what the spread already follows removes bias at almost no cost in noise.
@@ -79,18 +79,27 @@ def find_spread(
     aside may be only the wide end of a fan. The model is fitted to the kept rows.
     """
     drivers = drivers_of(cases) if drivers is None else drivers
-    if not drivers or fit.df < _FEWEST_DF:
+    if not drivers or fit.df < FEWEST_DF:
         return Spread()
     judged = (cases.drawn if judged is None else judged) & fit.free
-    first = _strongest(_sizes(fit.adjusted[judged], fit.keep[judged]), judged, drivers)
+    first = strongest_trend(fit.adjusted, judged, drivers, fit.keep)
     if first.p_value >= gate:
         return Spread(first.p_value, (first,))
     return model_spread(fit.adjusted, fit.keep & fit.free, first, drivers, further)
 
 
-def model_spread(residuals: Floats, used: Mask, first: Trend, drivers: Sequence[Predictor], gate: float) -> Spread:
-    """Forward selection from `first`, for as long as a further part has a p-value under `gate`."""
-    selection = _Selection(residuals, used, drivers)
+def strongest_trend(residuals: Floats, judged: Mask, drivers: Sequence[Predictor], kept: Mask | None = None) -> Trend:
+    return _strongest(_sizes(residuals[judged], None if kept is None else kept[judged]), judged, drivers)
+
+
+def model_spread(
+    residuals: Floats, used: Mask, first: Trend, drivers: Sequence[Predictor], gate: float, cap: float = np.inf
+) -> Spread:
+    """Forward selection from `first`, for as long as a further part has a p-value under `gate`.
+
+    A residual counts as no more than `cap` of its own row's SDs.
+    """
+    selection = _Selection(residuals, used, drivers, cap)
     option: _Option | None = _Option(first.p_value, part_for(first), first)
     while option is not None and (option.p_value < gate or not selection.trends):
         checkpoint()
@@ -179,7 +188,8 @@ class _Option(NamedTuple):
 class _Selection:
     """The parts chosen so far, fitted to the kept rows."""
 
-    def __init__(self, residuals: Floats, used: Mask, drivers: Sequence[Predictor]) -> None:
+    def __init__(self, residuals: Floats, used: Mask, drivers: Sequence[Predictor], cap: float) -> None:
+        self._cap = cap
         self.used = used
         self.spread = SpreadModel()
         self.trends: list[Trend] = []
@@ -197,8 +207,13 @@ class _Selection:
         squares += 1e-6 * squares.sum() / len(squares)  # a residual of exactly 0 has no log variance
         spread = self.spread._replace(parts=(*self.spread.parts, option.part))
         if not self.spread.parts:
-            spread = spread._replace(constant=float(np.log(squares.mean())))
-        self.spread = fitted(spread, self.inputs, squares)
+            ceiling = self._cap**2 * np.partition(squares, 2 * len(squares) // 3)[2 * len(squares) // 3]
+            spread = spread._replace(constant=float(np.log(np.minimum(squares, ceiling).mean())))
+        for _ in range(2):
+            capped = np.minimum(squares, self._cap**2 * np.exp(spread.unbounded(self.inputs)))
+            self.spread = spread = fitted(spread, self.inputs, capped)
+            if np.array_equal(capped, squares):
+                break
 
     def options(self) -> Iterator[_Option]:
         """The likeliest further driver, and every way of reshaping those chosen."""

@@ -87,6 +87,16 @@ class SpreadModel(NamedTuple):
     def slopes(self) -> Floats:
         return np.concatenate([[self.constant], *(part.slopes for part in self.parts)])
 
+    @property
+    def parameters(self) -> int:
+        """Counting a category's levels as it would unshrunk ones."""
+        return 1 + sum(len(part.slopes) - isinstance(part, Levels) for part in self.parts)
+
+    def times(self, factor: float) -> "SpreadModel":
+        """With every SD multiplied by this."""
+        shift = 2 * float(np.log(factor))
+        return self._replace(constant=self.constant + shift, bounds=(self.bounds[0] + shift, self.bounds[1] + shift))
+
     def without_levels(self) -> "SpreadModel":
         return self._replace(parts=tuple(part for part in self.parts if not isinstance(part, Levels)))
 

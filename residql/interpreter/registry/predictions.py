@@ -3,6 +3,10 @@
 from residql.interpreter.registry.entry import LEVEL, StatementEntry
 
 _PREDICT_CLAUSES = '[at x = 1, g = "a" | on TABLE] [where COND] [by COLUMN]'
+_OPTIONS = LEVEL | {
+    "range": '"normal" gives the classical range for one new value; by default ("auto") it follows the residuals '
+    "where they contradict that",
+}
 
 ENTRIES = {
     "predict": StatementEntry(
@@ -11,13 +15,13 @@ ENTRIES = {
         "Predicts in the response's own units: after a transform, the median. `at` crosses lists and ranges, and "
         "averages over the predictors that it leaves out. `by` averages within groups.",
         "fit dist ~ speed on cars; predict at speed = [10, 20]",
-        LEVEL,
+        _OPTIONS,
     ),
     "smear": StatementEntry(
         "predicting:predict",
         f"smear predict {_PREDICT_CLAUSES} [using duan | lognormal | variance]",
         "Predicts the mean in the response's own units, by the method that the residuals call for.",
         "fit log(dist) ~ log(speed) on cars; smear predict at speed = 21",
-        LEVEL,
+        _OPTIONS,
     ),
 }

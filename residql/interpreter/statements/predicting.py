@@ -27,7 +27,8 @@ def predict(context: Context, statement: Statement) -> Result:
     table = context.table() if clauses.on else model.rows
     if clauses.where:  # which may read the model's derived columns
         table = context.selected(table, ready(model, table))
-    predictor = predictor_of(model, smear, _method(clauses))
+    normal = context.options.word("range", ("auto", "normal")) == "normal"
+    predictor = predictor_of(model, smear, _method(clauses), ranges=not (normal or clauses.by))
     found = _predicted(context, predictor, table, grid, level)
     if smear and not predictor.smearing:
         why = "the fit is exact" if model.estimand != "mean" else "this model's fit is already a mean"

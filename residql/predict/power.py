@@ -1,0 +1,86 @@
+"""How predictions move with an estimated Box-Cox lambda, so that its error can count in their intervals.
+
+The model is fitted again at a nearby lambda. At a fixed lambda the coefficients rest on the fitted values, and lambda
+rests on the residuals, so the two errors are taken to be independent.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, inner_products
+from residql.engine.covariance import Covariance
+from residql.engine.fold import add
+from residql.formula.transforms import Chain, box_cox
+from residql.model.boxcox import Profile
+from residql.model.fitted import Fitted
+from residql.model.model import Model
+from residql.predict.residuals import Residuals
+from residql.predict.row_spread import RowSpread
+from residql.predict.smeared import Smeared
+
+_STEP = 0.25  # in standard errors of lambda; upwards, which is away from any pole
+
+
+class NearbyPower(NamedTuple):
+    lam: float
+    shift: Floats  # in the coefficients
+    residuals: tuple[Residuals, Residuals] | None = None  # over their SDs, at the estimated lambda and at this one
+
+    def scale(self, model: Model) -> Chain:
+        return Chain((*model.scale.steps[:-1], box_cox(self.lam)))
+
+    def linear_slope(self, model: Model, x: Floats, linear: Floats) -> Floats:
+        """How far the inverted fit moves for one standard error of lambda, measured on the model's scale."""
+        moved = model.scale.forward(self.scale(model).inverse(linear + x @ self.shift))
+        return np.where(np.isfinite(moved), moved - linear, 0) / _STEP
+
+    def mean_slope(self, model: Model, x: Floats, linear: Floats, sd: Floats) -> Floats:
+        """How far the smeared mean moves for one standard error of lambda."""
+        assert self.residuals
+        ends = zip((model.scale, self.scale(model)), self.residuals, (linear, linear + x @ self.shift), strict=True)
+        here, there = (Smeared(scale, z)(at, sd, scale.inverse(at), slopes=False)[0] for scale, z, at in ends)
+        slope: Floats = (there - here) / _STEP
+        return slope
+
+
+def nearby_power(model: Model, spread: RowSpread | None = None) -> NearbyPower | None:
+    """None unless lambda was estimated. With a spread, it serves smeared means too."""
+    if model.lam is None or model.exact or not model.family.is_normal:
+        return None
+    if "lambda" not in model.smearings:
+        model.smearings["lambda"] = _refitted(model, model.lam)
+    nearby: NearbyPower = model.smearings["lambda"]
+    if spread is None:
+        return nearby
+    fitted, drawn = model.sample.fitted, model.sample.drawn
+    sd, moved = spread.sd(model, fitted.block, fitted.linear), _change(model, nearby, fitted) - fitted.x @ nearby.shift
+    here, there = (Residuals.of((own / sd)[drawn]) for own in (fitted.residual, fitted.residual + moved))
+    return nearby._replace(residuals=(here, there))
+
+
+def with_lambda(covariance: Covariance) -> Covariance:
+    """With one more parameter, the last: lambda in its own standard errors."""
+    root = np.pad(covariance.root, (0, 1))
+    root[-1, -1] = 1
+    unknown = covariance.unknown
+    return covariance._replace(root=root, unknown=unknown and (np.pad(unknown[0], ((0, 1), (0, 0))), unknown[1]))
+
+
+def _refitted(model: Model, lam: float) -> NearbyPower:
+    below, top, above = Profile(model.problem, model.spec.formula.left.children[0])(lam + np.array([-0.02, 0, 0.02]))
+    error = 0.02 / np.sqrt(max(2 * top - below - above, 1e-4))
+    nearby = NearbyPower(lam + _STEP * float(error), np.empty(0))
+
+    def job(fitted: Fitted) -> Floats:
+        change = model.method.whiten(fitted.design, _change(model, nearby, fitted), fitted.root_weights)
+        return inner_products(fitted.whitened_x, change)
+
+    inverse_root = model.estimate.solved.solution.inverse_root
+    return nearby._replace(shift=inverse_root @ (model.fold(job, add) @ inverse_root))
+
+
+def _change(model: Model, nearby: NearbyPower, fitted: Fitted) -> Floats:
+    """In the left side."""
+    response = model.evaluator.numbers(model.response.expr, fitted.block).data
+    return nearby.scale(model).forward(response) - fitted.observed

@@ -1,0 +1,104 @@
+"""The range for one new value: the classical one, unless the rows clearly contradict a single normal spread."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from residql.engine.arrays import Floats, inner_products
+from residql.engine.covariance import Covariance, sandwich_root
+from residql.engine.distributions import t_multiplier
+from residql.model.model import Model, NewRows
+from residql.predict.row_spread import RowSpread, spreads_of
+from residql.search.rows import cases_of
+from residql.search.significance import CLEAR
+from residql.tables.block import Block
+from residql.words import listing
+
+ROWS_FOR_QUANTILES = 100
+_NOT_NORMAL = 1.16  # Anderson and Darling's statistic at p = 0.005 (D'Agostino and Stephens 1986)
+_WORTH_FOLLOWING = 1.2  # the ratio of the wide end's SD to the narrow end's
+_SCORES = np.linspace(-4, 4, 161)
+
+
+class Ranges(NamedTuple):
+    """With neither a spread nor quantiles, the range is the family's own."""
+
+    spread: RowSpread | None = None
+    quantiles: Floats | None = None  # of the residuals over their SDs, at evenly spaced normal scores
+    df: float = np.inf  # on which each row's SD rests
+    covariance: Covariance | None = None  # of the coefficients under that spread, where the model's own ignores it
+
+    def limits(
+        self, model: Model, block: Block, new: NewRows, error: Floats, own: Floats, level: float
+    ) -> tuple[Floats, Floats]:
+        """On the linear predictor's scale, given its standard error and the SD that the model gives each row."""
+        linear, error = new.linear, self.covariance.standard_errors(new.x) if self.covariance else error
+        sd = own if self.spread is None else self.spread.sd(model, block, linear) + 0 * own
+        df = min(self.df, model.covariance.df)
+        if self.quantiles is None:
+            return model.family.new_value_limits(linear, error, sd, level, df)
+        reach = -special.ndtri((1 - level) / 2)
+        low, middle, high = _at_scores(np.array([-reach, 0, reach]), _SCORES, self.quantiles)
+        # Residuals already hold the error of a typical row's fit, so only what this row has beyond that is added.
+        centre, variance, leverage = linear + middle * sd, sd * sd, 1 - model.df_residual / model.n
+        doubt = t_multiplier(level, df) ** 2 * np.maximum(error**2 - leverage * variance, 0)
+        below, above = (np.sqrt((end - middle) ** 2 * (1 + leverage) * variance + doubt) for end in (low, high))
+        return centre - below, centre + above
+
+    def note(self, model: Model) -> str | None:
+        follows = [f"a spread that changes with {self.spread.names(model)}"] if self.spread else []
+        follows += ["the residuals' own quantiles"] * (self.quantiles is not None)
+        if not follows:
+            return None
+        return (
+            f'The range for one new value follows {listing(follows)}; `with range = "normal"` gives the classical one.'
+        )
+
+
+def ranges_of(model: Model) -> Ranges:
+    """Learned once for each model."""
+    if "ranges" not in model.smearings:
+        with np.errstate(all="ignore"):
+            model.smearings["ranges"] = _learned(model) if model.family.is_normal and not model.exact else Ranges()
+    found: Ranges = model.smearings["ranges"]
+    return found
+
+
+def _learned(model: Model) -> Ranges:
+    spreads, fitted = spreads_of(model), cases_of(model).fitted
+    found, z = Ranges(), spreads.residuals[spreads.used]
+    if spread := spreads.clear(CLEAR["variance"], _WORTH_FOLLOWING):
+        learned = spread.learned
+        multiplier = learned.sd(learned.inputs(model.evaluator, fitted.block, fitted.linear))
+        # Its fit discounts the largest residuals, and so runs a little low.
+        shortfall = float(np.sqrt(np.mean((z / multiplier[spreads.used]) ** 2)))
+        spread, multiplier = spread._replace(learned=learned.times(shortfall)), multiplier * shortfall
+        z = z / multiplier[spreads.used]
+        found = Ranges(spread, None, model.df_residual / learned.parameters, _covariance(model, multiplier))
+    if len(z) < ROWS_FOR_QUANTILES or not _anderson_darling(z := np.sort(z)) > _NOT_NORMAL:
+        return found
+    scores = special.ndtri(np.arange(1, len(z) + 1) / (len(z) + 1))  # a new value is below the i-th with that chance
+    return found._replace(quantiles=_at_scores(_SCORES, scores, z))
+
+
+def _covariance(model: Model, multiplier: Floats) -> Covariance | None:
+    """None where the model's own will do: it is robust, or the rows are so many that it hardly counts."""
+    cases = cases_of(model)
+    if model.sandwich or not model.ordinary or model.lam is not None or cases.is_sample:
+        return None
+    meat = inner_products(cases.fitted.influence.basis * (model.sigma * multiplier)[:, None])
+    return Covariance(sandwich_root(model.estimate.solved.solution.inverse_root, meat), model.df_residual)
+
+
+def _at_scores(wanted: Floats, scores: Floats, quantiles: Floats) -> Floats:
+    """Past the last score, a tail goes on at its average slope from the middle."""
+    inside = np.clip(wanted, scores[0], scores[-1])
+    middle, found = np.interp(0, scores, quantiles), np.interp(inside, scores, quantiles)
+    return np.where(inside == wanted, found, middle + (found - middle) * wanted / np.where(inside, inside, 1))
+
+
+def _anderson_darling(ordered: Floats) -> float:
+    n = len(ordered)
+    z = (ordered - ordered.mean()) / ordered.std(ddof=1)
+    return float(-n - np.arange(1, 2 * n, 2) @ (special.log_ndtr(z) + special.log_ndtr(-z[::-1])) / n)
