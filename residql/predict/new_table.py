@@ -76,7 +76,7 @@ class _Matching:
         return None
 
     def _check(self, own: Column, wanted: Column) -> None:
-        if own.defect:
+        if own.defect and not (own.convertible and wanted.kind == "text"):
             raise ResidqlError(*own.defect)
         if own.kind == wanted.kind or (own.kind, wanted.kind) in _STANDS_FOR:
             return
