@@ -25,7 +25,7 @@ class Ranges(NamedTuple):
     """With neither a spread nor quantiles, the range is the family's own."""
 
     spread: RowSpread | None = None
-    quantiles: Floats | None = None  # of the residuals over their SDs, at evenly spaced normal scores
+    quantiles: Floats | None = None  # of prediction errors over their SDs, at evenly spaced normal scores
     df: float = np.inf  # on which each row's SD rests
     covariance: Covariance | None = None  # of the coefficients under that spread, where the model's own ignores it
 
@@ -40,15 +40,15 @@ class Ranges(NamedTuple):
             return model.family.new_value_limits(linear, error, sd, level, df)
         reach = -special.ndtri((1 - level) / 2)
         low, middle, high = _at_scores(np.array([-reach, 0, reach]), _SCORES, self.quantiles)
-        # Residuals already hold the error of a typical row's fit, so only what this row has beyond that is added.
-        centre, variance, leverage = linear + middle * sd, sd * sd, 1 - model.df_residual / model.n
-        doubt = t_multiplier(level, df) ** 2 * np.maximum(error**2 - leverage * variance, 0)
-        below, above = (np.sqrt((end - middle) ** 2 * (1 + leverage) * variance + doubt) for end in (low, high))
+        total, doubt = np.sqrt(sd * sd + error * error), t_multiplier(level, df) * error
+        # A short tail says nothing of the fit's own error, which far from the fitted rows is the larger part.
+        below, above = (np.maximum(abs(end - middle) * total, doubt) for end in (low, high))
+        centre = linear + middle * total
         return centre - below, centre + above
 
     def note(self, model: Model) -> str | None:
-        follows = [f"a spread that changes with {self.spread.names(model)}"] if self.spread else []
-        follows += ["the residuals' own quantiles"] * (self.quantiles is not None)
+        follows = ["the residuals' own quantiles"] * (self.quantiles is not None)
+        follows += [f"a spread that changes with {self.spread.names(model)}"] if self.spread else []
         if not follows:
             return None
         return (
@@ -68,15 +68,24 @@ def ranges_of(model: Model) -> Ranges:
 def _learned(model: Model) -> Ranges:
     spreads, fitted = spreads_of(model), cases_of(model).fitted
     found, z = Ranges(), spreads.residuals[spreads.used]
+    sd = spreads.modelled.own(model, fitted.block)
     if spread := spreads.clear(CLEAR["variance"], _WORTH_FOLLOWING):
         learned = spread.learned
         multiplier = learned.sd(learned.inputs(model.evaluator, fitted.block, fitted.linear))
         # Its fit discounts the largest residuals, and so runs a little low.
         shortfall = float(np.sqrt(np.mean((z / multiplier[spreads.used]) ** 2)))
         spread, multiplier = spread._replace(learned=learned.times(shortfall)), multiplier * shortfall
-        z = z / multiplier[spreads.used]
         found = Ranges(spread, None, model.df_residual / learned.parameters, _covariance(model, multiplier))
-    if len(z) < ROWS_FOR_QUANTILES or not _anderson_darling(z := np.sort(z)) > _NOT_NORMAL:
+        sd = sd * multiplier
+    if len(z) < ROWS_FOR_QUANTILES:
+        return found
+    # Each row's error when it is left out of the fit, over the SD that a range would give it.
+    error, slack = (
+        np.nan_to_num((found.covariance or model.covariance).standard_errors(fitted.x)),
+        fitted.influence.slack,
+    )
+    z = np.sort((fitted.residual / np.sqrt((sd * slack) ** 2 + error**2 * slack))[spreads.used])
+    if not _anderson_darling(z) > _NOT_NORMAL:
         return found
     scores = special.ndtri(np.arange(1, len(z) + 1) / (len(z) + 1))  # a new value is below the i-th with that chance
     return found._replace(quantiles=_at_scores(_SCORES, scores, z))
