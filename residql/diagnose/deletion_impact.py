@@ -1,11 +1,12 @@
 """The fit with and without some rows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from residql.diagnose.check import check
+from residql.diagnose.without import fit_without
 from residql.engine.arrays import Mask
 from residql.engine.fold import add
 from residql.engine.influence import largest
@@ -13,11 +14,9 @@ from residql.errors import ResidqlError
 from residql.formula.coding import INTERCEPT
 from residql.formula.selection import RowList
 from residql.infer.hypotheses import clean_product, idle_directions
-from residql.model.fit import fit_problem
 from residql.model.model import Model
 from residql.model.summary import Coefficient, FitSummary, summarise
 from residql.tables.block import Needs
-from residql.tables.table import RowFilter
 from residql.words import counted, listing, number, p_value, rows_named
 
 _ALPHA = 0.05
@@ -61,9 +60,7 @@ def impact(model: Model, listed: RowList | None = None) -> Impact:
     earlier_ends = np.append(0, chosen.ends[:-1])
     if absent := int((chosen.ends - np.maximum(chosen.starts - 1, earlier_ends)).sum()) - len(rows):
         notes.append(f"{counted(absent, 'row')} of those listed had already been left out of the fit.")
-    others = RowFilter(lambda block: ~chosen.holds(block.rows))
-    problem = replace(model.problem, filters=(*model.problem.filters, others), n=model.n - len(rows))
-    reduced = fit_problem(problem, model.lam)
+    reduced = fit_without(model, np.array(rows))
     before, after = summarise(model), summarise(reduced)
     pairs = zip(before.coefficients, after.coefficients, _still_estimable(model, reduced), strict=True)
     changes = tuple(_change(*pair) for pair in pairs)

@@ -1,21 +1,21 @@
 """What `check` returns."""
 
-import re
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from residql.model.spec import ModelSpec
+from residql.syntax.expressions import Expr
 
 Verdict = Literal["problem", "unclear", "note", "ok", "skipped"]
 VERDICTS: tuple[Verdict, ...] = ("problem", "unclear", "note", "ok", "skipped")  # the gravest first
-_SENTENCE_END = re.compile(r"(?<=\.) (?![^(]*\))")
 
 
 @dataclass(frozen=True)
 class Finding:
     concern: str
     verdict: Verdict
-    message: str
+    message: str = ""
     method: str | None = None
     statistic: float | None = None
     p_value: float | None = None
@@ -23,15 +23,31 @@ class Finding:
     variables: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
     fix: str | None = None
-    revision: ModelSpec | None = field(default=None, repr=False)  # what `fix` would fit, if it is a `refit`
     cause: str | None = None  # the concern of which this is a side effect
+    # The rest are for other statements, and are no part of the result.
+    revision: ModelSpec | None = field(default=None, repr=False)  # what `fix` would fit, if it is a `refit`
+    kind: str = field(default="", repr=False)  # which of the concern's faults it is, such as "serial" or "cap"
+    about: tuple[Expr, ...] = field(default=(), repr=False)  # what the residuals were found to follow
     applies: bool = field(default=True, repr=False)  # false where it is skipped because the model cannot have it
     urgent: bool = field(default=True, repr=False)  # false for a fault in the data that leaves the fit as it is
+    opening: int | None = field(default=None, repr=False)  # the length of the message's first sentence
+    remedies: Callable[[], Iterable[ModelSpec]] = field(default=tuple, repr=False, compare=False)  # yet to be tried
 
     @property
     def headline(self) -> str:
-        """The message's first sentence. A stop inside brackets is part of a row's label."""
-        return _SENTENCE_END.split(self.message, maxsplit=1)[0]
+        return self.message[: self.opening]
+
+    @property
+    def gravity(self) -> int:
+        """Lower is graver."""
+        return VERDICTS.index(self.verdict)
+
+    def saying(self, headline: str, *more: str, **changes: Any) -> "Finding":
+        return replace(self, message=headline, opening=len(headline)).adding(*more, **changes)
+
+    def adding(self, *sentences: str, **changes: Any) -> "Finding":
+        message, opening = " ".join(filter(None, [self.message, *sentences])), self.opening or len(self.message)
+        return replace(self, message=message, opening=opening, **changes)
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,14 @@
-"""How clear and how large a departure must be to be called a problem."""
-
-from types import MappingProxyType
+"""How large a departure must be to matter."""
 
 from residql.diagnose.finding import Verdict
-
-# Each concern's share of the false alarms. Its p-value already allows for every column that was searched.
-CLEAR = MappingProxyType(
-    {
-        "linearity": 0.005,
-        "interaction": 0.003,
-        "variance": 0.008,
-        "normality": 0.007,
-        "outliers": 0.004,
-        "independence": 0.004,
-        "groups": 0.002,
-        "omitted": 0.005,
-    }
-)
-SUGGESTIVE = 0.05
+from residql.search.significance import CLEAR, SUGGESTIVE
 
 SHARE = 0.04  # of the residual variance, for a curve, an interaction or an unused column
 SPREAD_RATIO = 1.6
-CORRELATION = 0.2
-GROUP_CORRELATION = 0.05
-SPATIAL_CORRELATION = 0.1
+CORRELATION = 0.2  # between neighbours in time; half of it within groups, or between places
 SKEWNESS = 0.6
 KURTOSIS = 2.0
 COOKS_DISTANCE = 1.0
-INFLATION = 10.0
 
 FEWEST_DF = 3  # below this, residuals say nothing
 ENOUGH_DF = 15  # below this, to find nothing is no comfort

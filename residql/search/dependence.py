@@ -64,7 +64,7 @@ def find_dependence(cases: Cases, fit: Auxiliary, order: Order | None, group: Pr
     serial = order and find_serial(fit, order.links)
     if serial and not group and serial.p_value < ALLOWED_FOR and serial.rho > 0:
         group = _listed_by(cases, fit, serial)
-    grouped = group and find_grouped(fit, group)
+    grouped = find_grouped(fit, group) if group else None
     if serial and group and (same := serial.links.same(group)).mean() >= 0.5:
         serial = find_serial(fit, Links(serial.links.earlier[same], serial.links.later[same]))
     options: list[Serial | Grouped] = [serial] if serial and abs(serial.rho) >= 0.1 else []
@@ -153,11 +153,12 @@ def _listed_by(cases: Cases, fit: Auxiliary, serial: Serial) -> Predictor | None
         is_label = own.levels or (own not in cases.predictors and not (own.values % 1).any())
         if not is_label or looks_like_time(own) or same.mean() < 0.4 or not 0 < (~same).sum() < 2 * own.distinct:
             continue
-        grouped = find_grouped(fit, own)
+        # Whole numbers name groups only if they explain more than their own straight line does.
+        grouped = find_grouped(fit if own.levels else fit.plus(cases.weighted(own.contrasts)), own)
         within = find_serial(fit, Links(links.earlier[same], links.later[same]))
         afresh = _evidence_of_restart(fit, links.earlier[~same], links.later[~same], within.rho)
         differ = grouped and grouped.p_value < CLEAR["independence"] and grouped.rho > 0.4 * serial.rho
-        if afresh > (-5 if differ else 5):
+        if afresh > (-5 if differ else 5 if own.levels else np.inf):
             found.append((afresh + 5 * bool(differ), own))
     return max(found, key=lambda pair: pair[0])[1] if found else None
 

@@ -11,7 +11,7 @@ from residql.search.dependence import Dependence, Serial, find_dependence, find_
 from residql.search.mean import Feature, Mean, MeanSearch
 from residql.search.order import Order, order_of
 from residql.search.rows import Cases, Predictor, cases_of, once_per_model
-from residql.search.significance import CLEAR
+from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import Spread, find_spread
 from residql.search.stories import Logs, beyond_logs, likeliest_story
 from residql.search.strays import FAR, NO_ROWS, Strays, on_normal_scale, peel
@@ -33,6 +33,7 @@ class Evidence(NamedTuple):
     logs: Logs | None  # a scale on which far rows would be in line
     spread: Spread
     order: Order | None
+    given: Predictor | None  # the groups that it was asked to allow for
     dependence: Dependence
     noiseless: bool  # whether next to nothing is left
 
@@ -104,11 +105,9 @@ def gather(cases: Cases, order: Order | None, group: Predictor | None = None) ->
         rho, scale = whitener.rho if whitener else 0.0, base.scale
         if reshaped or abs(rho - whitened_by) > 0.15:
             judged = Strays(np.concatenate([pivots.positions, story.apart[3:]])).others(usable)
-            spread, whitened_by = (
-                find_spread(cases, on_normal_scale(cases, flat.whitened(whitener)), judged=judged),
-                rho,
-            )
-            scale = spread.scale if spread.ratio > _WORTH_WEIGHTING else None
+            errors = on_normal_scale(cases, flat.whitened(whitener))
+            spread, whitened_by = find_spread(cases, errors, gate=2 * SUGGESTIVE, judged=judged), rho
+            scale = spread.scale if spread.p_value < SUGGESTIVE and spread.ratio > _WORTH_WEIGHTING else None
             strays = even if scale is None else peeled(shaped.scaled(scale))
         keep, before = strays.others(usable), getattr(base.whitener, "rho", 0.0)
         if scale is base.scale and abs(rho - before) < 0.05 and np.array_equal(keep, base.keep):
@@ -116,7 +115,7 @@ def gather(cases: Cases, order: Order | None, group: Predictor | None = None) ->
         base = start.keeping(keep).scaled(scale).whitened(whitener)
         mean = search(base)
     if noiseless:
-        spread, dependence = Spread(), Dependence()
+        spread, dependence, strays = Spread(), Dependence(), Strays() if _only_rounding(cases) else strays
     elif mean.features:  # the final curve may meet some strays, or be too uncertain there to contradict them
         errors = on_normal_scale(cases, mean.fit)
         strays = strays.where(
@@ -124,7 +123,7 @@ def gather(cases: Cases, order: Order | None, group: Predictor | None = None) ->
         )
     pivots = strays.where(strays.among(pivots.positions))
     return Evidence(
-        cases, search, raw, base, mean, codes, strays, pivots, story.logs, spread, order, dependence, noiseless
+        cases, search, raw, base, mean, codes, strays, pivots, story.logs, spread, order, group, dependence, noiseless
     )
 
 

@@ -161,6 +161,7 @@ class Cases:
         self.model, self.fitted, self.block, self.rows, self.drawn = model, fitted, fitted.block, fitted.rows, drawn
         self.size = int(drawn.sum())
         self.root_weights = fitted.root_weights
+        self.whole_groups = False  # whether the sample was drawn a group at a time
         self._predictors: dict[Expr, Predictor] = {}
 
     @property

@@ -127,6 +127,19 @@ def set_apart(cases: Cases, fit: Auxiliary) -> Integers:
     return order[: gaps.max(initial=-1) + 1]
 
 
+def likeliest_subset(fit: Auxiliary) -> tuple[Integers, float]:
+    """In a small table, the few rows that an S fit sets farthest out, with a p-value that allows for every subset."""
+    used = np.flatnonzero(fit.keep & fit.free)
+    if not 2 * fit.solution.rank + 4 <= len(used) <= 100:
+        return NO_ROWS, 1.0
+    basis, y = fit.basis[:, used], fit.residual[used] / fit.sigma
+    order = used[largest(np.abs(y - s_search(basis, y, 60, len(y), 4)[0] @ basis), min(fit.df // 4, 8))]
+    counts = np.arange(1, len(order) + 1)
+    gains = fit.gains(1.0 * (order[:, None] == np.arange(len(fit.keep))), [slice(count) for count in counts])
+    p_values = np.array([own.p_value for own in gains]) * special.comb(len(used), counts)
+    return order[: p_values.argmin() + 1], float(p_values.min())
+
+
 def remoteness(predictor: Predictor, keep: Mask, positions: Integers) -> Floats:
     """How far these rows lie beyond the middle 80% of the kept rows' values; over 1 counts as remote."""
     values = predictor.values[keep]
@@ -138,9 +151,9 @@ def remoteness(predictor: Predictor, keep: Mask, positions: Integers) -> Floats:
     return beyond / (_REMOTE * (high - low) + 1e-300)
 
 
-def remote_among(cases: Cases, keep: Mask, positions: Integers) -> Mask:
+def remote_among(cases: Cases, keep: Mask, positions: Integers, least: float = 1.0) -> Mask:
     """Which of these rows are remote in some predictor."""
     found = np.zeros(len(positions), dtype=bool)
     for predictor in cases.numbers if len(positions) else ():
-        found |= remoteness(predictor, keep, positions) > 1
+        found |= remoteness(predictor, keep, positions) > least
     return found

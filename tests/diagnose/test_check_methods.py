@@ -43,7 +43,7 @@ def test_a_curve_is_named_alone_and_fixed_under_each_method(method):
         ("y ~ x + z using variance(x)", lambda s: np.exp(0.6 * s.z) * s.e, "variance(x, z)"),
         ("y ~ x using huber", lambda s: s.x * s.e, "huber, hc3"),
         ("y ~ x using random(id)", lambda s: 2 * s.u + s.x * s.e / 3, "random(id), hc3"),
-        ("y ~ smooth(x)", lambda s: 3 * np.sin(s.x) + s.x * s.e / 4, "variance(x)"),
+        ("y ~ smooth(x)", lambda s: 3 * np.sin(s.x) + s.x * s.e / 4, "using variance("),
     ],
 )
 def test_a_spread_that_the_method_misses_is_fixed(fit, response, fix):
@@ -57,7 +57,7 @@ def test_a_spread_that_the_method_misses_is_fixed(fit, response, fix):
 @pytest.mark.parametrize(
     ("errors", "response", "concern", "still"),
     [
-        ("hc3", lambda s: s.x * s.e, "variance", "prediction intervals cover"),
+        ("hc3", lambda s: s.x * s.e, "variance", "still less precise"),
         ("hac(8)", lambda s: s.drifting(0.7), "independence", "predictions still"),
         ("cluster(id)", lambda s: 2 * s.u + s.e, "independence", "still"),
     ],

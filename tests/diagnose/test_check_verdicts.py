@@ -72,23 +72,29 @@ def test_units_do_not_change_a_diagnosis(scale, shift):
         ("y ~ x on health", ["linearity"]),
         ("Gas ~ Temp + Insul on whiteside", ["interaction"]),
         ("log(brain) ~ log(body) on mammals", []),
-        ("buchanan ~ bush on florida", ["outliers", "variance"]),
+        ("buchanan ~ bush on florida", ["outliers", "linearity", "variance"]),
     ],
 )
 def test_textbook_tables_get_the_textbook_reading(fit, problems):
     assert Checked(fit).problems == problems
 
 
-def test_without_palm_beach_dade_is_a_side_effect_of_the_spread():
+def test_without_palm_beach_dade_is_a_side_effect_of_the_scale():
     checked = Checked("buchanan ~ bush on florida without rows 50")
-    assert checked.problems == ["variance"]
-    assert checked["variance"]["fix"] == "refit log(buchanan) ~ log(bush)"
-    assert (checked["influence"]["rows"], checked["influence"]["cause"]) == ([13], "variance")
+    assert checked.problems == ["linearity", "variance"]
+    assert checked["variance"]["fix"] == checked["linearity"]["fix"] == "refit log(buchanan) ~ log(bush)"
+    assert (checked["influence"]["rows"], checked["influence"]["verdict"]) == ([13], "note")
     assert checked.problems_after("variance") == []
 
 
 def test_a_fan_that_a_long_tail_might_explain_is_unclear_and_not_ok():
     assert Checked("dist ~ speed on cars")["variance"]["verdict"] == "unclear"
+
+
+def test_the_four_odd_days_of_stackloss_are_in_doubt():
+    # Daniel and Wood (1971), and Rousseeuw and Leroy (1987), single out these rows.
+    finding = Checked("stack.loss ~ . on stackloss")["outliers"]
+    assert (finding["verdict"], sorted(finding["rows"])) == ("unclear", [1, 3, 4, 21])
 
 
 def test_a_new_scale_is_not_offered_for_a_missing_column():
@@ -102,7 +108,6 @@ def test_a_new_scale_is_not_offered_for_a_missing_column():
         "Ozone ~ Solar.R + Wind + Temp on airquality",
         "weight ~ time + diet on chickweight",
         "wage ~ education + experience + gender on cps1985",
-        "stack.loss ~ . on stackloss",
         "time ~ dist + climb on hills",
     ],
 )

@@ -1,8 +1,10 @@
-"""One file for each concern: `judge` makes its finding, and `remedies` lists revisions to try, the simplest first."""
+"""One file for each concern, whose `judge` makes its finding."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from types import MappingProxyType
 
+from residql.diagnose.checker import Checker, Judge, inapplicable
 from residql.diagnose.concerns import (
     balance,
     collinearity,
@@ -16,35 +18,30 @@ from residql.diagnose.concerns import (
     outliers,
     variance,
 )
-from residql.diagnose.inquiry import Inquiry, Judge
-from residql.model.spec import ModelSpec
+from residql.diagnose.finding import Finding
 from residql.syntax.expressions import Expr
 
+
+def _unless_yes_or_no(concern: str, judge: Judge, checker: Checker, against: Sequence[Expr]) -> Finding:
+    """A straight line through a yes-or-no response has every fault, and `groups` names their one cause."""
+    if checker.once(groups.is_yes_or_no) and (concern in _OF_SHAPE or checker.first_problem("groups")):
+        return inapplicable(concern, "Not checked, since the response is yes or no.")
+    return judge(checker, against)
+
+
+_OF_SHAPE = ("variance", "normality", "outliers", "influence")
+_OF_RESIDUALS: dict[str, Judge] = {
+    "linearity": linearity.judge,
+    "interaction": interaction.judge,
+    "variance": variance.judge,
+    "normality": normality.judge,
+    "outliers": outliers.judge,
+    "influence": influence.judge,
+    "independence": independence.judge,
+    "omitted": omitted.judge,
+}
 JUDGES: Mapping[str, Judge] = MappingProxyType(
-    {
-        "linearity": linearity.judge,
-        "interaction": interaction.judge,
-        "variance": variance.judge,
-        "normality": normality.judge,
-        "outliers": outliers.judge,
-        "influence": influence.judge,
-        "independence": independence.judge,
-        "groups": groups.judge,
-        "omitted": omitted.judge,
-        "collinearity": collinearity.judge,
-        "balance": balance.judge,
-    }
-)
-# Those that may call for a new scale come first, so that the others can share it.
-REMEDIES: Mapping[str, Callable[[Inquiry, Sequence[Expr]], Iterator[ModelSpec]]] = MappingProxyType(
-    {
-        "variance": variance.remedies,
-        "normality": normality.remedies,
-        "linearity": linearity.remedies,
-        "interaction": interaction.remedies,
-        "groups": groups.remedies,
-        "independence": independence.remedies,
-        "omitted": omitted.remedies,
-    }
+    {concern: partial(_unless_yes_or_no, concern, judge) for concern, judge in _OF_RESIDUALS.items()}
+    | {"groups": groups.judge, "collinearity": collinearity.judge, "balance": balance.judge}
 )
 TAKE_COLUMNS = ("linearity", "interaction", "variance", "independence", "omitted")

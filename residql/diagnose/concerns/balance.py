@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from residql.diagnose.concerns.influence import pivots
+from residql.diagnose.checker import Checker, inapplicable
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry, inapplicable
 from residql.diagnose.phrases import columns_of, percent
-from residql.diagnose.stages.shape import shape_of
+from residql.diagnose.shape import shape_of
 from residql.syntax.expressions import Expr
 from residql.words import listing
 
@@ -16,12 +15,13 @@ _BUNCHED = 2.0  # skewness
 _METHOD = "skewness of each predictor"
 
 
-def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
-    numbers = [predictor for predictor in inquiry.subject.numbers if predictor.distinct > 2]
+def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    numbers = [predictor for predictor in checker.cases.numbers if predictor.distinct > 2]
     if not numbers:
         return inapplicable("balance", "No predictor is a number with three values or more.")
-    keep = inquiry.subject.drawn.copy()
-    keep[pivots(inquiry)] = False  # a stray row is `influence`, not a bunched predictor
+    keep = checker.evidence.pivots.others(checker.cases.drawn)  # a stray row is no sign of a bunched predictor
+    for code in checker.evidence.codes:
+        keep[code.positions] = False
     rows = slice(None) if keep.all() else np.flatnonzero(keep)
     skews = {predictor: shape_of(predictor.standard[rows]).skewness for predictor in numbers}
     first, *others = sorted(numbers, key=lambda predictor: -abs(skews[predictor]))
@@ -38,6 +38,6 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         f"{'below' if skew > 0 else 'above'} {edge}, "
         f"and the rest carry {percent(squares[cut:].sum() / squares.sum())} of the weight in its slope."
     )
-    if also := [predictor for predictor in others if abs(skews[predictor]) >= _BUNCHED]:
-        message += f" Likewise {listing((predictor.name for predictor in also), most=3)}."
-    return Finding("balance", "note", message, _METHOD, skew, None, skew, columns_of(first, *also))
+    also = [predictor for predictor in others if abs(skews[predictor]) >= _BUNCHED]
+    finding = Finding("balance", "note", message, _METHOD, skew, None, skew, columns_of(first, *also))
+    return finding.adding(f"Likewise {listing((predictor.name for predictor in also), most=3)}." * bool(also))

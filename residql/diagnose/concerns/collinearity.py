@@ -4,27 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from residql.diagnose.checker import Checker, inapplicable
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry, inapplicable
 from residql.diagnose.phrases import columns_of, percent, times
-from residql.diagnose.thresholds import INFLATION
 from residql.engine.influence import largest
 from residql.syntax.expressions import Expr
 from residql.words import listing
 
 _METHOD = "variance inflation factor"
+_INFLATION = 10.0
 _MOST_LEVELS = 50
 
 
-def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
+def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     """Each column counts once, so `x + x^2` and `a * b` are not collinear."""
-    subject = inquiry.subject
-    once = {p.columns: p for p in reversed(subject.predictors) if len(p.levels) <= _MOST_LEVELS}
+    cases = checker.cases
+    once = {p.columns: p for p in reversed(cases.predictors) if len(p.levels) <= _MOST_LEVELS}
     predictors = list(once.values())[::-1]
     if len(predictors) < 2:
         return inapplicable("collinearity", "There is no predictor.") if not predictors else _ok(1.0)
     rows = np.concatenate([predictor.contrasts for predictor in predictors])
-    weights = inquiry.evidence.raw.masked(subject.weighted(subject.weighted(np.ones(len(subject.rows)))))
+    weights = cases.drawn * (1.0 if cases.root_weights is None else cases.root_weights**2)
     rows = (rows - (rows @ weights / weights.sum())[:, None]) * np.sqrt(weights)
     gram = rows @ rows.T
     lengths = np.sqrt(gram.diagonal()) + 1e-150
@@ -40,7 +40,7 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         )
     worst = int(np.argmax(inflation))
     size = float(inflation[worst])
-    if size < INFLATION:
+    if size < _INFLATION:
         return _ok(size)
     ties = np.maximum.reduceat(np.abs(precision[edges[worst] : edges[worst + 1]]).max(axis=0), edges[:-1])
     ties[worst] = 0
@@ -52,10 +52,11 @@ def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
         message = (
             f"{name} nearly repeats {others}: the other predictors explain {percent(1 - 1 / size)} of it, so "
             "its standard error is "
-            f"{times(np.sqrt(size))} what it would be. Their separate effects are hard to tell; predictions "
-            "are not harmed."
+            f"{times(np.sqrt(size))} what it would be."
         )
-    return Finding("collinearity", "note", message, _METHOD, size, None, size, columns_of(predictors[worst], *partners))
+    variables = columns_of(predictors[worst], *partners)
+    finding = Finding("collinearity", "note", message, _METHOD, size, None, size, variables)
+    return finding.adding("Their separate effects are hard to tell; predictions are not harmed." * (size <= 1e9))
 
 
 def _ok(size: float) -> Finding:

@@ -1,4 +1,4 @@
-"""Separate bands of residuals, stripes from a response with few values, or a floor or a cap."""
+"""A yes-or-no response, stripes from one with few values, a floor or a cap, or separate bands of residuals."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,161 +6,196 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from residql.diagnose.finding import Finding, Verdict
-from residql.diagnose.inquiry import Inquiry, too_little_left
+from residql.diagnose.checker import Checker, too_little_left
+from residql.diagnose.concerns.omitted import telling_column, with_column
+from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import amount, columns_of, percent
-from residql.diagnose.revisions import call, with_unused
-from residql.diagnose.thresholds import CLEAR
-from residql.engine.arrays import Floats, Integers
+from residql.diagnose.thresholds import SHARE
+from residql.engine.arrays import Floats
+from residql.engine.fold import add
 from residql.model.spec import ModelSpec
+from residql.search.edits import call
+from residql.search.mean import Feature
+from residql.search.significance import CLEAR
+from residql.search.strays import on_normal_scale
 from residql.syntax.expressions import Expr
 from residql.words import number
 
 _BINS_AN_SD = 16
 _WINDOWS = (4, 8, 14)  # in bins
 _LOOKS = 25  # about how many independent valleys the search sees
-_FEWEST = 25
-_LIMIT_MATTERS = 0.1
+_LIMIT_MATTERS = 0.1  # of the rows
 
 
 class Limit(NamedTuple):
     word: str
     value: float
-    positions: Integers
+    position: int  # of a row that sits on it
 
 
 class Bands(NamedTuple):
-    cuts: tuple[float, ...]
-    depth: float  # 1 where the deepest valley is empty
-    p_value: float
+    cuts: tuple[float, ...] = ()
+    depth: float = 0.0  # 1 where the deepest valley is empty
+    p_value: float = 1.0
 
 
-def limit_of(inquiry: Inquiry) -> Limit | None:
-    """An end of the response's range that holds far more rows than the values beside it do."""
-    subject = inquiry.subject
-    response, extent = subject.response, inquiry.model.response.extent
-    found = []
-    for word, edge in (("floor", extent.low), ("cap", extent.high)):
-        positions = np.flatnonzero((response == edge) & subject.drawn)
-        if len(positions) >= max(5, 0.02 * subject.size) and not (edge == 0 and inquiry.model.method.link.steps):
-            counts = np.unique(response[subject.drawn], return_counts=True)[1]
-            beside = counts[1:6] if word == "floor" else counts[-6:-1]
-            if len(counts) > 5 and len(positions) >= 3 * beside.max():
-                found.append(Limit(word, edge, positions))
-    return max(found, key=lambda limit: len(limit.positions), default=None)
+def _tally(checker: Checker) -> tuple[Floats, np.ndarray]:
+    """The response's distinct values, less any codes for a missing one, and how often each occurs."""
+    keep = checker.cases.drawn.copy()
+    for code in checker.evidence.codes:
+        keep[code.positions] = False
+    return np.unique(checker.cases.response[keep], return_counts=True)
+
+
+def is_yes_or_no(checker: Checker) -> bool:
+    return checker.model.family.is_normal and len(checker.once(_tally)[0]) == 2 and checker.cases.size >= 8
+
+
+def limits_of(checker: Checker) -> list[Limit]:
+    """Ends of the response's range that hold far more rows than the values beside them do; the fuller first."""
+    (values, counts), found = checker.once(_tally), []
+    for word, at, beside in (("floor", 0, counts[1:6]), ("cap", -1, counts[-6:-1])):
+        piled = len(counts) > 5 and counts[at] >= max(5, 0.02 * checker.cases.size, 3 * beside.max())
+        if piled and values[at] not in checker.model.family.support:
+            found.append(
+                (-counts[at], Limit(word, float(values[at]), int(np.argmax(checker.cases.response == values[at]))))
+            )
+    return [limit for _, limit in sorted(found)]
+
+
+def only_at_the_limit(checker: Checker, feature: Feature) -> bool:
+    """Whether a curve or a product is gone among the rows that are too far from a floor or a cap to meet it."""
+    limits, cases, evidence = checker.once(limits_of), checker.cases, checker.evidence
+    if not limits or not checker.first_problem("groups"):
+        return False
+    # The spread narrows at the limit, and weights from it would favour the very rows that are in doubt.
+    fit = evidence.apart_from(*feature.predictors).scaled(None).keeping(cases.drawn)
+    expected = cases.fitted.linear + cases.unweighted(evidence.fit.explained)
+    clear = fit.keep & (np.abs(expected - cases.fitted.observed[limits[0].position]) > 2 * checker.model.sigma)
+    if np.count_nonzero(clear) < max(0.2 * fit.size, len(fit.columns) + 15):
+        return False
+    gain = fit.keeping(clear).gain(feature.tested)
+    return gain.p_value > CLEAR["linearity"] or gain.net_share < SHARE
 
 
 def bands_of(values: Floats) -> Bands:
     """Looks for a stretch of residuals with far fewer rows than equal stretches on both sides of it."""
     bins = np.clip((values + 4) * _BINS_AN_SD, 0, 8 * _BINS_AN_SD).astype(np.int64)
     totals = np.concatenate([[0], np.cumsum(np.bincount(bins, minlength=8 * _BINS_AN_SD + 1)[1:-1])])
-    best = Bands((), 0.0, 1.0)
+    best = Bands()
     for width in _WINDOWS:
         counts = totals[width:] - totals[:-width]
-        below, above = np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1]
-        peaks = np.minimum(below, above)
+        peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
         deep = np.flatnonzero((counts <= 0.5 * peaks) & (peaks >= max(8, 0.03 * len(values))))
-        if len(deep):
-            p_values = special.bdtr(counts[deep], counts[deep] + peaks[deep], 0.5) * _LOOKS
-            if p_values.min() < best.p_value:
-                at = deep[np.argmin(p_values)]
-                clear = deep[p_values < max(0.05, p_values.min() * 1.01)]
-                valleys = np.split(clear, np.flatnonzero(np.diff(clear) > width) + 1)
-                cuts = tuple(float(valley.mean() + 1 + width / 2) / _BINS_AN_SD - 4 for valley in valleys)
-                best = Bands(cuts, float(1 - counts[at] / peaks[at]), float(p_values.min()))
+        p_values = special.bdtr(counts[deep], counts[deep] + peaks[deep], 0.5) * _LOOKS
+        if len(deep) and p_values.min() < best.p_value:
+            at, clear = deep[np.argmin(p_values)], deep[p_values < max(0.05, p_values.min() * 1.01)]
+            valleys = np.split(clear, np.flatnonzero(np.diff(clear) > width) + 1)
+            cuts = tuple(float(valley.mean() + 1 + width / 2) / _BINS_AN_SD - 4 for valley in valleys)
+            best = Bands(cuts, float(1 - counts[at] / peaks[at]), float(p_values.min()))
     return best
 
 
-def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
-    stated = _on_limit(inquiry) or _on_stripes(inquiry)
-    if stated and (stated.verdict == "problem" or stated.method == "distinct values"):
+def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    stated = _on_yes_or_no(checker) or _on_limit(checker) or _on_stripes(checker)
+    if stated and (stated.verdict == "problem" or stated.kind != "limit"):
         return stated
-    if inquiry.evidence.noiseless:
+    if checker.evidence.noiseless:
         return too_little_left("groups")
-    banded = _on_bands(inquiry)
+    banded = _on_bands(checker)
     return stated if stated and banded.verdict != "problem" else banded
 
 
-def _on_limit(inquiry: Inquiry) -> Finding | None:
-    if (limit := limit_of(inquiry)) is None:
+def _on_yes_or_no(checker: Checker) -> Finding | None:
+    if not checker.once(is_yes_or_no):
         return None
-    share, name = len(limit.positions) / inquiry.subject.size, inquiry.model.response.name
-    message = (
-        f"{name} has a {limit.word} at {number(limit.value)}: {percent(share)} of the rows sit exactly on it. "
-        "They make a stripe in the residual plot. If their true values lie beyond it, the slopes are too shallow."
+    model, name = checker.model, checker.model.response.name
+    low, high = np.unique(checker.cases.fitted.observed)[[0, -1]]
+    outside = model.fold(lambda fitted: int(np.count_nonzero((fitted.fitted < low) | (fitted.fitted > high))), add)
+    finding = Finding(
+        "groups", "problem", "", "distinct values", 2, None, outside / model.n, (name,), kind="yes or no"
+    ).saying(
+        f"{name} takes only 2 values, so the fit estimates a chance and the residuals fall in two stripes.",
+        f"It gives {percent(outside / model.n)} of the rows a chance below 0 or above 1." * bool(outside),
     )
-    verdict: Verdict = "problem" if share >= _LIMIT_MATTERS else "note"
-    if verdict == "problem":
-        message += " That would call for a censored (tobit) regression, which residql lacks."
-    rows = inquiry.rows(limit.positions[:100])
-    return Finding("groups", verdict, message, "rows at one end", len(limit.positions), None, share, (name,), rows)
+    if model.sandwich:
+        return finding.adding(
+            f"The standard errors ({model.sandwich.label}) hold, but predictions are safer `using logistic`.",
+            verdict="note",
+        )
+    return finding.adding("Its standard errors and ranges assume normal errors.")
 
 
-def _on_stripes(inquiry: Inquiry) -> Finding | None:
-    subject, model = inquiry.subject, inquiry.model
-    ordered = np.sort(subject.fitted.observed)
-    steps = ordered[1:] - ordered[:-1]
-    count, name = 1 + int(np.count_nonzero(steps)), model.response.name
-    if count < 2 or count > len(ordered) / 4:
+def _on_limit(checker: Checker) -> Finding | None:
+    if not (limits := checker.once(limits_of)):
         return None
-    if model.method.link.steps:
+    model, (word, value, _) = checker.model, limits[0]
+    count = model.fold(
+        lambda fitted: int(np.count_nonzero(model.evaluator.numbers(model.response.expr, fitted.block).data == value)),
+        add,
+    )
+    share, name = count / model.n, model.response.name
+    rows = () if checker.cases.is_sample else tuple(checker.cases.rows[checker.cases.response == value].tolist())
+    verdict = "problem" if share >= _LIMIT_MATTERS else "note"
+    return Finding("groups", "note", "", "rows at one end", count, None, share, (name,), rows, kind="limit").saying(
+        f"{name} has a {word} at {number(value)}: {percent(share)} of the rows sit exactly on it.",
+        "They make a stripe in the residual plot. If their true values lie beyond it, the slopes are too shallow.",
+        verdict=verdict,
+        remedies=lambda: _for_counts(checker),
+    )
+
+
+def _on_stripes(checker: Checker) -> Finding | None:
+    cases, model, count = checker.cases, checker.model, len(checker.once(_tally)[0])
+    if count < 2 or count > cases.size / 4:
+        return None
+    if not model.family.is_normal:
         return Finding("groups", "ok", "The stripes are those that counts always make.", "distinct values", count)
-    step = float(np.median(steps[steps > 0])) / float(np.median(subject.unweighted(np.ones(len(ordered)))))
+    step = float(
+        np.median(np.diff(np.unique(cases.fitted.observed))) / np.median(cases.unweighted(np.ones(len(cases.rows))))
+    )
     if step < 0.5:
         return None
-    message = f"{name} takes only {count} values, so the residuals fall in stripes. "
-    verdict: Verdict = "problem" if count == 2 or step >= 2 else "note"
-    if count == 2:
-        message += (
-            "The fit estimates a share, which can stray outside its range, and prediction intervals mean nothing. "
-            "A logistic regression, which residql lacks, would suit it better."
-        )
-    else:
-        message += "The coefficients can be trusted, but prediction intervals are rough."
-    return Finding("groups", verdict, message, "distinct values", count, None, step, (name,))
-
-
-def _on_bands(inquiry: Inquiry) -> Finding:
-    fit = inquiry.evidence.fit
-    if fit.df < _FEWEST:
-        finding = Finding("groups", "ok", "The response has no stripes, floor or cap.")
-        return inquiry.nothing(finding)
-    # A modelled spread or a serial correlation may be the bands' own doing, and would blur them.
-    plain = fit.scaled(None).correlated(0.0)
-    bands = bands_of(plain.standardized)
-    method = "test of a gap in the residuals"
-    if bands.p_value >= CLEAR["groups"]:
-        return Finding("groups", "ok", "The residuals form one band.", method, bands.depth, bands.p_value, bands.depth)
-    band = np.searchsorted(bands.cuts, plain.standardized)
-    errors = inquiry.subject.unweighted(plain.residual)[plain.keep & plain.free]
-    counts = np.bincount(band)
-    means = np.bincount(band, errors)[counts > 0] / counts[counts > 0]
-    message = (
-        f"The residuals fall in {len(means)} separate bands, about "
-        f"{amount(inquiry.model, float(np.diff(means).mean()))} apart, "
-        "so the rows are of different kinds and one fit suits few of them. "
+    name = model.response.name
+    return Finding("groups", "note", "", "distinct values", count, None, step, (name,), kind="stripes").saying(
+        f"{name} takes only {count} values, so the residuals fall in stripes.",
+        "The coefficients can be trusted, but ranges for one new value are rough.",
+        verdict="problem" if step >= 2 else "note",
+        remedies=lambda: _for_counts(checker),
     )
-    telling = [u for u in inquiry.unused[:1] if u.p_value < CLEAR["omitted"] and u.share > 0.3]
-    if telling:
-        message += f"They follow {telling[0].predictor.name}."
-    elif np.count_nonzero(np.diff(band)) < 0.2 * (len(band) - counts.max()):
-        message += "They come in long runs of rows: find what changed between the runs, and add it."
-    else:
-        message += "No column here tells them apart: find what does, and add it."
-    variables = columns_of(*(unused.predictor for unused in telling))
-    return Finding("groups", "problem", message, method, bands.depth, bands.p_value, bands.depth, variables)
 
 
-def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:
-    spec, model = inquiry.model.spec, inquiry.model
-    if not (_on_limit(inquiry) or _on_stripes(inquiry)):
-        yield from with_unused(inquiry)
-    elif (
-        model.response.extent.low == 0 and spec.estimator is None and not model.scale.steps and not _is_capped(inquiry)
-    ):
+def _for_counts(checker: Checker) -> Iterator[ModelSpec]:
+    model, spec = checker.model, checker.model.spec
+    if model.response.extent.low == 0 and spec.estimator is None and not model.scale.steps:
         yield spec.using(call("poisson"), *([] if spec.errors else [call("hc3")]))
 
 
-def _is_capped(inquiry: Inquiry) -> bool:
-    limit = limit_of(inquiry)
-    return limit.word == "cap" if limit else len(np.unique(inquiry.subject.response)) == 2
+def _on_bands(checker: Checker) -> Finding:
+    if checker.evidence.fit.df < 25:
+        return checker.nothing(Finding("groups", "ok", "The response has no stripes, floor or cap."))
+    # A modelled spread or a serial correlation may be the bands' own doing, and would blur them.
+    plain = on_normal_scale(checker.cases, checker.evidence.fit.scaled(None).whitened(None))
+    bands = bands_of(plain.standardized)
+    finding = Finding("groups", "ok", "", "test of a gap in the residuals", bands.depth, bands.p_value, bands.depth)
+    if bands.p_value >= CLEAR["groups"]:
+        return finding.saying("The residuals form one band.")
+    band = np.searchsorted(bands.cuts, plain.standardized)
+    counts, errors = np.bincount(band), checker.cases.unweighted(plain.residual)[plain.keep & plain.free]
+    means = np.bincount(band, errors)[counts > 0] / counts[counts > 0]
+    if telling := telling_column(checker, 0.3):
+        advice = f"They follow {telling.predictor.name}."
+    elif np.count_nonzero(np.diff(band)) < 0.2 * (len(band) - counts.max()):
+        advice = "They come in long runs of rows: find what changed between the runs, and add it."
+    else:
+        advice = "No column here tells them apart: find what does, and add it."
+    apart = amount(checker.model, float(np.diff(means).mean()))
+    return finding.saying(
+        f"The residuals fall in {len(means)} separate bands, about {apart} apart, "
+        "so the rows are of different kinds and one fit suits few of them.",
+        advice,
+        verdict="problem",
+        kind="bands",
+        variables=columns_of(telling and telling.predictor),
+        remedies=lambda: with_column(checker, telling),
+    )

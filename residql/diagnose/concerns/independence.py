@@ -1,56 +1,71 @@
 """Residuals that resemble their neighbours: in row order, in time, in a group or in space."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-from residql.diagnose.dependence.found import Dependence
+from residql.diagnose.checker import Checker, side_effect, too_little_left
 from residql.diagnose.dependence.grouped import in_groups
+from residql.diagnose.dependence.serial import in_order
 from residql.diagnose.dependence.space import in_space
-from residql.diagnose.dependence.time import in_row_order, in_time
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
 from residql.errors import ResidqlError
-from residql.model.spec import ModelSpec
+from residql.search.along import cases_in_groups, cases_in_windows
+from residql.search.evidence import gather
+from residql.search.order import order_by, order_of
 from residql.syntax.expressions import Expr
 
 _HINT = "write `vs TIME`, `vs GROUP`, `vs GROUP, TIME`, or two coordinates as in `vs long, lat`"
 
 
-def _dependence(inquiry: Inquiry, against: Sequence[Expr]) -> Dependence:
-    if not against:
-        return in_row_order(inquiry)
+def along(checker: Checker, against: tuple[Expr, ...]) -> Checker:
+    """The search made again with this dependence allowed for, on rows drawn along it. Places need neither."""
     if len(against) > 2:
         raise ResidqlError("independence is checked against one column or two", _HINT, against[2].span)
-    first, *others = sorted(map(inquiry.subject.predictor, against), key=lambda predictor: not predictor.levels)
-    if not others:
-        repeated = first.distinct <= len(first.values) / 2
-        return in_groups(inquiry, first) if first.levels or repeated else in_time(inquiry, first)
-    (second,) = others
-    if second.levels:
-        raise ResidqlError(f"`{first.name}` and `{second.name}` are both categories", _HINT, against[1].span)
-    if first.kind == "date":
-        first, second = second, first
-    if first.levels or second.kind == "date":
-        return in_time(inquiry, second, within=first)
-    return in_space(inquiry, first, second)
+    first, *others = sorted(map(checker.cases.predictor, against), key=lambda own: (not own.levels, own.kind == "date"))
+    if others and others[0].levels:
+        raise ResidqlError(f"`{first.name}` and `{others[0].name}` are both categories", _HINT, against[1].span)
+    assert first.expr is not None
+    cases = cases_in_groups(checker.cases, first)
+    group = cases.predictor(first.expr)
+    repeats = bool(group.levels) or group.distinct <= len(group.values) / 2
+    if not others and repeats:
+        return Checker(gather(cases, order_of(cases), group), checker.judges)
+    time = others[0] if others else first
+    assert time.expr is not None
+    if others and not (
+        first.levels
+        or time.kind == "date"
+        or (repeats and not (group.values % 1).any() and not (time.values % 1).any())
+    ):
+        return checker
+    if not others or cases is checker.cases:
+        cases = cases_in_windows(checker.cases, time)
+    order = order_by(cases, cases.predictor(time.expr), cases.predictor(first.expr) if others else None)
+    return Checker(gather(cases, order), checker.judges)
 
 
-def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
-    found = _dependence(inquiry, against)
-    finding, sandwich = found.finding, inquiry.model.sandwich
-    if inquiry.evidence.noiseless:
+def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    own = checker.once(along, tuple(against)) if against and not _is_along(checker, against) else checker
+    order, group = own.evidence.order, own.evidence.dependence.group
+    if own.evidence.noiseless:
         return too_little_left("independence")
+    if against and not _is_along(own, against):
+        finding = in_space(own, *map(own.cases.predictor, against))
+    elif against and group and not (order and order.time):
+        finding = in_groups(own, group)
+    else:
+        finding = in_order(own)
     if finding.verdict == "ok":
-        return inquiry.nothing(finding)
-    if finding.verdict not in ("problem", "unclear"):
-        return finding
-    if not inquiry.model.method.link.steps and (cause := inquiry.distorted_by()):
+        return checker.nothing(finding)
+    estimator = checker.model.spec.estimator
+    # A random intercept's own weights are wrong where the mean is.
+    mixed = estimator and estimator.function == "random" and finding.verdict in ("problem", "unclear")
+    if mixed and (cause := checker.first_problem("linearity", "interaction")):
         return side_effect(finding, "Neighbouring rows have similar residuals", cause, sure=False)
-    if sandwich and found.answered:
-        message = f"{finding.message} The standard errors ({sandwich.label}) allow for this; {found.still}."
-        return replace(finding, verdict="note", message=message)
-    return replace(finding, message=f"{finding.message} {found.consequence}".strip())
+    return finding
 
 
-def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:
-    return _dependence(inquiry, against).remedies()
+def _is_along(checker: Checker, against: Sequence[Expr]) -> bool:
+    """Whether the search has allowed for just these columns."""
+    order, group = checker.evidence.order, checker.evidence.given
+    columns = [order.time, order.within] if order and order.time else [group]
+    return {own.expr for own in columns if own} == set(against)

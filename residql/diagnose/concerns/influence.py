@@ -1,158 +1,144 @@
-"""A row with unusual predictors that pulls the fit toward itself."""
+"""Rows with unusual predictors that pull the fit toward themselves."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from residql.diagnose.checker import Checker, side_effect
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry, side_effect
-from residql.diagnose.phrases import columns_of, percent, sentence
-from residql.diagnose.thresholds import CLEAR, COOKS_DISTANCE, ENOUGH_DF
-from residql.engine.arrays import Floats, Integers
+from residql.diagnose.mistakes import on_codes, on_slip
+from residql.diagnose.phrases import columns_of, logs_named, sentence
+from residql.diagnose.thresholds import COOKS_DISTANCE, ENOUGH_DF
+from residql.diagnose.without import Removal, every_row_like, removal
+from residql.engine.arrays import Integers
 from residql.engine.influence import largest
+from residql.model.spec import ESTIMATORS
+from residql.search.edits import call
+from residql.search.significance import CLEAR
+from residql.search.strays import remote_among, remoteness
 from residql.syntax.expressions import Expr
-from residql.words import number
 
-_METHOD = "Cook's distance"
 _DECIDES_ALONE = 0.98  # leverage
-_REMOTE = 4  # times the mean leverage
-_MOST_LISTED = 10
-_HARDLY = "the coefficients hardly move"
 
 
-def impact_of(rows: Sequence[int]) -> str:
-    return f"impact rows {', '.join(map(str, sorted(rows)))}"
-
-
-def _change_without(inquiry: Inquiry, positions: Integers) -> tuple[Floats, float]:
-    """In the coefficients and in the sum of squares, over all the fitted rows and with the weights held fixed."""
-    influence = inquiry.subject.fitted.influence
-    basis, residual = influence.basis[positions], influence.residual[positions]
-    score = basis.T @ inquiry.model.method.score(residual)
-    shift: Floats = np.linalg.lstsq(np.eye(basis.shape[1]) - basis.T @ basis, score, rcond=1e-13)[0].astype(float)
-    return -shift, float(residual @ residual + score @ shift)
-
-
-def effect_of_leaving_out(inquiry: Inquiry, positions: Integers) -> str:
-    return f"Without {'it' if len(positions) == 1 else 'them'} {', and '.join(_changes(inquiry, positions))}."
-
-
-def changes_the_fit(inquiry: Inquiry, positions: Integers) -> bool:
-    return _changes(inquiry, positions) != [_HARDLY]
-
-
-def _changes(inquiry: Inquiry, positions: Integers) -> list[str]:
-    model = inquiry.model
-    shift, squares = _change_without(inquiry, positions)
-    changes = model.to_terms @ (model.estimate.solved.solution.inverse_root @ shift)
-    moves = np.nan_to_num(np.abs(changes) / model.covariance.standard_errors(np.nan_to_num(model.to_terms)))
-    if model.recipe.intercept and len(moves) > 1:
-        moves[0] = 0
-    at = int(np.argmax(moves))
-    now = float(model.to_terms[at] @ model.coefficients)
-    parts = [_HARDLY]
-    if moves[at] >= 0.25:
-        parts = [
-            f"the coefficient of {model.recipe.names[at]} goes from {number(now, 3)} to {number(now + changes[at], 3)}"
-        ]
-    if (df := model.df_residual - len(positions)) >= 1:
-        shrinks = 1 - np.sqrt(max(model.estimate.sse - squares, 0) / df / (model.estimate.sse / model.df_residual))
-        parts += [f"prediction intervals are {percent(shrinks)} narrower"] if shrinks >= 0.05 else []
-    return parts
-
-
-def pivots(inquiry: Inquiry) -> Integers:
-    """Rows that disagree with the rest because their predictors are unusual, and that move the fit a long way."""
-    model, peeled = inquiry.model, inquiry.evidence.peeled
-    leverage, width = inquiry.subject.fitted.influence.leverage, len(inquiry.subject.x)
-    remote = leverage[peeled.positions] > min(max(_REMOTE * width / model.n, 0.05), 0.6)
-    positions = peeled.positions[remote & (peeled.p_values < CLEAR["outliers"])]
+def pulling(checker: Checker) -> tuple[Integers, Removal] | None:
+    """The strays that are remote in a predictor, if together they move the fit a long way."""
+    evidence, strays = checker.evidence, checker.evidence.strays
+    remote = remote_among(checker.cases, evidence.base.keep, strays.positions) & (strays.p_values < CLEAR["outliers"])
+    if not remote.any():
+        return None
+    # The rest of a knot of remote rows, some of which may fall short of the mark.
+    remote |= remote_among(checker.cases, evidence.base.keep, strays.positions, 0.5) & (remote.sum() > 1)
+    positions = strays.positions[remote & ~tips_of_curves(checker)]
     if not len(positions):
-        return positions
-    unusual = np.array(
-        [max((_remoteness(p.ordered, p.values[at]) for p in inquiry.subject.numbers), default=0) for at in positions]
+        return None
+    without = removal(checker, every_row_like(checker, positions))
+    return (positions, without) if without.cooks_distance > COOKS_DISTANCE else None
+
+
+def tips_of_curves(checker: Checker) -> np.ndarray:
+    """Which strays lie at the very end of a curve that is already steep, and carry it on."""
+    evidence, strays = checker.evidence, checker.evidence.strays
+    tips, fit = np.zeros(len(strays.positions), dtype=bool), evidence.fit
+    for bend in evidence.features:
+        if bend.concern == "linearity" and bend.p_value < CLEAR["linearity"] and checker.first_problem("linearity"):
+            at_end = (0.5 - np.abs(bend.predictors[0].ranks[strays.positions] - 0.5)) * len(fit.keep) < 3
+            followed = fit.whiten(fit.explained)[strays.positions] / fit.sigma
+            tips |= at_end & (followed * np.sign(strays.distances) > np.abs(strays.distances) / 2)
+    return tips & ~strays.among(evidence.pivots.positions)
+
+
+def advised(checker: Checker, finding: Finding, positions: Integers, without: Removal, method: str) -> Finding:
+    """Says what else could explain some strays, and what to do. `method` is the estimator that would resist them."""
+    model, logs, them = checker.model, checker.evidence.logs, without.them
+    finding = replace(finding, rows=tuple(without.rows.tolist()), fix=without.statement, urgent=bool(without.changes))
+    if finding.verdict == "problem" and (slip := on_slip(checker, finding, positions, without)):
+        return slip
+    if answer := model.method.answers.get(finding.concern):
+        return finding.adding(f"{answer}.", verdict="note", fix=None)
+    advice = f"Look into {them}"
+    if logs and np.isin(positions, logs.positions).all():
+        either = "so the rows cannot say whether the data or the form is at fault"
+        advice = f"With {logs_named(model, logs)} the others would predict {them}, {either}. {advice}"
+    resists = model.spec.estimator is None or (model.spec.estimator.function, method) == ("huber", "mm")
+    if not resists or finding.verdict != "problem" or not without.changes:
+        return finding.adding(without.said, f"{advice}.")
+    if method == "mm" and method in ESTIMATORS and len(positions) > 1:
+        revision = model.spec.using(call(method))
+        finding = replace(finding, fix=revision.refit_from(model.spec), revision=revision)
+    return finding.adding(without.said, f"{advice}; `using {method}` limits the pull.")
+
+
+def _about(checker: Checker, finding: Finding, positions: Integers, rows: Integers) -> tuple[Finding, str]:
+    """The finding with its rows and their most unusual predictor, and a clause that names both."""
+    cases, at = checker.cases, positions[:1]
+    others = checker.evidence.base.keep & ~np.isin(np.arange(len(cases.rows)), positions)
+    distances = {own: float(remoteness(own, others, at)[0]) for own in cases.numbers}
+    odd = max(distances, key=distances.__getitem__, default=None)
+    if odd is None or (distances[odd] < 0.3 and len(cases.predictors) > 1):
+        unusual, odd = "an unusual mix of predictors", None
+    else:
+        unusual = f"an unusual {odd.name} ({'such as ' * (len(rows) > 1)}{odd.spelled_at(at[0])})"
+    opening = f"{sentence(checker.named(rows))} {'has' if len(rows) == 1 else 'have'} {unusual}"
+    return replace(finding, rows=tuple(rows.tolist()), variables=columns_of(odd)), opening
+
+
+def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    cases, model = checker.cases, checker.model
+    influence = cases.fitted.influence
+    distances = np.nan_to_num(
+        influence.cooks_distance * (model.method.score(influence.residual) / influence.residual) ** 2
     )
-    positions = positions[unusual > 1]
-    return positions if len(positions) and _joint_distance(inquiry, positions) > COOKS_DISTANCE else positions[:0]
-
-
-def _remoteness(ordered: Floats, value: float) -> float:
-    """How far a value lies beyond the middle 80% of its column, in widths of that middle."""
-    low, high = ordered[len(ordered) // 10], ordered[-1 - len(ordered) // 10]
-    return float(max(value - high, low - value) / (high - low)) if high > low else float(value != high) * np.inf
-
-
-def _joint_distance(inquiry: Inquiry, positions: Integers) -> float:
-    shift = _change_without(inquiry, positions)[0]
-    return float(shift @ shift) / (len(shift) * inquiry.model.sigma**2)
-
-
-def _unusual(inquiry: Inquiry, at: int) -> tuple[str, tuple[str, ...]]:
-    """A phrase for a row's most unusual predictor, and its columns."""
-    numbers = inquiry.subject.numbers
-    odd = max(numbers, key=lambda predictor: abs(predictor.standard[at]), default=None)
-    if odd is None or (abs(odd.standard[at]) < 2 and len(inquiry.subject.predictors) > 1):
-        return "an unusual mix of predictors", ()
-    return f"an unusual {odd.name} ({odd.spelled_at(at)})", columns_of(odd)
-
-
-def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
-    subject, evidence = inquiry.subject, inquiry.evidence
-    influence = subject.fitted.influence
-    distances = np.nan_to_num(influence.cooks_distance)
-    if inquiry.model.method.answers.get("outliers"):
-        distances *= np.nan_to_num(inquiry.model.method.score(influence.residual) / influence.residual) ** 2
     worst = float(distances.max())
-    finding = Finding("influence", "ok", "No row decides the fit.", _METHOD, worst, None, worst)
-
-    def about(positions: Integers) -> tuple[Finding, str]:
-        rows, (unusual, columns) = inquiry.rows(positions[:_MOST_LISTED]), _unusual(inquiry, positions[0])
-        opening = f"{sentence(inquiry.named(positions))} {'has' if len(positions) == 1 else 'have'} {unusual}"
-        return replace(finding, rows=rows, variables=columns, fix=impact_of(rows)), opening
-
-    if len(positions := pivots(inquiry)):
-        found, opening = about(positions)
-        pulls = "pulls the fit toward itself" if len(positions) == 1 else "pull the fit toward themselves"
-        message = f"{opening} and {pulls}. {effect_of_leaving_out(inquiry, positions)} Look for a mistake in the data."
-        size = _joint_distance(inquiry, positions)
-        return replace(found, verdict="problem", message=message, statistic=size, effect=size)
+    finding = Finding("influence", "ok", "No row decides the fit.", "Cook's distance", worst, None, worst)
+    if coded := on_codes(checker, "influence"):
+        return coded
+    if pulled := checker.once(pulling):
+        positions, without = pulled
+        found, opening = _about(checker, finding, positions, without.rows)
+        pulls = "pulls the fit toward itself" if len(without.rows) == 1 else "together pull the fit toward themselves"
+        size = without.cooks_distance
+        found = found.saying(f"{opening} and {pulls}.", verdict="problem", statistic=size, effect=size)
+        return advised(checker, found, positions, without, "mm")
     alone = np.flatnonzero(influence.leverage > _DECIDES_ALONE)
-    lone_level = np.zeros(len(subject.rows), dtype=bool)
-    for predictor in subject.predictors if len(alone) else ():
-        if predictor.levels or set(predictor.ordered[[0, -1]]) == {0, 1}:
-            lone_level |= np.bincount(predictor.codes)[predictor.codes] <= 2
-    if len(positions := alone[~lone_level[alone]]) and subject.numbers and inquiry.model.df_residual >= 8:
-        found, opening = about(positions)
-        message = (
-            f"{opening}, so the fit must pass through it. A slope rests on that alone, and no other row can check it."
-        )
-        leverage = float(influence.leverage[positions].max())
-        return replace(
-            found, verdict="problem", message=message, method="leverage", statistic=leverage, effect=leverage
-        )
-    if worst > COOKS_DISTANCE:
-        positions = largest(np.where(distances > COOKS_DISTANCE, distances, np.nan), _MOST_LISTED)
-        found, opening = about(positions)
-        moves = f"{sentence(inquiry.named(positions))} {'moves' if len(positions) == 1 else 'move'} the fit a long way"
-        peeled = evidence.peeled.positions[evidence.peeled.p_values < CLEAR["outliers"]]
-        outlying = np.isin(positions, peeled) & bool(inquiry.first_problem("outliers"))
-        if outlying.all():
-            return side_effect(found, moves, "outliers")
-        if cause := inquiry.first_problem("linearity", "interaction", "variance"):
-            return side_effect(found, moves, *(["outliers"] if outlying.any() else []), cause)
-        them = "it" if len(positions) == 1 else "them"
-        message = f"{opening}, and much rests on {them}. {effect_of_leaving_out(inquiry, positions)}"
-        return replace(found, verdict="unclear", message=message)
+    if len(positions := _not_in_small_levels(checker, alone)) and cases.numbers and model.df_residual >= 8:
+        found, opening = _about(checker, finding, positions, cases.rows[positions])
+        leverage, fix = float(influence.leverage[positions].max()), Removal(cases.rows[positions], 0, ()).statement
+        if not checker.evidence.codes and not (leverage < 1 and checker.first_problem("linearity")):
+            rests = "A slope rests on that alone, and no other row can check it."
+            found = replace(found, method="leverage", statistic=leverage, effect=leverage, fix=fix)
+            return found.saying(f"{opening}, so the fit must pass through it.", rests, verdict="problem")
+    positions = largest(np.where(distances > min(worst / 3, COOKS_DISTANCE), distances, np.nan), 10)
+    if worst > COOKS_DISTANCE or (worst > COOKS_DISTANCE / 2 and checker.evidence.raw.df >= ENOUGH_DF):
+        return _on_distance(checker, finding, positions)
     if len(alone):
-        message = f"The fit must pass through {inquiry.named(alone)}, so a mistake there would not show."
-        return replace(finding, verdict="note", message=message, rows=inquiry.rows(alone[:_MOST_LISTED]))
-    if evidence.raw.df < ENOUGH_DF:  # among so few rows, some row always counts for much
-        return inquiry.nothing(finding, enough=8)
-    if worst > COOKS_DISTANCE / 2 and not inquiry.first_problem("outliers", "linearity", "interaction", "variance"):
-        positions = largest(distances, 1)
-        message = (
-            f"{sentence(inquiry.named(positions))} moves the fit most. {effect_of_leaving_out(inquiry, positions)}"
-        )
-        return replace(about(positions)[0], verdict="note", message=message)
-    return finding
+        message = f"The fit must pass through {checker.named(cases.rows[alone])}, so a mistake there would not show."
+        return finding.saying(message, verdict="note", rows=tuple(cases.rows[alone].tolist()))
+    return checker.nothing(finding, enough=8)
+
+
+def _not_in_small_levels(checker: Checker, positions: Integers) -> Integers:
+    for predictor in checker.cases.predictors if len(positions) else ():
+        if predictor.levels or set(predictor.ordered[[0, -1]]) == {0, 1}:
+            positions = positions[np.bincount(predictor.codes)[predictor.codes[positions]] > 2]
+    return positions
+
+
+def _on_distance(checker: Checker, finding: Finding, positions: Integers) -> Finding:
+    """Rows that count for much, though they are not clearly out of line."""
+    distances = checker.cases.fitted.influence.cooks_distance[positions]
+    if large := bool(distances[0] > COOKS_DISTANCE):
+        positions = positions[distances > COOKS_DISTANCE]
+    elif not (large := len(positions) > 1 and removal(checker, checker.cases.rows[positions[:2]]).cooks_distance > 1):
+        positions = positions[:1]
+    rows = checker.cases.rows[positions := positions[: 10 if distances[0] > COOKS_DISTANCE else 2]]
+    found, opening = _about(checker, finding, positions, rows)
+    outlying = np.isin(rows, checker.finding("outliers").rows) & bool(checker.first_problem("outliers"))
+    cause = None if outlying.all() else checker.first_problem("linearity", "interaction", "variance")
+    if causes := ["outliers"] * bool(outlying.any()) + [cause] * bool(cause):
+        moves = f"{sentence(checker.named(rows))} {'moves' if len(rows) == 1 else 'move'} the fit a long way"
+        return side_effect(found, moves, *filter(None, causes)) if large else finding
+    without = removal(checker, rows)
+    found = found.saying(f"{opening}, and much rests on {without.them}.", without.said, fix=without.statement)
+    return replace(found, verdict="unclear" if large else "note")

@@ -1,69 +1,184 @@
 """An unused column, or a date's weekend or month, explains the residuals."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
+
+from residql.diagnose.checker import Checker, inapplicable, too_little_left
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry, inapplicable, too_little_left
-from residql.diagnose.phrases import columns_of, percent
-from residql.diagnose.revisions import adding, call
-from residql.diagnose.thresholds import CLEAR, SHARE
-from residql.diagnose.unused import Unused, complete, forms_of, weighed
+from residql.diagnose.phrases import columns_of, exprs_of, percent
+from residql.diagnose.thresholds import SHARE
+from residql.engine.arrays import Floats
+from residql.engine.influence import largest
 from residql.model.spec import ModelSpec
+from residql.search.auxiliary import Auxiliary
+from residql.search.dependence import Serial, find_grouped, find_serial
+from residql.search.edits import adding, call
+from residql.search.forms import calendar_terms
+from residql.search.rows import Predictor
+from residql.search.significance import ALLOWED_FOR, CLEAR
 from residql.syntax.expressions import Expr
 from residql.words import listing
 
-
-def _candidates(inquiry: Inquiry, against: Sequence[Expr]) -> list[Unused]:
-    if not against:
-        return inquiry.unused
-    forms = [form for expr in against for form in forms_of(inquiry.subject, expr)]
-    return weighed(inquiry.subject, inquiry.evidence, forms)
+_SHORTLIST = 12
+_FEW_LEVELS = 12  # a category with more is a grouping, not a term
 
 
-def _telling(candidates: list[Unused]) -> list[Unused]:
-    """The best form of each column."""
-    best: dict[tuple[str, ...], Unused] = {}
-    for unused in candidates:
-        if unused.p_value < CLEAR["omitted"] and unused.share >= SHARE:
-            best.setdefault(unused.predictor.columns, unused)
-    return list(best.values())
+class Unused(NamedTuple):
+    predictor: Predictor
+    statistic: float
+    p_value: float  # allowing for the search
+    share: float  # of the residual variance
+    is_grouping: bool = False
+
+    @property
+    def tells(self) -> bool:
+        return self.p_value < CLEAR["omitted"] and self.share >= SHARE
 
 
-def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
-    if not (candidates := _candidates(inquiry, against)):
-        return inapplicable("omitted", "There is no unused column to try.")
-    if inquiry.evidence.noiseless:
-        return too_little_left("omitted")
-    telling = _telling(candidates)
-    first = (telling or candidates)[0]
-    message, method = "No unused column explains the residuals.", "F test of each unused column"
-    finding = Finding("omitted", "ok", message, method, first.statistic, first.p_value, first.share)
-    if not telling:
-        return inquiry.nothing(finding)
-    message = f"{first.predictor.name} is not in the model, and explains {_share(inquiry, first)}."
-    if others := [unused.predictor.name for unused in telling[1:]]:
-        message += f" {listing(others, most=3)} {'explains' if len(others) == 1 else 'explain'} some too."
-    if inquiry.subject.values(first.expr).absent.any():
-        message += " It has gaps, so adding it would lose rows."
-    elif first.predictor.kind == "number":
-        message += " Add it unless it is itself a result of the response."
-    return replace(finding, verdict="note", message=message, variables=columns_of(*(u.predictor for u in telling)))
+def unused_columns(checker: Checker, against: Sequence[Expr] = ()) -> list[Unused]:
+    """The most telling first."""
+    cases, fit = checker.cases, checker.evidence.fit.whitened(None)
+    columns = [cases.predictor(expr) for expr in against] or [*cases.unused, *cases.numbers]
+    candidates = [own for own in columns if own not in cases.predictors and own.distinct > 1]
+    candidates += [part for own in columns for part in calendar_terms(cases, own)]
+    searched = len(candidates)
+    if searched > _SHORTLIST:
+        scores = np.array([_score(own, fit.masked(fit.residual) / fit.sigma) for own in candidates])
+        candidates = [candidates[at] for at in largest(scores, _SHORTLIST)]
+    found = [
+        own._replace(p_value=min(own.p_value * searched, 1.0))
+        for each in candidates
+        for own in _tested(checker, fit, each)
+    ]
+    return sorted(found, key=lambda own: (not own.tells, own.p_value, -own.share))
 
 
-def _share(inquiry: Inquiry, unused: Unused) -> str:
-    """Of the model's own residuals where that says as much, since a reader can check it by refitting."""
-    if unused.grouping:
-        return f"{percent(unused.share)} of the residual variance"
-    plain = inquiry.evidence.raw.gain(inquiry.subject.weighted(unused.predictor.contrasts)).net_share
-    return f"{percent(plain)} of the residual variance" if plain >= SHARE else inquiry.of_the_variance(unused.share)
+def _score(predictor: Predictor, residual: Floats) -> float:
+    if not predictor.levels:
+        return float(predictor.standard @ residual) ** 2 / len(residual)
+    sums, df = np.bincount(predictor.codes, residual), len(predictor.levels) - 1
+    return float(sums @ (sums / np.bincount(predictor.codes)) - df) / np.sqrt(df) + 1
 
 
-def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:
-    first, spec = _telling(_candidates(inquiry, against))[0], inquiry.model.spec
-    if not complete(inquiry.subject, first.expr):
+def _tested(checker: Checker, fit: Auxiliary, predictor: Predictor) -> Iterator[Unused]:
+    whitener = checker.evidence.base.whitener
+    if len(predictor.levels) > min(_FEW_LEVELS, fit.df / 2) or (
+        predictor is checker.evidence.dependence.group and not predictor.levels
+    ):
+        if grouped := find_grouped(fit, predictor):
+            yield Unused(predictor, grouped.statistic, grouped.p_value, grouped.rho, is_grouping=True)
         return
-    if not first.grouping:
-        yield adding(spec, first.expr)
-    elif spec.estimator is None:
-        yield spec.using(call("random", first.expr))
+    block = checker.cases.weighted(predictor.contrasts)
+    gain = fit.gain(block)
+    # Two things that drift look related, so a column is tested without any serial correlation that it would leave.
+    if isinstance(whitener, Serial) and find_serial(fit.plus(block), whitener.links).p_value < ALLOWED_FOR:
+        gain = checker.evidence.fit.gain(block)
+    if gain.df:
+        yield Unused(predictor, gain.statistic, gain.p_value, gain.net_share)
+
+
+def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
+    """Whether it is the response on another scale, a bound on it, or a part of a sum or product that makes it."""
+    cases, y = checker.cases, checker.cases.response
+    keep = checker.evidence.base.keep & cases.known(column)
+    order = np.lexsort((y[keep], column.values[keep]))
+    if column.levels or column.distinct == 2:  # classes that were cut from it
+        codes = column.codes[keep][np.argsort(y[keep], kind="stable")]
+        return bool(np.count_nonzero(np.diff(codes)) < column.distinct)
+    steps = np.diff(y[keep][order])
+    if min(np.mean(steps < 0), np.mean(steps > 0)) < 0.02:
+        return True
+    gaps = (y - column.values)[keep]
+    if gaps.min() >= 0 or gaps.max() <= 0:
+        slope = (
+            checker.evidence.raw.keeping(keep)
+            .plus(cases.weighted(column.values[None, :] - column.values.mean()))
+            .coefficients[-1]
+        )
+        slope *= checker.model.sigma / float(np.median(checker.model.scale.slope(y[keep])))
+        same_units = 0.3 < slope < 3 and abs(np.median(gaps)) < 3 * max(
+            abs(np.median(column.values)), abs(np.median(y))
+        )
+        if same_units and (np.abs(gaps).min() < 3 * gaps.std() or gaps.std() < y.std() / 3):
+            return True
+    numbers = [own.values for own in (*cases.numbers, *cases.unused) if not own.levels and own is not column]
+    rows = np.array([y, *numbers[: np.count_nonzero(keep) // 4], column.values])[:, keep]
+    return _completes(rows) or (
+        min(rows[0].min(), rows[-1].min()) > 0 and _completes(np.log(rows[rows.min(axis=1) > 0]))
+    )
+
+
+def _completes(rows: Floats) -> bool:
+    """Whether the last row, with the middle ones, gives the first all but exactly, where they alone do not."""
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    others = Auxiliary(
+        np.concatenate([np.ones_like(rows[:1]), rows[1:-1]]), rows[0], np.ones(rows.shape[1], dtype=bool)
+    )
+    return others.sse > 1e-12 * (rows[0] @ rows[0]) and others.gain(rows[-1:]).share > 0.99
+
+
+def telling_column(checker: Checker, least_share: float) -> Unused | None:
+    """The unused column that explains most, if it explains this much and may be added."""
+    usable = (own for own in checker.once(unused_columns, ()) if own.tells and own.share >= least_share)
+    return next(
+        (own for own in usable if not own.is_grouping and not comes_from_the_response(checker, own.predictor)), None
+    )
+
+
+def with_column(checker: Checker, unused: Unused | None) -> Iterator[ModelSpec]:
+    spec = checker.model.spec
+    if unused and (expr := unused.predictor.expr) and checker.cases.complete(expr):
+        if not unused.is_grouping:
+            yield adding(spec, expr)
+        elif spec.estimator is None:
+            yield spec.using(call("random", expr))
+
+
+def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    if not (candidates := checker.once(unused_columns, tuple(against))):
+        return inapplicable("omitted", "There is no unused column to try.")
+    if checker.evidence.noiseless:
+        return too_little_left("omitted")
+    best = {own.predictor.columns: own for own in reversed(candidates) if own.tells}  # the best form of each column
+    telling = [own for own in candidates if own in best.values()]
+    results = [own.predictor for own in telling if comes_from_the_response(checker, own.predictor)]
+    telling = [own for own in telling if own.predictor not in results]
+    names = listing((own.name for own in results), most=3)
+    passed = f"{names} {'seems' if len(results) == 1 else 'seem'} to be tied to the response by definition." * bool(
+        results
+    )
+    if not telling:
+        first = next((own for own in candidates if own.predictor not in results), None)
+        figures = (
+            (None,) * 4
+            if first is None
+            else ("F test of each unused column", first.statistic, first.p_value, first.share)
+        )
+        said = f"No {'other ' * bool(results)}unused column explains the residuals."
+        return checker.nothing(Finding("omitted", "ok", "", *figures).saying(passed or said, said * bool(results)))
+    first, column = telling[0], telling[0].predictor
+    if first.is_grouping:
+        own = find_grouped(checker.evidence.raw, column)
+        share = f"{percent(own.rho if own else first.share)} of the residual variance"
+    else:
+        share = checker.share_of(checker.cases.weighted(column.contrasts), first.share)
+    others = [own.predictor.name for own in telling[1:]]
+    if not checker.cases.known(column).all():
+        advice = "It has gaps, so adding it would lose rows."
+    else:
+        advice = "Add it unless it is itself a result of the response." * (
+            not first.is_grouping and column.kind != "date"
+        )
+    return Finding(
+        "omitted", "note", "", "F test of each unused column", first.statistic, first.p_value, first.share
+    ).saying(
+        f"{column.name} is not in the model, and explains {share}.",
+        f"{listing(others, most=3)} {'explains' if len(others) == 1 else 'explain'} some too." * bool(others),
+        advice,
+        passed,
+        variables=columns_of(*(own.predictor for own in telling)),
+        about=exprs_of(column),
+        remedies=lambda: with_column(checker, first),
+    )

@@ -5,98 +5,138 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.concerns.influence import changes_the_fit, effect_of_leaving_out, impact_of, pivots
+from residql.diagnose.checker import Checker, side_effect, too_little_left
+from residql.diagnose.concerns.influence import advised, pulling, tips_of_curves
 from residql.diagnose.concerns.normality import tail_of
-from residql.diagnose.finding import Finding, Verdict
-from residql.diagnose.inquiry import Inquiry, side_effect, too_little_left
-from residql.diagnose.phrases import sentence
-from residql.diagnose.thresholds import CLEAR
+from residql.diagnose.finding import Finding
+from residql.diagnose.mistakes import on_codes
+from residql.diagnose.phrases import logs_named, sentence
+from residql.diagnose.without import Removal, every_row_like, removal
 from residql.engine.arrays import Integers, Mask
 from residql.engine.distributions import t_two_sided
+from residql.search.significance import ALLOWED_FOR, CLEAR, SUGGESTIVE
+from residql.search.strays import likeliest_subset, on_normal_scale
 from residql.syntax.expressions import Expr
-from residql.words import number
+from residql.words import counted, number
 
 _METHOD = "generalised ESD test"
 _GAP = 2.5  # a row this many times as far out as the next is no part of a tail
-_MOST_LISTED = 100
 
 
-def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
-    peeled = inquiry.evidence.peeled
-    if not len(peeled.positions):
-        return too_little_left("outliers") if inquiry.evidence.noiseless else _none_found(inquiry)
-    distance = abs(float(peeled.distances[0]))
-    finding = Finding("outliers", "note", "", _METHOD, distance, float(peeled.p_values[0]), distance)
-    finding = replace(finding, rows=inquiry.rows(peeled.positions[:_MOST_LISTED]))
-    far = sentence(inquiry.named(peeled.positions)) + (" lies" if len(peeled.positions) == 1 else " lie") + " far out"
-    chosen = ~np.isin(peeled.positions, pivots(inquiry))
-    if not chosen.any():
-        return side_effect(finding, far, "influence")
-    chosen &= ~_tips_of_curves(inquiry)
-    if not chosen.any():
-        return side_effect(finding, far, "linearity")
-    tail = tail_of(inquiry) if inquiry.evidence.fit.df >= 8 and not inquiry.evidence.noiseless else None
-    tailed = tail is not None and tail.verdict == "problem" and not tail.needs_its_tip
-    if tailed or inquiry.first_problem("groups"):
-        chosen &= _isolated(inquiry)
-        if not chosen.any() and not inquiry.first_problem("groups"):
-            message = f"{far}, but no farther than a long tail reaches."
-            return replace(finding, message=message, cause="normality")
-        if not chosen.any():
-            return side_effect(finding, far, "groups")
-    clear = chosen & (peeled.p_values < CLEAR["outliers"])
-    verdict: Verdict = "problem" if clear.any() else "unclear"
-    chosen = clear if clear.any() else chosen
-    positions, distances = peeled.positions[chosen], peeled.distances[chosen]
-    message = f"{_described(inquiry, positions, float(distances[0]))} {effect_of_leaving_out(inquiry, positions)}"
-    rows, size = inquiry.rows(positions[:_MOST_LISTED]), abs(float(distances[0]))
-    finding = replace(finding, statistic=size, effect=size, p_value=float(peeled.p_values[chosen][0]), rows=rows)
-    if answer := inquiry.model.method.answers.get("outliers"):
-        return replace(finding, message=f"{_described(inquiry, positions, float(distances[0]))} {answer}.")
-    advice = "Look for a mistake in the data"
-    if inquiry.model.spec.estimator is None and verdict == "problem":
-        advice += "; if there is none, `using huber` limits the pull"
-    urgent = changes_the_fit(inquiry, positions)
-    return replace(finding, verdict=verdict, message=f"{message} {advice}.", fix=impact_of(rows), urgent=urgent)
+def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    if coded := on_codes(checker, "outliers"):
+        return coded
+    evidence, strays = checker.evidence, checker.evidence.strays
+    if not len(strays.positions):
+        return too_little_left("outliers") if evidence.noiseless else _none_found(checker)
+    chosen, cause = np.ones(len(strays.positions), dtype=bool), None
+    for concern, explained in _other_causes(checker):
+        if chosen.any() and not (chosen := chosen & ~explained).any():
+            cause = concern
+    # A wrong form makes moderate outliers of its own, so beside one only a gross outlier is sure.
+    in_doubt = checker.first_problem("linearity", "interaction", "variance")
+    clear = chosen & (strays.p_values < CLEAR["outliers"] / (1000 if in_doubt else 1))
+    strays = strays if cause else strays.where(clear if clear.any() else chosen)
+    size = float(np.nan_to_num(np.abs(_studentized(checker)[strays.positions])).max())
+    finding = Finding(
+        "outliers", "problem" if clear.any() else "unclear", "", _METHOD, size, float(strays.p_values[0]), size
+    )
+    if cause == "influence":
+        return side_effect(replace(finding, rows=checker.finding(cause).rows), "Some rows lie far from the rest", cause)
+    if cause:
+        return _put_down_to(checker, finding, strays.positions, cause)
+    without = removal(checker, every_row_like(checker, strays.positions))
+    hidden = size < 3 and len(strays.positions) > 1  # they draw the fit to themselves, which `huber` would not resist
+    finding = finding.saying(*_described(checker, strays.positions[0], without.rows))
+    return advised(checker, finding, strays.positions, without, "mm" if hidden else "huber")
 
 
-def _none_found(inquiry: Inquiry) -> Finding:
-    fit = inquiry.evidence.fit
-    worst = float(np.abs(fit.adjusted).max()) / fit.sigma
-    p_value = min(inquiry.model.n * float(t_two_sided(worst, max(fit.df - 1, 1))), 1.0)
+def _studentized(checker: Checker) -> np.ndarray:
+    cases = checker.cases
+    return cases.fitted.influence.studentized if checker.model.family.is_normal else cases.scores
+
+
+def _other_causes(checker: Checker) -> list[tuple[str, Mask]]:
+    """Each fault that accounts for some of the strays, and which."""
+    strays, pulled = checker.evidence.strays, checker.once(pulling)
+    found = [("influence", strays.among(pulled[0]))] if pulled else []
+    found.append(("linearity", tips_of_curves(checker)))
+    tail, fit = checker.once(tail_of), on_normal_scale(checker.cases, checker.evidence.fit)
+    sizes = np.append(np.abs(strays.distances), np.abs(fit.standardized).max())
+    in_a_tail = np.arange(len(sizes) - 1) > np.flatnonzero(sizes[:-1] > _GAP * sizes[1:]).max(initial=-1)
+    if checker.first_problem("groups"):
+        found.append(("groups", in_a_tail))
+    elif (tail.verdict == "problem" and not tail.needs_its_tip) or not checker.model.family.is_normal:
+        found.append(("normality", in_a_tail))
+    return found
+
+
+def _put_down_to(checker: Checker, finding: Finding, positions: Integers, cause: str) -> Finding:
+    """A sample cannot count the rows in a tail, so then only the farthest is named."""
+    rows = checker.cases.rows[positions[:1] if checker.cases.is_sample else positions]
+    others = ", among others," * (checker.cases.is_sample and len(positions) > 1)
+    far = f"{sentence(checker.named(rows))}{others} {'lies' if len(rows) == 1 else 'lie'} far out"
+    finding = replace(finding, rows=tuple(rows.tolist()))
+    if cause != "normality":
+        return side_effect(finding, far, cause)
+    if checker.model.family.is_normal:
+        return finding.saying(f"{far}, but no farther than a long tail reaches.", verdict="note", cause=cause)
+    advice = "" if checker.model.sandwich else "`using hc3` gives standard errors that allow for it."
+    return finding.saying(f"{far}, in a longer tail than this family has.", advice, verdict="note")
+
+
+def _none_found(checker: Checker) -> Finding:
+    """The farthest row on screen may have come into line under a curve, a fan or another scale."""
+    sizes, model, logs = np.nan_to_num(np.abs(_studentized(checker))), checker.model, checker.evidence.logs
+    at = np.argmax(sizes, keepdims=True)
+    worst = float(sizes.max())
+    p_value = min(model.n * float(t_two_sided(worst, min(max(model.df_residual - 1, 1), 40))), 1.0)
     finding = Finding("outliers", "ok", "No row stands apart from the rest.", _METHOD, worst, p_value, worst)
-    return inquiry.nothing(finding, enough=8)
+    if p_value >= ALLOWED_FOR or checker.evidence.codes:
+        return _doubtful(checker, finding) or checker.nothing(finding, enough=8)
+    tail = ["normality"] * (checker.once(tail_of).verdict == "problem")
+    for cause in (checker.first_problem("variance", "linearity", "interaction"), *tail):
+        if cause:
+            return _put_down_to(checker, finding, at, cause)
+    rows = checker.cases.rows[at]
+    other = f"it would be in line with {logs_named(model, logs)}" if logs else "a slight curve or fan could explain it"
+    return finding.saying(
+        *_described(checker, int(at[0]), rows),
+        f"That may be a mistake, but {other}.",
+        verdict="unclear",
+        rows=tuple(rows.tolist()),
+        fix=Removal(rows, 0, ()).statement,
+    )
 
 
-def _tips_of_curves(inquiry: Inquiry) -> Mask:
-    """Which of the peeled rows lie at the very end of a curve that is already steep, and carry it on."""
-    evidence = inquiry.evidence
-    positions, tips = evidence.peeled.positions, np.zeros(len(evidence.peeled.positions), dtype=bool)
-    for bend in evidence.mean.features:
-        if bend.concern == "linearity" and bend.p_value < CLEAR["linearity"] and inquiry.first_problem("linearity"):
-            at_end = (0.5 - np.abs(bend.predictors[0].ranks[positions] - 0.5)) * len(evidence.fit.keep) < 3
-            followed = evidence.fit.whiten(evidence.fit.explained)[positions] / evidence.fit.sigma
-            tips |= at_end & (followed * np.sign(evidence.peeled.distances) > np.abs(evidence.peeled.distances) / 2)
-    return tips
+def _doubtful(checker: Checker, finding: Finding) -> Finding | None:
+    """A few rows that stand apart together, though none does so clearly alone."""
+    evidence = checker.evidence
+    if not checker.model.family.is_normal or checker.first_problem("linearity", "interaction", "variance", "groups"):
+        return None
+    positions, p_value = likeliest_subset(evidence.base.whitened(None))
+    if p_value >= SUGGESTIVE or checker.once(tail_of).verdict == "problem":
+        return None
+    without = removal(checker, checker.cases.rows[positions])
+    lie = "lies" if len(positions) == 1 else "lie"
+    finding = replace(finding, verdict="unclear", method="F test of a subset of rows", p_value=p_value)
+    finding = finding.saying(f"{sentence(checker.named(without.rows))} {lie} apart from a fit to the others.")
+    return advised(checker, finding, positions, without, "mm")
 
 
-def _isolated(inquiry: Inquiry) -> Mask:
-    """Which of the peeled rows lie beyond a wide gap."""
-    evidence = inquiry.evidence
-    sizes = np.append(np.abs(evidence.peeled.distances), np.abs(evidence.fit.standardized).max())
-    gaps = np.flatnonzero(sizes[:-1] > _GAP * sizes[1:])
-    return np.arange(len(sizes) - 1) <= gaps.max(initial=-1)
-
-
-def _described(inquiry: Inquiry, positions: Integers, distance: float) -> str:
-    subject, model, at = inquiry.subject, inquiry.model, positions[0]
-    expected = subject.fitted.linear + subject.unweighted(inquiry.evidence.fit.explained)
+def _described(checker: Checker, at: int, rows: Integers) -> list[str]:
+    cases, model, fit = checker.cases, checker.model, checker.evidence.fit
+    expected = cases.fitted.linear + cases.unweighted(fit.keeping(fit.keep & (cases.rows != cases.rows[at])).explained)
     usual = float(model.scale.inverse(expected[at : at + 1])[0])
     values = (
-        f"{model.response.name} is {number(float(subject.response[at]))} where the other rows suggest "
-        f"{number(usual, 3)}"
+        f"{model.response.name} is {number(float(cases.response[at]))} where the other rows suggest {number(usual, 3)}"
     )
-    out = f"{number(abs(distance), 2)} SDs" if abs(distance) < 1000 else "over 1,000 SDs"
-    if len(positions) == 1:
-        return f"{sentence(inquiry.named(positions))} is {out} out: {values}."
-    return f"{sentence(inquiry.named(positions))} lie far out. In row {subject.rows[at]}, by {out}, {values}."
+    if model.family.is_normal and abs(own := float(_studentized(checker)[at])) < 1e6:
+        values += f" (studentized residual {number(own, 2)})"
+    if len(rows) == 1:
+        return [f"{sentence(checker.named(rows))} lies far out: {values}."]
+    first = f"{counted(len(rows), 'row')} lie far out: {checker.named(rows)}."
+    return [
+        first if len(rows) > 5 else f"{sentence(checker.named(rows))} lie far out.",
+        f"In row {cases.rows[at]}, {values}.",
+    ]

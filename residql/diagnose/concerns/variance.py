@@ -5,144 +5,134 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.dependence.found import pulls_of
+from residql.diagnose.checker import Checker, inapplicable, side_effect, too_little_left
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry, inapplicable, side_effect, too_little_left
-from residql.diagnose.phrases import columns_of, coverage, percent, times
-from residql.diagnose.revisions import call, power, rescaled
-from residql.diagnose.stages.spread import Spread, drivers_of, find_spread, strongest_trend
-from residql.diagnose.thresholds import CLEAR, SPREAD_RATIO, SUGGESTIVE, grade
-from residql.diagnose.unused import complete
+from residql.diagnose.phrases import columns_of, coverage, exprs_of, percent, row_weights, times
+from residql.diagnose.thresholds import SPREAD_RATIO, grade
 from residql.engine.arrays import Floats
 from residql.model.spec import ModelSpec
+from residql.search.edits import call
+from residql.search.significance import CLEAR
+from residql.search.spread import Spread, drivers_of, find_spread
+from residql.search.strays import on_normal_scale
 from residql.syntax.expressions import Expr
 from residql.words import listing
 
-_METHOD = "test of the residuals' sizes"
 
-
-def _spread(inquiry: Inquiry, against: Sequence[Expr]) -> Spread:
+def _spread(checker: Checker, against: Sequence[Expr]) -> Spread:
     if not against:
-        return inquiry.evidence.spread
-    drivers = [driver for driver in map(inquiry.subject.predictor, against) if driver.distinct > 1]
-    return find_spread(inquiry.subject, inquiry.evidence.fit.scaled(None), drivers)
+        return checker.evidence.spread
+    cases = checker.cases
+    drivers = [driver for driver in map(cases.predictor, against) if driver.distinct > 1]
+    return find_spread(cases, on_normal_scale(cases, checker.evidence.fit.scaled(None)), drivers)
 
 
-def judge(inquiry: Inquiry, against: Sequence[Expr]) -> Finding:
-    if not (against or drivers_of(inquiry.subject)):
+def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    if not (against or drivers_of(checker.cases)):
         return inapplicable("variance", "There is no predictor for the spread to depend on.")
-    if inquiry.evidence.noiseless:
+    if checker.evidence.noiseless:
         return too_little_left("variance")
-    spread = _spread(inquiry, against)
+    spread, model = _spread(checker, against), checker.model
     if not spread.trends:
         return Finding("variance", "skipped", "There are too few rows, or too few values, to compare spreads.")
-    size = np.log(spread.ratio) / np.log(SPREAD_RATIO)
-    verdict = grade("variance", spread.p_value, size)
-    if verdict == "ok" and size >= 1 and spread.at_face_value < SUGGESTIVE:
-        # The doubt that keeps this from being a problem is no reason to call the spread even.
-        verdict, spread = "unclear", spread._replace(p_value=spread.at_face_value)
+    verdict = grade("variance", spread.p_value, np.log(spread.ratio) / np.log(SPREAD_RATIO))
+    if verdict == "ok" and spread.ratio > 2 and not against and grows_with_the_mean(checker):
+        verdict = "unclear"  # amounts so often fan out that a hint is worth a word
+    logs = checker.evidence.logs
+    if verdict == "note" and logs and logs.of_response and logs.is_better and grows_with_the_mean(checker):
+        verdict = "problem"  # slight in itself, but the mark of a wrong scale
     effect = None if spread.scale is None else spread.ratio
-    finding = Finding(
-        "variance", verdict, "The spread is even.", _METHOD, spread.trends[0].statistic, spread.p_value, effect
-    )
-    if verdict == "ok":
-        return (not against and _apparent(inquiry, finding)) or inquiry.nothing(finding)
-    assert spread.scale is not None
-    drivers = [trend.driver for trend in spread.trends]
-    finding = replace(finding, variables=columns_of(*drivers) or ("fitted",))
-    if not against and inquiry.first_problem("groups"):
-        return side_effect(finding, f"The spread changes with {drivers[0].name}", "groups")
-    if inquiry.model.method.link.steps and (cause := inquiry.distorted_by()):
-        return side_effect(finding, f"The spread seems to change with {drivers[0].name}", cause, sure=False)
-    pattern, wide = _pattern(inquiry, spread, verdict == "unclear")
+    finding = Finding("variance", verdict, "", "Brown-Forsythe test", spread.statistic, spread.p_value, effect)
+    if verdict == "ok" or spread.scale is None:
+        said = (
+            "The spread changes too little to matter."
+            if spread.p_value < CLEAR["variance"]
+            else "No change in the spread is clear."
+        )
+        finding = finding.saying(said if spread.p_value < 0.5 else "The spread is even.")
+        return (not against and _apparent(checker, finding)) or checker.nothing(finding)
+    name = spread.drivers[0].name
+    finding = replace(finding, variables=columns_of(*spread.drivers) or ("fitted",), about=exprs_of(*spread.drivers))
+    if not against and checker.first_problem("groups"):
+        return side_effect(finding, f"The spread changes with {name}", "groups")
+    if not model.family.is_normal and (cause := checker.first_problem("linearity", "interaction")):
+        return side_effect(finding, f"The spread seems to change with {name}", cause, sure=False)
+    pattern = _pattern(checker, spread, spread.scale, verdict == "unclear")
     if verdict == "note":
-        return replace(finding, message=f"{pattern} That is too little to matter much.")
-    widest = np.sort(spread.scale[inquiry.subject.drawn])[-1 - inquiry.subject.size // 20]
-    intervals = f"95% prediction intervals cover about {coverage(widest)} {wide}"
-    sandwich = inquiry.model.sandwich
-    if sandwich and "variance" in sandwich.answers:
-        message = f"{pattern} The standard errors ({sandwich.label}) allow for this, but {intervals}."
-        return replace(finding, verdict="note", message=message)
-    if verdict == "unclear":
-        return replace(finding, message=f"{pattern} If so, {intervals}.")
-    return replace(finding, message=f"{pattern} So {intervals}{_on_errors(inquiry, spread.scale)}.")
+        return finding.saying(pattern, "That is too little to matter much.")
+    scale = spread.scale[checker.cases.drawn]
+    widest = scale.max() if spread.drivers[0].levels else np.sort(scale)[-1 - len(scale) // 20]
+    ranges = f"a 95% range of even width would cover about {coverage(widest)} at the wide end"
+    if model.sandwich and "variance" in model.sandwich.answers:
+        mended = f"The standard errors ({model.sandwich.label}) allow for this."
+        return finding.saying(
+            pattern, mended, f"The estimates are still less precise than they could be, and {ranges}.", verdict="note"
+        )
+    consequence = f"{'If so,' if verdict == 'unclear' else 'So'} {_on_errors(checker, spread.scale)}, and {ranges}."
+    return finding.saying(pattern, consequence, remedies=lambda: _remedies(checker, spread))
 
 
-def _apparent(inquiry: Inquiry, finding: Finding) -> Finding | None:
+def grows_with_the_mean(checker: Checker) -> bool:
+    """Of an amount, that is fitted in its own units."""
+    model, scale = checker.model, checker.evidence.spread.scale
+    if model.response.extent.low < 0 or model.scale.steps or scale is None:
+        return False
+    return bool(np.corrcoef(np.log(scale), checker.cases.linear.ranks)[0, 1] > 0.4)
+
+
+def _apparent(checker: Checker, finding: Finding) -> Finding | None:
     """A fan that a plot of the residuals shows, but that another fault accounts for."""
-    raw = inquiry.evidence.raw
-    if not inquiry.evidence.mean.features or not (cause := inquiry.first_problem("linearity", "interaction")):
+    evidence = checker.evidence
+    if not evidence.features or not (cause := checker.first_problem("linearity", "interaction")):
         return None
-    trend = strongest_trend(raw.adjusted, raw.keep & raw.free, drivers_of(inquiry.subject))
-    if trend.p_value < CLEAR["variance"] and trend.share > 0.05:
-        return side_effect(finding, f"The spread seems to change with {trend.driver.name}", cause)
+    seen = find_spread(checker.cases, on_normal_scale(checker.cases, evidence.raw), gate=0)
+    if seen.p_value < CLEAR["variance"] and seen.statistic > 0.05 * evidence.raw.size:
+        return side_effect(finding, f"The spread seems to change with {seen.drivers[0].name}", cause)
     return None
 
 
-def _pattern(inquiry: Inquiry, spread: Spread, doubtful: bool) -> tuple[str, str]:
-    """A sentence on how the spread changes, and a phrase for where it is widest."""
-    assert spread.scale is not None
-    driver, logs, ratio = spread.trends[0].driver, np.log(spread.scale), times(spread.ratio)
-    name, weighted = driver.name, inquiry.subject.root_weights is not None
+def _pattern(checker: Checker, spread: Spread, scale: Floats, doubtful: bool) -> str:
+    driver, logs, ratio = spread.drivers[0], np.log(scale), times(spread.ratio)
+    name, weighted = driver.name, checker.cases.root_weights is not None or not checker.model.family.is_normal
     opening = "Beyond what the fit allows for, the spread" if weighted else "The spread"
+    if len(spread.trends) > 1:
+        names = listing((own.name for own in spread.drivers), most=4)
+        return f"{opening} changes with {names}: some rows vary {ratio} as much as others."
     if driver.levels or driver.distinct == 2:
         verb, high, low = "differ", *(driver.spelled_at(int(at)) for at in (np.argmax(logs), np.argmin(logs)))
-        wide, narrow = f"where {name} is {high}", f"where it is {low}"
+        wide, narrow, ratio = f"where {name} is {high}", f"where it is {low}", times(scale.max() / scale.min())
     else:
-        thirds = np.minimum(driver.ranks * 3, 2).astype(np.int64)
-        counts = np.bincount(thirds, minlength=3)
-        low_end, middle, high_end = np.bincount(thirds, logs, 3) / np.where(counts, counts, np.nan)
-        if abs(middle - (low_end + high_end) / 2) > abs(high_end - low_end):
+        first, middle, last = (logs[np.argmin(np.abs(driver.ranks - share))] for share in (0.1, 0.5, 0.9))
+        if abs(middle - (first + last) / 2) > 0.75 * abs(last - first):
             places = [f"at middling values of {name}", "at its ends"]
-            verb, (wide, narrow) = "change", places if middle > low_end else [f"at the ends of {name}", "in between"]
+            verb, (wide, narrow) = "change", places if middle > first else [f"at the ends of {name}", "in between"]
         else:
-            rises = np.nanmean([high_end - middle, middle - low_end, high_end - low_end]) > 0
-            verb, high, low = ("grow", "high", "low") if rises else ("shrink", "low", "high")
+            verb, high, low = ("grow", "high", "low") if last > first else ("shrink", "low", "high")
             wide, narrow = f"where {name} is {high}", f"where it is {low}"
     change = f"may {verb}" if doubtful else f"{verb}s"
-    if len(spread.trends) > 1:
-        names = listing(trend.driver.name for trend in spread.trends)
-        return f"{opening} changes with {names}: some rows vary {ratio} as much as others.", "where it is widest"
-    return f"{opening} {change} with {name}: it is about {ratio} as wide {wide} as {narrow}.", "at the wide end"
+    return f"{opening} {change} with {name}: it is about {ratio} as wide {wide} as {narrow}."
 
 
-def _on_errors(inquiry: Inquiry, scale: Floats) -> str:
+def _on_errors(checker: Checker, scale: Floats) -> str:
     """How far the worst coefficient's standard error is from the truth, if the spread is as modelled."""
-    ratios = np.sqrt(pulls_of(inquiry.evidence.raw) ** 2 @ scale**2)
+    ratios = np.sqrt(row_weights(checker.evidence.raw) ** 2 @ scale**2)
     if ratios.max() > 1.1:
-        return f", and standard errors are up to {percent(1 - 1 / ratios.max())} too small"
-    return f", and standard errors are up to {percent(1 / ratios.min() - 1)} too large" if ratios.min() < 0.85 else ""
+        return f"standard errors are up to {percent(1 - 1 / ratios.max())} too small"
+    if ratios.min() < 0.85:
+        return f"standard errors are up to {percent(1 / ratios.min() - 1)} too large"
+    return "the noisiest rows count for too much"
 
 
-def grows_with_the_mean(inquiry: Inquiry) -> bool:
-    scale = inquiry.evidence.spread.scale
-    return scale is not None and bool(np.corrcoef(np.log(scale), inquiry.subject.level.ranks)[0, 1] > 0.4)
-
-
-def remedies(inquiry: Inquiry, against: Sequence[Expr]) -> Iterator[ModelSpec]:
-    subject, spec = inquiry.subject, inquiry.model.spec
-    drivers = [trend.driver for trend in _spread(inquiry, against).trends]
-    if not against and grows_with_the_mean(inquiry):
-        yield from rescaled(inquiry)
+def _remedies(checker: Checker, spread: Spread) -> Iterator[ModelSpec]:
+    """For where the search has no move: other weights or another family, or else errors that allow for any spread."""
+    model, spec = checker.model, checker.model.spec
     if spec.weights is not None:
         yield replace(spec, weights=None)
-    if inquiry.model.method.link.steps:
+    if model.family.name in ("poisson", "gamma"):
         yield from (spec.using(call(word)) for word in ("gamma", "poisson"))
     known = spec.estimator.arguments if spec.estimator and spec.estimator.function == "variance" else ()
-    if known or not spec.estimator:
-        if any(driver.expr is None for driver in drivers):
-            drivers = list(dict.fromkeys([*drivers, *subject.predictors[: max(subject.size // 20, 2)][:6]]))
-        usable = [
-            d for d in drivers if d.expr and len(d.levels) <= min(subject.size / 8, 30) and complete(subject, d.expr)
-        ]
-        plain: list[Expr] = []
-        bent: list[Expr] = []
-        for driver in usable:
-            assert driver.expr is not None
-            skewed = not driver.levels and subject.lowest(driver.expr) > 0 and np.mean(driver.standard**3) > 1
-            plain.append(call("log", driver.expr) if skewed else driver.expr)
-            bent += [plain[-1], power(plain[-1], 2)] if driver.distinct > 2 and not driver.levels else plain[-1:]
-        for terms in (plain, bent) if usable else ():
-            yield spec.using(call("variance", *dict.fromkeys([*known, *terms])))
+    usable = exprs_of(*(own for own in spread.drivers if len(own.levels) <= min(checker.cases.size / 8, 30)))
+    if (known or not spec.estimator) and usable and all(map(checker.cases.complete, usable)):
+        yield spec.using(call("variance", *dict.fromkeys([*known, *usable])))
     if spec.errors is None:
         yield spec.using(call("hc3"))

@@ -5,86 +5,86 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.clusters import clustering
-from residql.diagnose.dependence.found import Dependence, known, on_errors, pulls_of, unchecked
+from residql.diagnose.checker import Checker
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry
-from residql.diagnose.predictors import Predictor
-from residql.diagnose.revisions import adding, call
-from residql.diagnose.thresholds import GROUP_CORRELATION, grade
-from residql.diagnose.unused import complete
-from residql.engine.arrays import Integers
+from residql.diagnose.phrases import exprs_of, on_errors, row_weights
+from residql.diagnose.thresholds import CORRELATION, grade
 from residql.model.spec import ModelSpec
+from residql.search.dependence import find_grouped
+from residql.search.edits import adding, call
+from residql.search.rows import Predictor
 from residql.words import number
 
-_FEW_GROUPS = 8
+_FEW_GROUPS = 8  # with fewer, each gets its own level
 
 
-def codes_of(group: Predictor) -> Integers:
-    return group.codes if group.levels else np.unique(group.values, return_inverse=True)[1]
-
-
-def clustered_over(inquiry: Inquiry, codes: Integers) -> bool:
+def clustered_over(checker: Checker, group: Predictor) -> bool:
     """Whether the model's standard errors are clustered, with each of these groups inside one cluster."""
-    errors = inquiry.model.spec.errors
+    errors = checker.model.spec.errors
     if errors is None or errors.function != "cluster":
         return False
-    clusters = codes_of(inquiry.subject.predictor(errors.arguments[0]))
-    cluster_of = np.zeros(codes.max() + 1, dtype=np.int64)
-    cluster_of[codes] = clusters
-    return bool((cluster_of[codes] == clusters).all())
+    cells = (group.codes * (own.distinct + 1) + own.codes for own in map(checker.cases.predictor, errors.arguments))
+    return any(len(np.unique(own)) == group.distinct for own in cells)
 
 
-def group_remedies(inquiry: Inquiry, group: Predictor) -> Iterator[ModelSpec]:
-    spec = inquiry.model.spec
-    if group.expr is None or not complete(inquiry.subject, group.expr):
+def answered(checker: Checker, finding: Finding, still: str) -> Finding:
+    assert checker.model.sandwich is not None
+    return finding.adding(
+        f"The standard errors ({checker.model.sandwich.label}) allow for this; {still}.", verdict="note"
+    )
+
+
+def group_remedies(checker: Checker, group: Predictor, serial: bool = False) -> Iterator[ModelSpec]:
+    """Where errors also carry over within the groups (`serial`), a level for each group cannot be enough."""
+    spec, cases = checker.model.spec, checker.cases
+    if group.expr is None or not cases.complete(group.expr):
         return
     if group.distinct < _FEW_GROUPS:
-        yield adding(
-            spec,
-            group.expr
-            if inquiry.subject.values(group.expr).kind in ("text", "boolean")
-            else call("factor", group.expr),
-        )
+        yield adding(spec, group.expr if group.levels else call("factor", group.expr))
         return
-    if spec.estimator is None:
+    if spec.estimator is None and not serial:
         yield spec.using(call("random", group.expr))
     yield spec.using(call("cluster", group.expr))
 
 
-def in_groups(inquiry: Inquiry, group: Predictor) -> Dependence:
-    evidence, codes = inquiry.evidence, codes_of(group)
+def in_groups(checker: Checker, group: Predictor) -> Finding:
+    evidence, cases = checker.evidence, checker.cases
     # A spline in something that is constant within groups would soak up their differences.
     fit = (
-        evidence.base if group.distinct < 30 and not inquiry.first_problem("linearity", "interaction") else evidence.fit
+        evidence.base if group.distinct < 30 and not checker.first_problem("linearity", "interaction") else evidence.fit
     )
-    fit = fit.correlated(0.0).scaled(None).keeping(fit.keep & known(inquiry.subject, group))
-    if fit.df < 3 or not (found := clustering(fit, codes)):
+    fit = fit.whitened(None).scaled(None).keeping(fit.keep & cases.known(group))
+    if fit.df < 3 or not (found := find_grouped(fit, group)):
         if group.distinct > 1 and fit.size - group.distinct >= 5:
-            return Dependence(
-                Finding("independence", "ok", f"The model already gives each {group.name} its own level.")
-            )
-        return unchecked(f"Too few rows share a value of {group.name}, or all do.")
-    # In large groups even a slight likeness adds up.
-    size = inquiry.model.n / found.groups
-    matters = max(
-        found.correlation / GROUP_CORRELATION / 2, found.correlation * (size - 1) / 0.5 * (found.correlation > 0.01)
+            return Finding("independence", "ok", f"The model already gives each {group.name} its own level.")
+        return Finding("independence", "skipped", f"Too few rows share a value of {group.name}, or all do.")
+    # In large groups even a slight likeness adds up. A sample of whole groups has them at their full size.
+    scaled_up = checker.model.n / cases.size if not cases.whole_groups else 1.0
+    size = scaled_up * cases.size / group.distinct
+    verdict = grade(
+        "independence", found.p_value, found.rho * max(2 / CORRELATION, 2 * (size - 1) * (found.rho > 0.01))
     )
-    verdict = grade("independence", found.p_value, matters)
-    message, method = f"Rows with the same {group.name} are no more alike than others.", "F test between groups"
+    seen = find_grouped(evidence.raw.keeping(cases.drawn & cases.known(group)), group)
+    rho = seen.rho if seen and seen.rho > found.rho / 2 else found.rho
     finding = Finding(
-        "independence", verdict, message, method, found.statistic, found.p_value, found.correlation, group.columns
+        "independence", verdict, "", "F test between groups", found.statistic, found.p_value, rho, group.columns
     )
     if verdict == "ok":
-        return Dependence(finding)
-    are = {"problem": "have", "unclear": "may have", "note": "have slightly"}[verdict]
-    message = f"Rows with the same {group.name} {are} similar residuals (correlation {number(found.correlation, 2)})."
-    shared = np.array([np.sum(np.bincount(codes, pull) ** 2) for pull in pulls_of(evidence.raw)])
-    consequence = on_errors(1 + found.correlation * (shared - 1) * inquiry.model.n / inquiry.subject.size)
-    return Dependence(
-        replace(finding, message=message),
-        consequence,
-        lambda: group_remedies(inquiry, group),
-        clustered_over(inquiry, codes),
-        "the estimates are still less precise than they could be",
+        return finding.saying(
+            f"Rows with the same {group.name} are no more alike than others, or too slightly to matter."
+        )
+    have = {"problem": "have", "unclear": "may have", "note": "have slightly"}[verdict]
+    allowing = "" if seen and rho == seen.rho else ", once the other faults are allowed for"
+    finding = finding.saying(
+        f"Rows with the same {group.name} {have} similar residuals (correlation {number(rho, 2)}{allowing}).",
+        kind="grouped",
+        about=exprs_of(group),
     )
+    if verdict == "note":
+        return finding
+    if clustered_over(checker, group):
+        return answered(checker, finding, "the estimates are still less precise than they could be")
+    shared = np.array([np.sum(np.bincount(group.codes, own) ** 2) for own in row_weights(evidence.raw)])
+    serial = evidence.dependence.serial is not None and evidence.dependence.whitener is evidence.dependence.serial
+    finding = replace(finding, remedies=lambda: group_remedies(checker, group, serial))
+    return finding.adding(on_errors(1 + rho * (shared - 1) * scaled_up))

@@ -1,21 +1,18 @@
 """Dependence between places, by Moran's I over each row's nearest neighbours."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from residql.diagnose.dependence.found import Dependence, known, pulls_of, unchecked
+from residql.diagnose.checker import Checker
 from residql.diagnose.finding import Finding
-from residql.diagnose.inquiry import Inquiry
-from residql.diagnose.phrases import columns_of, coverage
-from residql.diagnose.predictors import Predictor
-from residql.diagnose.revisions import adding, call, swapping
-from residql.diagnose.thresholds import SPATIAL_CORRELATION, grade
-from residql.diagnose.unused import complete
+from residql.diagnose.phrases import columns_of, coverage, row_weights
+from residql.diagnose.thresholds import CORRELATION, grade
 from residql.engine.seeds import uniform_by_number
 from residql.model.spec import ModelSpec
+from residql.search.edits import adding, call, swapping
+from residql.search.rows import Predictor
 from residql.syntax.expressions import Binary, Expr
 from residql.words import number
 
@@ -23,13 +20,15 @@ _NEIGHBOURS = 8
 _FEWEST = 20
 
 
-def in_space(inquiry: Inquiry, east: Predictor, north: Predictor) -> Dependence:
+def in_space(checker: Checker, east: Predictor, north: Predictor) -> Finding:
     from scipy.spatial import KDTree
 
-    evidence, subject = inquiry.evidence, inquiry.subject
-    fit = evidence.fit.correlated(0.0).keeping(evidence.fit.keep & known(subject, east, north))
+    evidence, cases = checker.evidence, checker.cases
+    fit = evidence.fit.whitened(None).keeping(evidence.fit.keep & cases.known(east, north))
     if fit.size < _FEWEST or fit.df < 10 or east.distinct == north.distinct == 1:
-        return unchecked(f"Too few rows have a place of their own in {east.name} and {north.name}.")
+        return Finding(
+            "independence", "skipped", f"Too few rows have a place of their own in {east.name} and {north.name}."
+        )
     rows, size = np.flatnonzero(fit.keep), fit.size
     places = np.column_stack([east.values[rows], north.values[rows]])
     places -= places.mean(axis=0)
@@ -49,31 +48,33 @@ def in_space(inquiry: Inquiry, east: Predictor, north: Predictor) -> Dependence:
     # The statistic has a long upper tail, which a cube root evens out.
     skew = 2 * np.sqrt(count / size)
     p_value = float(special.ndtr(-(np.cbrt(1 + skew * statistic / 2) - 1 + skew**2 / 36) * 6 / skew))
-    verdict = grade("independence", p_value, (moran - expected) / SPATIAL_CORRELATION)
+    verdict = grade("independence", p_value, (moran - expected) * 2 / CORRELATION)
     message = "Nearby rows are no more alike than others."
     finding = Finding("independence", verdict, message, "Moran's I", statistic, p_value, moran, columns_of(east, north))
     if verdict == "ok":
-        return Dependence(finding)
+        return finding
     have = {"problem": "have", "unclear": "may have", "note": "have slightly"}[verdict]
     message = (
         f"Rows that are near in {east.name} and {north.name} {have} similar residuals (Moran's I is "
         f"{number(moran, 2)})."
     )
-    inflation = 1 + moran * count * max(likeness(pull[rows]) for pull in pulls_of(evidence.raw))
+    inflation = 1 + moran * count * max(likeness(pull[rows]) for pull in row_weights(evidence.raw))
     consequence = (
         "So the fit misses something about place, and 95% intervals may cover "
         f"{coverage(np.sqrt(max(inflation, 1)))} or less."
     )
-    return Dependence(replace(finding, message=message), consequence, lambda: _surfaces(inquiry, east, north))
+    return finding.saying(
+        message, consequence * (verdict != "note"), kind="spatial", remedies=lambda: _surfaces(checker, east, north)
+    )
 
 
-def _surfaces(inquiry: Inquiry, east: Predictor, north: Predictor) -> Iterator[ModelSpec]:
-    axes = [axis.expr for axis in (east, north) if axis.expr and complete(inquiry.subject, axis.expr)]
+def _surfaces(checker: Checker, east: Predictor, north: Predictor) -> Iterator[ModelSpec]:
+    axes = [axis.expr for axis in (east, north) if axis.expr and checker.cases.complete(axis.expr)]
     if len(axes) < 2:
         return
-    spec = inquiry.model.spec
+    spec = checker.model.spec
     yield adding(spec, *axes)
     for df in (3, 6, 10):
-        if inquiry.subject.size >= 6 * (df + 1) ** 2:
+        if checker.cases.size >= 6 * (df + 1) ** 2:
             curves: dict[Expr, Expr] = {axis: call("spline", axis, df) for axis in axes}
             yield adding(swapping(spec, curves), Binary("*", *curves.values()))

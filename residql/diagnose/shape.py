@@ -8,7 +8,6 @@ from scipy import special
 from residql.engine.arrays import Floats
 
 _SHIFTS = np.array([0.08, 0.25, 0.7, 2.0, 6.0, 25.0])[:, None]
-_MOST = 1000
 
 
 class Shape(NamedTuple):
@@ -24,34 +23,18 @@ def shape_of(values: Floats) -> Shape:
     return Shape(float(third / variance**1.5), float(fourth / variance**2 - 3))
 
 
-def skew_evidence(values: Floats, side: float) -> float:
+def skew_statistic(values: Floats, side: float) -> float:
     """Twice the log likelihood ratio of a shifted lognormal, with its long tail on this side, to a normal.
 
     It reads the short tail as well as the long one, and so sees more in a few rows than the third moment does.
     """
     size = len(values)
-    if size > _MOST:  # here the third moment is enough, and a short tail's last row should not decide
+    if size > 1000:  # here the third moment is enough, and a short tail's last row should not decide
         return max(side * shape_of(values).skewness, 0.0) ** 2 * size / 6
     lifted = side * values / (values.std() + 1e-150)
     logs = np.log(lifted - lifted.min() + _SHIFTS)
     ratio = -size * np.log(logs.var(axis=1) + 1e-300) - 2 * logs.sum(axis=1)
     return max(float(ratio.max()), 0.0)
-
-
-def refitted_skew_evidence(residual: Floats, basis: Floats, side: float) -> float:
-    """As `skew_evidence`, with the coefficients moved to suit skewed errors, since least squares blurs a short tail."""
-    values = side * residual / residual.std()
-    for _ in range(3):
-        lifted = values - values.min() + 0.35
-        logs = np.log(lifted)
-        variance = logs.var()
-        weights = 1 / (variance * lifted**2)
-        centred = basis - (basis @ weights / weights.sum())[:, None]
-        curvature = (centred * weights) @ centred.T + 1e-6 * np.eye(len(basis))
-        score = centred @ (((logs - logs.mean()) / variance + 1) / lifted)
-        values = values - 0.7 * np.linalg.solve(curvature, score) @ centred
-    widening = len(values) * np.log(values.var())
-    return max(skew_evidence(values, 1.0) - widening, 0.0) / (1 + 3.5 * (len(basis) - 1) / len(values))
 
 
 def heavy_tails_p_value(kurtosis: float, size: int) -> float:

@@ -1,0 +1,84 @@
+"""One model's findings, made on demand so that a concern can ask whether another is the cause of what it sees."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from residql.diagnose.finding import Finding
+from residql.diagnose.phrases import percent
+from residql.diagnose.thresholds import ENOUGH_DF, SHARE
+from residql.engine.arrays import Floats, Integers
+from residql.search.evidence import Evidence
+from residql.syntax.expressions import Expr
+from residql.words import counted, listing, rows_named
+
+Judge = Callable[["Checker", Sequence[Expr]], Finding]
+Found = TypeVar("Found")
+
+_CAUSES = {
+    "groups": "the bands or stripes",
+    "outliers": "the outliers",
+    "influence": "the influential rows",
+    "linearity": "the curve",
+    "interaction": "the missing interaction",
+    "variance": "the unequal spread",
+    "normality": "the long tail",
+    "independence": "the dependence between rows",
+}
+
+
+class Checker:
+    def __init__(self, evidence: Evidence, judges: Mapping[str, Judge]) -> None:
+        self.evidence, self.cases, self.model, self.judges = evidence, evidence.cases, evidence.cases.model, judges
+        self._known: dict[object, Any] = {}
+
+    def once(self, compute: Callable[..., Found], *arguments: object) -> Found:
+        """`compute(self, *arguments)`, remembered."""
+        if (key := (compute, arguments)) not in self._known:
+            self._known[key] = compute(self, *arguments)
+        found: Found = self._known[key]
+        return found
+
+    def finding(self, concern: str, against: Sequence[Expr] = ()) -> Finding:
+        if reason := self.model.method.unsupported.get(concern):
+            return inapplicable(concern, f"Not checked, since {reason}.")
+        return self.once(self.judges[concern], tuple(against))
+
+    def first_problem(self, *concerns: str) -> str | None:
+        return next((concern for concern in concerns if self.finding(concern).verdict == "problem"), None)
+
+    def nothing(self, finding: Finding, enough: int = ENOUGH_DF) -> Finding:
+        """An `ok`, unless there are too few rows for that to mean much."""
+        if self.evidence.raw.df >= enough:
+            return finding
+        return finding.saying(
+            f"Nothing shows, but {counted(self.cases.size, 'row')} are too few to know.", verdict="skipped"
+        )
+
+    def share_of(self, columns: Floats, adjusted: float) -> str:
+        """What these columns would remove from the fit on screen, unless other faults swamp that."""
+        own = self.evidence.raw.gain(columns)
+        if (plain := own.net_share) >= min(SHARE, adjusted / 2):
+            return f"{percent(plain)} of the residual variance"
+        return f"{percent(adjusted)} of the variance that the other faults leave"
+
+    def named(self, rows: Integers) -> str:
+        """The first few of these row numbers, in order and with their labels."""
+        first = np.sort(rows[:5]).tolist()
+        return rows_named(first, self.cases.sample.table.labels(first), len(rows))
+
+
+def inapplicable(concern: str, reason: str) -> Finding:
+    return Finding(concern, "skipped", reason, applies=False)
+
+
+def too_little_left(concern: str) -> Finding:
+    return Finding(concern, "skipped", "Next to no scatter is left to judge, beyond rounding and any other faults.")
+
+
+def side_effect(finding: Finding, appearance: str, *causes: str, sure: bool = True) -> Finding:
+    """`appearance` is a clause, such as "The residuals look skewed"."""
+    source = listing(_CAUSES[cause] for cause in causes)
+    message = f"{appearance}, but that {'comes' if sure else 'may come'} from {source}."
+    return finding.saying(message, verdict="note", cause=causes[0], fix=None, revision=None)

@@ -1,0 +1,147 @@
+"""Dependence in time or in row order: errors that carry over, or the groups or the pattern that they come from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from residql.diagnose.checker import Checker, inapplicable, side_effect
+from residql.diagnose.concerns.omitted import telling_column, with_column
+from residql.diagnose.dependence.grouped import answered, clustered_over, group_remedies, in_groups
+from residql.diagnose.dependence.patterns import Pattern, best_pattern, pattern_in_rows
+from residql.diagnose.finding import Finding
+from residql.diagnose.phrases import columns_of, exprs_of, on_errors, row_weights
+from residql.diagnose.thresholds import CORRELATION, grade
+from residql.formula.resolve import columns_in
+from residql.limits import LAG
+from residql.model.spec import ModelSpec
+from residql.search.dependence import Serial, find_serial
+from residql.search.edits import adding, call
+from residql.search.order import Order, running_column
+from residql.search.rows import Predictor
+from residql.search.significance import CLEAR
+from residql.syntax.expressions import Call, Expr, walk
+from residql.words import number
+
+_IF_ORDERED = "No column shows that the rows are in order of time, so this holds only if their order means something."
+
+
+def in_order(checker: Checker) -> Finding:
+    evidence = checker.evidence
+    order, group = evidence.order, evidence.dependence.group
+    grouped = in_groups(checker, group) if group and not (order and order.time) else None
+    if grouped and grouped.kind and grouped.verdict in ("problem", "note"):
+        return grouped
+    if order is None or evidence.dependence.serial is None:
+        reason = "The rows are sorted by the response, so their order says nothing."
+        return inapplicable("independence", reason).adding("Name a time or a group with `vs`.")
+    serial = evidence.dependence.serial
+    if min(len(serial.links.later), evidence.fit.df + 2) < 10:
+        return Finding("independence", "skipped", "Too few rows follow one another to compare neighbours.")
+    within = group if group and serial.links.same(group).all() else None
+    finding = _on_serial(checker, order, serial, within)
+    pattern = (
+        None if within else best_pattern(checker, order, order.time) if order.time else checker.once(pattern_in_rows)
+    )
+    if pattern:
+        finding = _on_pattern(checker, pattern, finding)
+    unordered = not (order.time or within or finding.verdict in ("ok", "note") or running_column(checker.cases))
+    return finding.adding(_IF_ORDERED * unordered)
+
+
+def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor | None) -> Finding:
+    model, raw = checker.model, checker.evidence.raw
+    earlier, later = serial.links.within(raw.keep)
+    first, second = raw.residual[earlier], raw.residual[later]
+    seen = float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-300))
+    before = f"the one before it in {order.time.name}" if order.time else "the one in the row before"
+    before += f" for the same {within.name}" if within else ""
+    verdict = grade("independence", serial.p_value, abs(serial.rho) / CORRELATION)
+    finding = Finding("independence", verdict, "", "lag-1 correlation", serial.statistic, serial.p_value, seen)
+    finding = replace(
+        finding, variables=columns_of(within, order.time), about=exprs_of(within, order.time), kind="serial"
+    )
+    if verdict == "ok":
+        return _apparent(checker, finding, serial) or finding.saying(f"No residual is clearly tied to {before}.")
+    # A likeness that shows mainly once some rows are set aside can wait until they are dealt with.
+    if (
+        verdict == "problem"
+        and len(checker.evidence.pivots.positions)
+        and find_serial(raw, serial.links).p_value > 1e-4
+    ):
+        finding = replace(finding, verdict="unclear")
+    how = {"problem": "tends to", "unclear": "may", "note": "tends slightly to"}[finding.verdict]
+    hidden = f", and {number(serial.rho, 2)} with the other faults allowed for" * (abs(seen) < abs(serial.rho) / 2)
+    verb = "resemble" if serial.rho > 0 else "swing away from"
+    finding = finding.saying(f"Each residual {how} {verb} {before} (correlation {number(seen, 2)}{hidden}).")
+    if verdict == "note":
+        return finding
+    lagged = [own for own in checker.cases.numbers if own.expr and _is_lag(own.expr)]
+    if not set(columns_in(model.spec.formula.left)).isdisjoint(columns_of(*lagged)):
+        biased = "With the response's own past as a predictor, that biases the coefficients."
+        return finding.adding(biased, remedies=lambda: _further_lags(checker))
+    adjacent, errors = bool(np.mean(np.abs(later - earlier) <= 2) > 0.9), model.spec.errors
+    if (errors and errors.function == "hac" and adjacent) or (within and clustered_over(checker, within)):
+        return answered(checker, finding, "predictions still ignore what a row's neighbours could tell")
+    weights = row_weights(raw)
+    both = serial.rho * np.einsum("ij,ij->i", weights[:, earlier], weights[:, later])
+
+    def remedies() -> Iterator[ModelSpec]:
+        if within:
+            yield from group_remedies(checker, within, serial=True)
+        elif not order.time:
+            yield from with_column(checker, telling_column(checker, 0.3))
+        if adjacent and not (errors and errors.function == "cluster"):
+            lags = 1.1447 * (4 * serial.rho**2 / (1 - serial.rho**2) ** 2 * model.n) ** (1 / 3)  # Andrews (1991)
+            yield model.spec.using(call("hac", int(np.clip(lags, 1, min(model.n // 4, LAG // 10)))))
+
+    sort = "Sort the rows by time, and `using hac(k)` will allow for it." * (not adjacent and not within)
+    return finding.adding(on_errors((1 + both) / (1 - both)), sort, remedies=remedies)
+
+
+def _is_lag(expr: Expr) -> bool:
+    return any(isinstance(node, Call) and node.function == "lag" for node in walk(expr))
+
+
+def _further_lags(checker: Checker) -> Iterator[ModelSpec]:
+    """Errors that carry over are the same as one more lag of everything."""
+    spec = checker.model.spec
+    own = call("lag", spec.formula.left, 2)
+    others = [call("lag", expr) for expr in exprs_of(*checker.cases.numbers) if not _is_lag(expr)]
+    yield from (adding(spec, own), adding(spec, *others), adding(spec, own, *others))
+
+
+def _apparent(checker: Checker, finding: Finding, serial: Serial) -> Finding | None:
+    """Runs of residuals that a curve leaves in sorted rows."""
+    if checker.evidence.features and (cause := checker.first_problem("linearity", "interaction")):
+        seen = find_serial(checker.evidence.raw, serial.links)
+        if seen.p_value < CLEAR["independence"] and seen.rho > CORRELATION:
+            return side_effect(finding, "Neighbouring rows have similar residuals", cause)
+    return None
+
+
+def _on_pattern(checker: Checker, pattern: Pattern, serial: Finding) -> Finding:
+    """A pattern is a fault in the mean, which robust errors alone never mend."""
+
+    def remedies() -> Iterator[ModelSpec]:
+        if not serial.variables:
+            yield from with_column(checker, telling_column(checker, 0.8 * pattern.share))
+        if pattern.term is not None and checker.cases.complete(pattern.term):
+            yield (revised := adding(checker.model.spec, pattern.term))
+            yield from (replace(revised, errors=other.errors) for other in serial.remedies() if other.errors)
+
+    share = checker.share_of(checker.cases.weighted(pattern.block), pattern.share)
+    lacking = "Add a column that gives each row's time, so that a term can follow it." * (pattern.term is None)
+    return Finding(
+        "independence", "problem", "", f"F test of a {pattern.kind}", pattern.statistic, pattern.p_value
+    ).saying(
+        pattern.message,
+        f"That is {share}, and predictions and standard errors ignore it.",
+        lacking,
+        effect=pattern.share,
+        variables=columns_of(pattern.time),
+        rows=pattern.rows,
+        kind=pattern.kind,
+        about=(pattern.term,) if pattern.by_calendar and pattern.term else exprs_of(pattern.time),
+        remedies=remedies,
+    )
