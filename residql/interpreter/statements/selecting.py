@@ -1,11 +1,8 @@
 """`compare` and `validate`."""
 
-from dataclasses import replace
-
 from residql.display.views.selecting import comparison_view, validation_view
 from residql.errors import ResidqlError
 from residql.interpreter.result import Result
-from residql.interpreter.statements.expecting import VALIDATION_FIGURES
 from residql.interpreter.workspace import Context
 from residql.model.model import Model
 from residql.select import validate as validating
@@ -39,9 +36,7 @@ def compare(context: Context, statement: NamesStatement) -> Result:
 def validate(context: Context, statement: Statement) -> Result:
     model = context.model()
     found = _validation(context, model)
-    figures = {name: float(getattr(found, name)) for name in VALIDATION_FIGURES}
-    space = context.workspace
-    context.workspace = replace(space, validations={**space.validations, model.name: figures})
+    context.keep_validation(model, found)
     return Result("validate", found, lambda: validation_view(found), found.notes)
 
 
