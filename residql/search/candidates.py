@@ -67,7 +67,10 @@ class Candidate(NamedTuple):
     spread: tuple[Expr, ...] = ()  # added to `using variance(...)`
 
     def reformed(self, at: int, form: Form) -> "Candidate":
-        products = (p._replace(curved=False) if p.first == at and not form.straight else p for p in self.products)
+        products = (
+            p._replace(curved=False) if p.first == at and form.kind not in ("square", "spline") else p
+            for p in self.products
+        )
         return self._replace(forms=(*self.forms[:at], form, *self.forms[at + 1 :]), products=tuple(products))
 
     def uncrossed(self, product: Product) -> "Candidate":

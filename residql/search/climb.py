@@ -27,13 +27,12 @@ class Change(NamedTuple):
     part: int | Product  # a main effect's position, or a product
     form: Form | None = None  # the effect's new form
     removes: bool = False
-    products: tuple[Product, ...] = ()  # that go with the new form
 
     def applied(self, candidate: Candidate) -> Candidate:
         if isinstance(self.part, Product):
             return candidate.uncrossed(self.part) if self.removes else candidate.crossed(self.part)
         assert self.form is not None
-        return reduce(Candidate.crossed, self.products, candidate.reformed(self.part, self.form))
+        return candidate.reformed(self.part, self.form)
 
 
 def climb(scorer: Scorer, scored: Scored, plain: bool = False) -> Scored:
@@ -50,7 +49,23 @@ def climb(scorer: Scorer, scored: Scored, plain: bool = False) -> Scored:
             else:
                 misses += 1
         if scored is before:
-            return scored
+            simpler = filter(None, (scorer(own, scored) for own in _simpler(scorer, scored.candidate)))
+            if (scored := min([scored, *simpler], key=lambda own: own.score)) is before:
+                return scored
+
+
+def _simpler(scorer: Scorer, candidate: Candidate) -> Iterator[Candidate]:
+    """Plainer forms for a curve that is crossed, which a screen of its main effect alone would pass over."""
+    candidates = scorer.candidates
+    for at, (effect, now) in enumerate(zip(candidates.effects, candidate.forms, strict=True)):
+        others = [other for pair in candidates.own_pairs if at in pair for other in pair - {at}]
+        for product in candidate.products:
+            if at in product[:2]:
+                others.append(product.first + product.second - at)
+        for form in effect.forms if others and now.straight and now is not effect.own else ():
+            if form.kind in (*_SWAPS, "square") and form is not now:
+                products = (Product(at, other, True) for other in others if form.straight)
+                yield reduce(Candidate.crossed, products, candidate.reformed(at, form))
 
 
 def best_of(scorer: Scorer, scored: Scored, changes: Sequence[Change], most_added: float = np.inf) -> Scored | None:
@@ -102,12 +117,6 @@ class Screen:
             and any(own.gain > -2 * len(own.form.columns) - 4 * (now is not effect.own) for own in changes if own.form)
         ):
             changes += self._exchanges(at, [Change(0, at, form) for form in forms if form not in first])
-        if now.kind == "spline":  # it is crossed whole, so a square that takes its place may need to be too
-            pairs = [*self._candidates.own_pairs, *({*product[:2]} for product in self._candidate.products)]
-            whole = tuple(Product(at, other, True) for pair in pairs if at in pair for other in pair - {at})
-            changes += [
-                own._replace(products=whole) for own in changes if whole and own.form and own.form.kind == "square"
-            ]
         return sorted(changes, key=lambda change: -change.gain)
 
     def products(self) -> Iterator[list[Change]]:
@@ -134,7 +143,7 @@ class Screen:
         now = next((product for product in candidate.products if {*product[:2]} == {first, second}), None)
         ways = [] if {first, second} in self._candidates.own_pairs else [Product(first, second)]
         for curve, other in ((first, second), (second, first)):
-            if candidate.forms[curve].straight and candidate.forms[curve].kind != "cube":
+            if candidate.forms[curve].kind in ("square", "spline", "own") and candidate.forms[curve].straight:
                 ways.append(Product(curve, other, curved=True))
         changes = [Change(0, way) for way in ways if way != now] + ([Change(0, now, removes=True)] if now else [])
         return sorted(self._exchanges(now, changes), key=lambda change: -change.gain)

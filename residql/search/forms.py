@@ -24,10 +24,10 @@ PRICES = {
     "reciprocal": 7.0,
     "square": 4.5,
     "spline": 7.0,
-    "cube": 14.0,
-    "hinge": 15.0,
-    "plateau": 15.0,
-    "jump": 30.0,
+    "cube": 11.0,
+    "hinge": 13.0,
+    "plateau": 14.0,
+    "jump": 25.0,
 }
 _GROWTH = {"square": 2.0, "cube": 3.0, "root": 0.5, "log": 0.0, "reciprocal": 0.0, "plateau": 0.0}
 _SPLINE_SIZES = (2, 3, 4, 5, 6, 8, 10, 13)
@@ -141,7 +141,9 @@ def _breaks(expr: Expr, x: Floats, line: Form) -> Iterator[Form]:
     for place, gap in zip(places.tolist(), np.gradient(places).tolist(), strict=True):
         if gap > 0:
             step = _round_numbers(gap / 2.5, gap, (1, 2, 5))[-1]
-            knots.add(float(f"{round(place / step) * step:.12g}") + 0.0)
+            knots |= {
+                float(f"{round(place / size) * size:.12g}") + 0.0 for size in (step, 10 ** math.ceil(math.log10(gap)))
+            }
     for knot in sorted(knot for knot in knots if places[0] <= knot <= places[-1]):
         past = Binary(">", expr, number_node(knot))
         beyond = Binary("-" if knot > 0 else "+", expr, Number(abs(knot))) if knot else expr

@@ -1,6 +1,7 @@
 """The one ranking of the edits that would improve a model. `check` offers the first, and `improve` takes them all."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,13 +30,13 @@ _ROWS, _ROWS_A_COLUMN = 2500, 4
 _SPREAD_RATIO = 1.6  # the least that is worth modelling
 # The forms open to a variance model, each with the further share of the log SD that it must follow.
 _SPREAD_FORMS = {"line": 0.0, "log": 0.02, "root": 0.05, "square": 0.25}
-_SWAYED = 0.8  # strays are set aside if the residual SD is under this share without them
+_SWAYED = 0.75  # strays are set aside if the residual SD is under this share without them
 
 
 class Move(NamedTuple):
     kind: MoveKind
     spec: ModelSpec
-    candidate: Candidate  # the model's own, where the move brings in a column that the model lacks
+    candidate: Candidate  # the model's own, where the move is outside the catalogues
 
 
 class Search:
@@ -45,7 +46,7 @@ class Search:
         self._evidence, whole = evidence, evidence.cases
         cases = whole.thinned(max(_ROWS, _ROWS_A_COLUMN * int(whole.x.any(axis=1).sum())))
         keep, whitener = evidence.strays.others(whole.drawn), evidence.base.whitener
-        if evidence.raw.keeping(keep).sigma > _SWAYED * evidence.raw.sigma:
+        if evidence.logs or evidence.raw.keeping(keep).sigma > _SWAYED * evidence.raw.sigma:
             keep = whole.drawn
         for code in evidence.codes:
             keep = Strays(code.positions).others(keep)
@@ -74,10 +75,10 @@ class Search:
         goal, start = self.finalists[0].candidate, self.candidates.start
         found = [self._rescaling(goal)] if goal.scale is not start.scale else []
         if concern == "variance":
-            found += self._spreading(start, among)
+            found += [*self._unweighting(), *self._spreading(start, among)]
         elif concern in ("linearity", "interaction") and among:
             found += self._reshaping(concern, among)
-        self.offered |= {move.spec: move for move in found}
+        self.offered |= {move.spec: move for move in found if move.candidate != start}
         return found
 
     @np.errstate(all="ignore")
@@ -144,6 +145,13 @@ class Search:
                 yield Move(
                     "interaction", adding(cases.model.spec, *fresh, Binary(":", *exprs[:2])), self.candidates.start
                 )
+
+    def _unweighting(self) -> Iterator[Move]:
+        """Without the user's weights, if they are what makes the spread uneven."""
+        spec, start, scorer = self.cases.model.spec, self.candidates.start, self.scorer
+        plain = spec.weights and scorer(start, scorer.start, scorer.prior)
+        if plain and find_spread(self.cases, plain.fit, gate=0, judged=scorer.keep).p_value > CLEAR["variance"]:
+            yield Move("variance", replace(spec, weights=None), start)
 
     def _spreading(self, candidate: Candidate, among: Sequence[Predictor] = ()) -> list[Move]:
         """`using variance(...)` of what the candidate's spread follows, where it can have one and that matters."""

@@ -14,7 +14,7 @@ from residql.search.significance import CLEAR
 from residql.search.spread import find_spread
 
 AS_GOOD = 1.02  # a ratio of held-out errors that is no worse to speak of
-_SHAPE_SHARE, _MOST_FOR_SHAPE = 0.3, 15.0
+_SHAPE_SHARE, _MOST_FOR_SHAPE = 0.3, 12.0
 _RMSE_SHARE = 0.2
 
 
@@ -46,12 +46,19 @@ def ranked(scorer: Scorer) -> list[Finalist]:
     merely to cure a fan or a skew. The likelihood then adds a bounded amount, which settles the close cases.
     """
     cases, keep = scorer.cases, scorer.keep
-    found = [scorer.start, *filter(None, (best_on(scorer, scale) for scale in scorer.candidates.scales))]
+    found = [scorer.start]
+    for scale in scorer.candidates.scales:
+        if found[-1].unexplained > 1e-20 * scorer.start.unexplained and (best := best_on(scorer, scale)):
+            found.append(best)  # nothing can improve on an exact fit
     found = list({own.candidate: own for own in found}.values())
     y, prices = cases.response, np.array([own.score - scorer.weight * own.deviance for own in found])
     jacobians = np.array([own.candidate.scale.log_jacobian(y[keep]) for own in found])
-    shapes = np.nan_to_num(np.array([own.score for own in found]) - 2 * scorer.weight * jacobians, nan=np.inf)
-    sd = _sd_in_own_units(scorer, found[int(np.argmin(shapes))])
+    spreads = [find_spread(cases, own.fit, gate=CLEAR["variance"], judged=keep).scale for own in found]
+    # A variance model could mend an uneven spread instead, but it is more to explain, so it counts by half.
+    mended = np.array([_gain_from(sd, own) for sd, own in zip(spreads, found, strict=True)]) / 2
+    shapes = np.array([own.score for own in found]) - scorer.weight * (2 * jacobians + mended)
+    likeliest = int(np.argmin(shapes := np.nan_to_num(shapes, nan=np.inf)))
+    sd = _sd_in_own_units(found[likeliest], spreads[likeliest])
     misses = [(y - scorer.means(own)) * scorer.prior for own in found]
     floor = 1e-18 * np.var(y * scorer.prior)
     deviances = np.array([robust_deviance((own**2 + floor)[keep] / sd[keep] ** 2)[0] for own in misses])
@@ -64,11 +71,18 @@ def ranked(scorer: Scorer) -> list[Finalist]:
     return sorted(usable, key=lambda own: (own.error > AS_GOOD, own.score))
 
 
-def _sd_in_own_units(scorer: Scorer, scored: Scored) -> Floats:
+def _gain_from(sd: Floats | None, scored: Scored) -> float:
+    """The deviance that allowing for these relative SDs would save."""
+    if sd is None:
+        return 0.0
+    squares, sd = scored.fit.adjusted[scored.fit.keep] ** 2, sd[scored.fit.keep]
+    return max(robust_deviance(squares)[0] - robust_deviance(squares / sd**2)[0] - 2 * float(np.log(sd).sum()), 0.0)
+
+
+def _sd_in_own_units(scored: Scored, uneven: Floats | None) -> Floats:
     """Bounded below, lest a few rows that are fitted almost exactly count for everything."""
     scale = scored.candidate.scale
     level = scale.chain.inverse(np.clip(scored.linear, *np.quantile(scored.linear, [0.05, 0.95])))
     sd = np.sqrt(scale.family.variance(level)) / np.abs(scale.transform.slope(level))
-    if (uneven := find_spread(scorer.cases, scored.fit, gate=CLEAR["variance"], judged=scorer.keep).scale) is not None:
-        sd = sd * uneven
+    sd = sd if uneven is None else sd * uneven
     return np.maximum(sd, np.sqrt(np.mean(sd**2)) / 4)

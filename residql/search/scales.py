@@ -15,8 +15,16 @@ from residql.search.edits import call
 from residql.search.rows import Cases
 from residql.syntax.expressions import Binary, Expr, Number, Unary
 
-# What a change of scale must earn, in deviance.
-_PRICES = {"plain": 4.0, "log": 4.0, "poisson": 4.0, "logit": 6.0, "root": 10.0, "reciprocal": 14.0, "cube root": 25.0}
+# What a change of scale must earn: a deviance, and a share of the residual variance.
+_PRICES = {
+    "plain": (4.0, 0.0),
+    "log": (4.0, 0.0),
+    "poisson": (4.0, 0.0),
+    "logit": (6.0, 0.0),
+    "root": (6.0, 0.04),
+    "reciprocal": (12.0, 0.06),
+    "cube root": (16.0, 0.1),
+}
 _ODD = ("reciprocal", "cube root")
 _FEW_ZEROS = 0.02
 _SMALL_COUNT = 10
@@ -28,6 +36,7 @@ class Scale(NamedTuple):
     transform: Chain
     family: Family
     price: float = 0.0
+    share: float = 0.0
 
     @property
     def is_odd(self) -> bool:
@@ -45,9 +54,9 @@ class Scale(NamedTuple):
         return any(step.kind == "log" or not step.increasing for step in self.chain.bends)
 
     def growth(self, power: float) -> float:
-        """The power at which the mean goes on where the linear predictor has this one. An exponential counts as 4."""
+        """The power at which the mean goes on where the linear predictor has this one. An exponential counts as 2."""
         exponents = [step.parameters[0] if step.parameters else 1.0 for step in self.chain.bends]
-        return power * (4.0 if self.multiplies else 1 / max(math.prod(exponents), 0.25))
+        return power * (2.0 if self.multiplies else 1 / max(math.prod(exponents), 0.25))
 
     def applied(self, spec: ModelSpec) -> ModelSpec:
         spec = replace(spec, formula=replace(spec.formula, left=self.left))
@@ -89,8 +98,8 @@ def scales_of(cases: Cases) -> list[Scale]:
     for kind, left in offered:
         transform = peel(left, model.evaluator, {left: extent} | extents).transform
         if _outline(transform) != _outline(own.transform):
-            scales.append(Scale(kind, left, transform, own.family, _PRICES[kind]))
-    return scales + [Scale("poisson", y, Chain(), Poisson(), _PRICES["poisson"])] * linked
+            scales.append(Scale(kind, left, transform, own.family, *_PRICES[kind]))
+    return scales + [Scale("poisson", y, Chain(), Poisson(), *_PRICES["poisson"])] * linked
 
 
 def _outline(transform: Chain) -> list[tuple[str, tuple[float, ...]]]:

@@ -14,12 +14,12 @@ from residql.search.candidates import Candidate, Candidates
 from residql.search.scales import Scale
 
 # Evidence grows with the rows only up to about this many, so that a change must be large as well as real.
-_CONVINCING_ROWS = 600
+_CONVINCING_ROWS = 1500
 COLUMN_PRICE = 2.5
 _PRODUCT_PRICE = 7.0
-_CURVED_PRODUCT_PRICE = 6.0
-_CLUTTER_PRICE = 3.0  # for each curve or product that is there already
-_LOG_LOG_REBATE = 2.5
+_CURVED_PRODUCT_PRICE = 3.0
+_CLUTTER_PRICE = 6.0  # for each curve or product that is there already
+_LOG_LOG_REBATE = 3.5
 _RUNAWAY_PRICE = 4.0
 _ROWS_A_COLUMN, _CROWDING_PRICE = 3.5, 8.0
 _FAR = 3.0  # in SDs, past which an error counts by its log
@@ -77,24 +77,30 @@ class Scorer:
 
     def price(self, candidate: Candidate, added: int) -> float:
         """Of the changes, and of `added` columns. The best of many choices gains `2 log(choices)` by chance."""
-        count, multiplies = len(candidate.forms), candidate.scale.multiplies
-        total, clutter = candidate.scale.price, len(candidate.products)
-        for form, effect in zip(candidate.forms, self.candidates.effects, strict=True):
-            if form is not effect.own:
-                rebate = _LOG_LOG_REBATE * (multiplies and form.kind == "log")
-                total += form.price + (max(2 * math.log(count / 3), 0) if not rebate else -rebate)
-                clutter += bool(form.straight)
-            total += _RUNAWAY_PRICE * effect.tail * max(candidate.scale.growth(form.growth) - 1, 0)
+        scale, forms, effects, size = candidate.scale, candidate.forms, self.candidates.effects, self.cases.size
+        changed = [at for at, effect in enumerate(effects) if forms[at] is not effect.own]
+        logs = sum(forms[at].kind == "log" for at in changed) * scale.multiplies
+        total = scale.price + scale.share * size * self.weight + sum(forms[at].price for at in changed)
+        total += max(2 * math.log(max(len(forms), 1) / 3), 0) * (len(changed) - logs) - _LOG_LOG_REBATE * max(
+            logs - 1, 0
+        )
+        runaway = sum(
+            own.tail * max(scale.growth(form.growth) - 1, 0) for own, form in zip(effects, forms, strict=True)
+        )
         for product in candidate.products:
-            total += _PRODUCT_PRICE + 2 * math.log(count * (count - 1) / 6) + _CURVED_PRODUCT_PRICE * product.curved
-            total += _RUNAWAY_PRICE * sum(self.candidates.effects[at].tail * min(candidate.forms[at].growth, 1) for at in product[:2])
-        for pair in self.candidates.own_pairs:  # a spline takes the place of a line in the model's own products too
-            total += _CURVED_PRODUCT_PRICE * sum(candidate.forms[at].kind == "spline" for at in pair)
+            total += _PRODUCT_PRICE + 2 * math.log(len(forms) * (len(forms) - 1) / 6)
+            total += _CURVED_PRODUCT_PRICE * sum(
+                len(own.columns) - 1 for own in self.candidates.factors(candidate, product) if own.straight
+            )
+            runaway += sum(effects[at].tail * min(forms[at].growth, 1) for at in product[:2])
+        crossed = (forms[at] for pair in self.candidates.own_pairs for at in pair)
+        total += _CURVED_PRODUCT_PRICE * sum(len(form.columns) - 1 for form in crossed if form.kind == "spline")
+        clutter = len(candidate.products) + sum(forms[at].kind not in ("line", "log", "root") for at in changed)
         own = self._own[0] if self._own else 0
-        crowding = max(own + added - max(own, int((self.cases.size + 0.5) / _ROWS_A_COLUMN)), 0)
+        crowding = max(own + added - max(own, int((size + 0.5) / _ROWS_A_COLUMN)), 0)
         # On the model's own scale its terms are the user's choice, so to drop one earns nothing.
-        added = max(added, 0) if candidate.scale.kind == "own" else added
-        return total + COLUMN_PRICE * added + _CROWDING_PRICE * crowding + _CLUTTER_PRICE * clutter * (clutter - 1) / 2
+        total += COLUMN_PRICE * (max(added, 0) if scale.kind == "own" else added) + _CROWDING_PRICE * crowding
+        return total + _RUNAWAY_PRICE * runaway + _CLUTTER_PRICE * clutter * (clutter - 1) / 2
 
     def added(self, scored: Scored) -> int:
         return scored.fit.solution.rank - self._own[0] if self._own else 0
@@ -129,7 +135,7 @@ class Scorer:
         deviance = robust_deviance(errors[keep] ** 2 + floor)[0]
         deviance += 0.0 if sd is None else 2 * float(np.log(sd[keep]).sum())
         rank, idle, pinned = _size(fit)
-        if self._own and (idle > self._own[1] or pinned > self._own[2] or rank > max(self._own[0], cases.size - 5)):
+        if self._own and (idle > self._own[1] or pinned > self._own[2] or rank > max(self._own[0], cases.size - 2)):
             return None
         if self._own and not math.isfinite(deviance):
             return None

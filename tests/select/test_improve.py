@@ -244,7 +244,7 @@ def test_the_text_gives_steps_reasons_the_statement_and_a_warning():
 
 
 def test_a_statement_wrapped_over_lines_can_be_pasted():
-    _, found, model = residql.run("fit medv ~ lstat + rm + crim + dis on boston; improve; show model")
+    _, found, model = residql.run("fit medv ~ lstat + rm + crim + dis + nox + ptratio on boston; improve; show model")
     for width in (40, 61, 80):
         (printed,) = (part for part in found.text(Style(width=width)).split("\n\n") if part.startswith("  fit "))
         assert "\n" in printed
