@@ -47,11 +47,19 @@ class RowSpread(NamedTuple):
 
     def with_columns(self, model: Model, block: Block, linear: Floats) -> tuple[Floats, Floats, Floats]:
         """The model's SD, its multiplier, and the columns of the log variance whose slopes are uncertain."""
-        inputs = self.learned.inputs(model.evaluator, block, linear)
-        columns = self.learned.columns(inputs)
+        learned = self.learned
+        columns = learned.columns(learned.inputs(model.evaluator, block, linear))
+        multiplier = columns[0]
+        if learned.follows:
+            logs = learned.slopes @ columns
+            held = np.clip(logs, *learned.bounds)
+            multiplier = np.exp(held / 2)
+            # A row that is held at a bound stands for the nearer row at which the bound is reached.
+            if len(past := np.flatnonzero(held != logs)):
+                columns[1:, past] *= np.clip((held[past] - learned.constant) / (logs[past] - learned.constant), 0, 1)
         if self.follows_model and isinstance(model.method, ModelledVariance):
             columns = np.concatenate([columns, np.nan_to_num(model.method.columns(block).T[1:])])
-        return self.own(model, block), self.learned.sd(inputs) if self.learned.follows else columns[0], columns
+        return self.own(model, block), multiplier, columns
 
     def names(self, model: Model) -> str:
         """What it follows."""

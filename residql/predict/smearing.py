@@ -59,7 +59,7 @@ def _gate(model: Model) -> float:
 
     With many rows, whatever is barely significant is too small to matter.
     """
-    return float(np.clip(125 / cases_of(model).size, 0.01, 0.35))
+    return float(np.clip(125 / cases_of(model).size, 0.01, 0.3))
 
 
 def _tried(model: Model, method: str, spread: RowSpread, doubting: bool = True) -> tuple[Smearing, Miss]:

@@ -23,6 +23,7 @@ _ROWS_A_COLUMN = 10
 _ROWS_TO_RESHAPE = 200  # from here, waves and products are tried
 # With rows enough, reshaping what the spread already follows removes bias at almost no cost in noise.
 _RESHAPING = 0.4
+_NEW = 0.02  # the share of a column that must be new; with less, slopes cancel in the fitted rows and not beyond
 _NOT_SKEWED = 0.95  # the correlation of a number with its rank
 _FOR_A_TREND = 0.75  # of the test's level; the rest is for a spread that rises and falls
 _KNOT_SHARES = np.linspace(0, 1, 13)
@@ -176,7 +177,7 @@ def _trend(driver: Predictor, sizes: Floats, rows: slice | Integers, known: Floa
 def _new_part(column: Floats, known: Floats) -> Floats:
     """What the orthonormal columns `known` leave of a column, at unit length; zeros if that is next to nothing."""
     fresh = column - known @ column @ known
-    return fresh / np.sqrt(fresh @ fresh) if fresh @ fresh > 1e-4 * (column @ column) else 0 * fresh
+    return fresh / np.sqrt(fresh @ fresh) if fresh @ fresh > _NEW * (column @ column) else 0 * fresh
 
 
 class _Option(NamedTuple):

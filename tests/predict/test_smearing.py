@@ -8,7 +8,7 @@ from scipy import special
 from support import column, last, refusal
 
 import residql
-from residql.words import number
+from residql.words import number, p_value
 
 
 def line(x, t):
@@ -204,6 +204,22 @@ def test_means_and_limits_follow_a_change_of_units(seed, left, unit):
     (row,), (scaled,) = last(script, d=d)["rows"], last(script, d=d | {"y": d["y"] * unit})["rows"]
     for name in ("estimate", "conf_low", "conf_high"):
         assert scaled[name] / unit == pytest.approx(row[name], rel=1e-4)
+
+
+def test_a_doubtful_spread_is_worded_so_as_not_to_contradict_check():
+    rng, doubtful = np.random.default_rng(12), 0
+    tables = [{"x": (x := rng.uniform(1, 10, 60)), "y": np.exp(rng.normal(x / 5, 0.4 + x / 30))} for _ in range(20)]
+    scripts = [("fit log(y) ~ x on d", {"d": d}) for d in tables]
+    for script, given in [*scripts, ("fit log(Volume) ~ log(Girth) + log(Height) on trees", {})]:
+        _, check, means = (
+            own.to_dict() for own in residql.run(f"{script}; check variance; smear predict", tables=given)
+        )
+        (finding,), (reason,) = check["findings"], [note for note in means["notes"] if "smearing," in note]
+        assert f"(p {p_value(finding['p_value'])})" in reason
+        if finding["verdict"] == "ok":
+            assert "spread follows" not in reason
+            doubtful += "may follow" in reason
+    assert doubtful
 
 
 @pytest.mark.parametrize(("levels", "each"), [(100, 100), (400, 100)], ids=["all rows", "a sample"])
