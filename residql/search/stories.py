@@ -53,7 +53,7 @@ def likeliest_story(cases: Cases, start: Auxiliary, search: MeanSearch) -> Story
     first = _told(cases, start, search(start.keeping(Strays(suspects).others(start.keep))), suspects, logs)
     if not len(strays.positions) and not len(first.strays.positions):
         return first._replace(logs=logs)
-    pivots = strays.where(strays.among(apart) & _contradict(cases, start, strays, first.mean))
+    pivots = strays.where(strays.among(apart) & _contradict(cases, start, strays, first.mean, search))
     first = first._replace(strays=pivots.joined(first.strays))
     if len(pivots.positions) < len(suspects):
         rest = start.keeping(pivots.others(start.keep))
@@ -85,8 +85,8 @@ def price_of_rows(whole: Auxiliary, rest: Auxiliary) -> float:
     return float((2 * np.log(whole.size) + 3) * (whole.size - rest.size))
 
 
-def _contradict(cases: Cases, start: Auxiliary, strays: Strays, mean: Mean) -> Mask:
-    """Which strays are remote, and not where the other rows' own curve is heading.
+def _contradict(cases: Cases, start: Auxiliary, strays: Strays, mean: Mean, search: MeanSearch) -> Mask:
+    """Which strays are remote, and neither where the other rows' own curve is heading nor just past its end.
 
     Any curve could be bent to meet a remote row, so such a row is no evidence of one.
     """
@@ -96,13 +96,21 @@ def _contradict(cases: Cases, start: Auxiliary, strays: Strays, mean: Mean) -> M
         return remote
     line, blocks = start.keeping(keep), [own.columns for own in mean.features if own.concern == "interaction"]
     for own in cases.numbers:
-        if (remoteness(own, keep, positions) > 1).any():
-            inner = keep & (own.values > own.values[keep].min()) & (own.values < own.values[keep].max())
-            if np.count_nonzero(inner) > len(start.columns) + 8:  # so that one more remote row cannot make the curve
-                spline = cases.weighted(spline_columns(own, np.linspace(0, 1, 4), keep))  # which goes on straight
-                blocks += [spline] * (start.keeping(inner).gain(spline).p_value < SUGGESTIVE)
+        if not (far := remoteness(own, keep, positions) > 1).any() or own.distinct < 4:
+            continue
+        # The outermost of the other rows are left out, so that one more remote row cannot make the curve.
+        inner = keep & (own.values > own.values[keep].min()) & (own.values < own.values[keep].max())
+        if inner.sum() > len(start.columns) + 8 and search.bend(start.keeping(inner), own).p_value < SUGGESTIVE:
+            blocks.append(cases.weighted(spline_columns(own, np.linspace(0, 1, 4), keep)))  # it goes on straight
+            remote &= ~far | is_past_a_gap(own, keep, positions[far])
     carried = 1 - line.plus(*blocks).residual[positions] / line.residual[positions]
-    return remote & (np.median(carried[remote]) < _CARRIED)
+    return remote & bool(remote.any() and np.median(carried[remote]) < _CARRIED)
+
+
+def is_past_a_gap(predictor: Predictor, keep: Mask, positions: Integers) -> bool:
+    """Whether these rows all lie beyond the kept ones by nearly half of their range."""
+    kept, values = predictor.values[keep], predictor.values[positions]
+    return bool(np.maximum(values - kept.max(), kept.min() - values).min() > 0.45 * np.ptp(kept))
 
 
 def _logs_explaining(cases: Cases, start: Auxiliary, strays: Strays) -> Logs | None:

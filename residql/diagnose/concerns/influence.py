@@ -16,6 +16,7 @@ from residql.engine.influence import largest
 from residql.model.spec import ESTIMATORS
 from residql.search.edits import call
 from residql.search.significance import CLEAR
+from residql.search.stories import is_past_a_gap
 from residql.search.strays import remote_among, remoteness
 from residql.syntax.expressions import Expr
 
@@ -61,6 +62,8 @@ def advised(checker: Checker, finding: Finding, positions: Integers, without: Re
     if logs and np.isin(positions, logs.positions).all():
         either = "so the rows cannot say whether the data or the form is at fault"
         advice = f"With {logs_named(model, logs)} the others would predict {them}, {either}. {advice}"
+    elif finding.concern == "influence" and len(finding.variables) == 1 and _could_be_a_bend(checker, positions):
+        advice = f"A sharp bend at that end of {finding.variables[0]} would look the same. {advice}"
     resists = model.spec.estimator is None or (model.spec.estimator.function, method) == ("huber", "mm")
     if not resists or finding.verdict != "problem" or not without.changes:
         return finding.adding(without.said, f"{advice}.")
@@ -68,6 +71,14 @@ def advised(checker: Checker, finding: Finding, positions: Integers, without: Re
         revision = model.spec.using(call(method))
         finding = replace(finding, fix=revision.refit_from(model.spec), revision=revision)
     return finding.adding(without.said, f"{advice}; `using {method}` limits the pull.")
+
+
+def _could_be_a_bend(checker: Checker, positions: Integers) -> bool:
+    """Whether these rows all miss on one side, and come straight after the others in some predictor."""
+    keep, strays = checker.evidence.base.keep, checker.evidence.strays
+    remote = [own for own in checker.cases.numbers if (remoteness(own, keep, positions) > 1).all()]
+    sides = np.unique(np.sign(strays.distances[strays.among(positions)]))
+    return len(sides) == len(remote) == 1 and not is_past_a_gap(remote[0], keep, positions)
 
 
 def _about(checker: Checker, finding: Finding, positions: Integers, rows: Integers) -> tuple[Finding, str]:
