@@ -9,6 +9,7 @@ from residql.display.grids import grid_of
 from residql.display.html import html_of, page, panel_figure, plain
 from residql.display.plots.evidence import picture_of
 from residql.display.plots.marks import Plot
+from residql.display.plots.response import settable
 from residql.display.plots.scene import Scene
 from residql.display.views.check import diagnosis_view
 from residql.display.views.explain import explanation_view
@@ -24,7 +25,7 @@ from residql.tables.values import spelled
 from residql.words import counted, listing, number
 
 _PICTURED = ("problem", "unclear", "note")
-_MOST_COLUMNS = 60
+_MOST_COLUMNS, _MOST_PAIRS = 60, 3
 
 
 def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> str:
@@ -85,10 +86,33 @@ def _noted(plot: Plot) -> list[Element]:
     return [Paragraph(note, quiet=True) for note in plot.notes]
 
 
+def _effect_scenes(model: Model, diagnosis: Diagnosis) -> Iterator[tuple[str, Scene]]:
+    """One predictor's curve through the data; or each one's effect, and those of the pairs that interact."""
+    columns = settable(model)
+    if len(model.recipe.predictors) < 2 or not columns:
+        yield "fit", Scene(model, diagnosis=diagnosis)
+        return
+    yield "effect", Scene(model, diagnosis=diagnosis)
+    read = (columns_in(*term.exprs) for term in model.recipe.terms if len(term.exprs) == 2)
+    pairs = dict.fromkeys(frozenset(names) for names in read if len(names) == 2 and set(names) <= set(columns))
+    for pair in list(pairs)[:_MOST_PAIRS]:
+        vs, by = (Name(name) for name in sorted(columns, key=columns.__getitem__) if name in pair)
+        yield "effect", Scene(model, vs, by, diagnosis=diagnosis)
+    yield "actual", Scene(model, diagnosis=diagnosis)
+
+
+def _drawn(scene: Scene, kind: str) -> list[Element]:
+    try:
+        plot = scene.draw(kind)
+    except ResidqlError as refusal:
+        checkpoint()  # a time limit is no reason to carry on without it
+        return [Paragraph(f"There is no `plot {kind}`: {refusal.message}.", quiet=True)]
+    return [Picture(plot), *_noted(plot)]
+
+
 def _effects(model: Model, diagnosis: Diagnosis) -> tuple[Document, bool]:
     """And whether `explain` had any to give."""
-    plot = Scene(model, diagnosis=diagnosis).draw("fit")
-    picture = [Picture(plot), *_noted(plot)]
+    picture = [element for kind, scene in _effect_scenes(model, diagnosis) for element in _drawn(scene, kind)]
     try:
         found = explain(model)
     except ResidqlError as refusal:

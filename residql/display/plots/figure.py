@@ -21,7 +21,7 @@ from residql.display.plots.axes import shortened, ticks
 from residql.display.plots.key import add_key, columns_for, keys_of
 from residql.display.plots.lettering import QUIET, lettered
 from residql.display.plots.marks import Axis, Panel, Plot, pair_place
-from residql.display.text import visible, wrap
+from residql.display.text import clipped, visible, wrap
 from residql.errors import ResidqlError
 
 _VERDICT_COLOURS = {"problem": "#b3400a", "unclear": "#8a6100"}
@@ -81,6 +81,8 @@ def _shape(plot: Plot, bare: bool) -> tuple[int, int, float, float]:
     if plot.layout == "pairs":
         size = pair_place(count - 1)[0] + 1
         return size, size, min(3.6, 10 / size), min(2.9, 8.5 / size)
+    if count == 1 and (strips := plot.panels[0].strips):
+        return 1, 1, 7.0, 1.5 + len(plot.panels[0].y.levels) * (0.16 + 0.1 * strips)
     if count == 1:
         return (1, 1, 4.8, 3.3) if bare else (1, 1, 7.0, 4.4)
     columns = 2 if count <= 4 else 3
@@ -121,12 +123,13 @@ def _panel(axes: Axes, panel: Panel, ticked: tuple[bool, bool], small: bool, wid
         (axes.xaxis, axes.yaxis), (panel.x, panel.y), ticked, (width, width * 0.62), strict=True
     ):
         if shown:
-            _scale(scale, axis, inches)
+            _scale(scale, axis, inches, named=bool(panel.strips))
         else:
             scale.set_major_locator(NullLocator())
 
 
-def _scale(scale: Scale, axis: Axis, inches: float) -> None:
+def _scale(scale: Scale, axis: Axis, inches: float, named: bool) -> None:
+    """A `named` axis has room for every level, in full."""
     across = isinstance(scale, XAxis)
     scale.label.set(**lettered(shortened(visible(axis.label), int(inches * 12.5)), 9.3))
     if axis.kind in ("number", "whole"):  # matplotlib's own ticks follow a zoom
@@ -138,8 +141,9 @@ def _scale(scale: Scale, axis: Axis, inches: float) -> None:
         for text in (scale.get_offset_text(), *chain.from_iterable(_tick_texts(scale))):
             text.set(**lettered("", 8.3, QUIET))
         return
-    found = ticks(axis, int(inches * 5) if axis.levels else max(int(inches * (1 if across else 1.8)), 2))
-    texts = [shortened(visible(text), 18) for _, text in found]
+    most = len(axis.levels) if named else int(inches * (5 if axis.levels else 1 if across else 1.8))
+    found = ticks(axis, max(most, 2))
+    texts = [clipped(visible(text), 44) if named else shortened(visible(text), 18) for _, text in found]
     styles = [lettered(text, 8.3, QUIET) for text in texts]
     # The text goes to the formatter, which would otherwise replace it at each draw.
     scale.set_ticks([at for at, _ in found], [style.pop("text") for style in styles])

@@ -155,12 +155,14 @@ def _density(canvas: Canvas, mark: Density, glyphs: Glyphs) -> None:
 
 
 def _intervals(canvas: Canvas, mark: Intervals, glyphs: Glyphs) -> None:
+    """Where no rows are drawn to show a group's shape, its estimates take it."""
+    glyph = glyphs.estimate if mark.group is None or canvas.taken.any() else glyphs.groups[mark.group]
     for x, y, low, high in zip(mark.x, mark.y, mark.low, mark.high, strict=True):
         if np.isfinite(low + high):
             rows = np.arange(int(canvas.row(high)), int(canvas.row(low)) + 1)
             canvas.put((rows[~canvas.taken[rows, canvas.column(x)]], canvas.column(x)), glyphs.upright, line_ink(mark))
         if np.isfinite(y):
-            canvas.put((canvas.row(y), canvas.column(x)), glyphs.estimate, line_ink(mark))
+            canvas.put((canvas.row(y), canvas.column(x)), glyph, line_ink(mark))
 
 
 def _ranges(canvas: Canvas, mark: Ranges, glyphs: Glyphs) -> None:

@@ -31,6 +31,12 @@ PLOTS: Mapping[str, PlotEntry] = MappingProxyType(
             "The data and the fitted curve, with its confidence and prediction bands, in the response's own units.",
             "fit log(dist) ~ log(speed) on cars; plot fit",
         ),
+        "effect": PlotEntry(
+            "effect:effect",
+            "plot effect [vs COLUMN] [by COLUMN] [with level = 0.9]",
+            "The mean response along one predictor, averaged over the others, in the response's own units.",
+            "fit log(mpg) ~ wt * factor(am) + hp on mtcars; plot effect vs wt by am",
+        ),
         "coefficients": PlotEntry(
             "coefficients:coefficients",
             "plot coefficients [of NAME, ...] [with keep = [x, z], level = 0.9]",

@@ -44,7 +44,7 @@ def actual(scene: Scene) -> Plot:
     return scene.plot("actual", panel("Observed against predicted", *axes, marks, said))
 
 
-def _settable(model: Model) -> dict[str, bool]:
+def settable(model: Model) -> dict[str, bool]:
     """The predictors that a curve can run along, and whether the model takes each as categories. A lag is neither."""
     found: dict[str, bool] = {}
     for variable in model.recipe.variables:
@@ -58,16 +58,16 @@ def _settable(model: Model) -> dict[str, bool]:
 
 
 def fit(scene: Scene) -> Plot:
-    model, settable = scene.model, _settable(scene.model)
-    categories = [name for name in settable if settable[name]]
-    free = [name for name in settable if Name(name) != scene.by] or list(settable)
-    numbers = [name for name in free if not settable[name]]
+    model, columns = scene.model, settable(scene.model)
+    categories = [name for name in columns if columns[name]]
+    free = [name for name in columns if Name(name) != scene.by] or list(columns)
+    numbers = [name for name in free if not columns[name]]
     # Along a date of which the model reads only the weekday, the curve is a comb.
     smooth = columns_in(*(variable.base for variable in model.recipe.variables if not variable.levels))
     names = [name for name in numbers if name in smooth] or numbers or free[:1]
     subjects: list[Expr] = [scene.vs] if scene.vs else [Name(name) for name in names] or [ROW]
     others = [Name(name) for name in categories if Name(name) not in subjects]
-    if scene.by is None and len(settable) == 2 and len(others) == 1:
+    if scene.by is None and len(columns) == 2 and len(others) == 1:
         levels = np.unique(scene.values(others[0]).data)
         scene = Scene(model, scene.vs, others[0], diagnosis=scene.diagnosis) if len(levels) <= MOST_GROUPS else scene
     predictors = [predictor_of(model)]
@@ -83,9 +83,9 @@ def fit(scene: Scene) -> Plot:
 def _fit(scene: Scene, subject: Expr, predictors: list[Predictor]) -> Panel:
     model, x, y = scene.model, scene.variable(subject), _observed(scene)
     *points, labels = scene.scatter(x, y, scene.misses, trend=False)
-    if isinstance(subject, Name) and subject.name in _settable(model):
+    if isinstance(subject, Name) and subject.name in settable(model):
         fixed = {subject.name, *(columns_in(scene.by) if scene.grouping and scene.grouping.cuts is None else ())}  # type: ignore[arg-type]
-        rest = [name for name in model.recipe.predictors if name not in fixed and not _follows(model, name, fixed)]
+        rest = averaged_over(model, fixed)
         curves = list(_curves(scene, subject.name, x, predictors, bool(rest)))
         said = f"The fit is averaged over {listing(rest, most=4)}; the points are not adjusted." if rest else ""
     elif x.axis.kind == "category":
@@ -108,6 +108,10 @@ def _fit(scene: Scene, subject: Expr, predictors: list[Predictor]) -> Panel:
     return panel(f"{y.axis.label} against {x.axis.label}", x.axis, up, [*points, *curves, labels], *caption)
 
 
+def averaged_over(model: Model, fixed: set[str]) -> list[str]:
+    return [name for name in model.recipe.predictors if name not in fixed and not _follows(model, name, fixed)]
+
+
 def _follows(model: Model, name: str, fixed: set[str]) -> bool:
     """Whether this is a column derived from those alone."""
     derived = model.table.derived.get(name)
@@ -117,10 +121,10 @@ def _follows(model: Model, name: str, fixed: set[str]) -> bool:
 def _curves(scene: Scene, name: str, x: Measure, predictors: list[Predictor], averaged: bool) -> Iterator[Mark]:
     """One for each group, over that group's own range, where the groups' predictions can differ."""
     by, groups, values = scene.by, scene.groups, scene.values(Name(name))
-    settable, discrete = _settable(scene.model), _settable(scene.model)[name]
-    modelled = isinstance(by, Name) and by.name in settable and by.name != name
+    columns, discrete = settable(scene.model), settable(scene.model)[name]
+    modelled = isinstance(by, Name) and by.name in columns and by.name != name
     parts: list[tuple[int | None, Mask]] = [(None, np.ones(len(x.data), dtype=bool))]
-    if groups is not None and by != Name(name) and (modelled or averaged or len(settable) > 1):
+    if groups is not None and by != Name(name) and (modelled or averaged or len(columns) > 1):
         parts = [(group, groups == group) for group in np.unique(groups).tolist()]
     for group, own in parts:
         rows = np.flatnonzero(own)
@@ -129,7 +133,7 @@ def _curves(scene: Scene, name: str, x: Measure, predictors: list[Predictor], av
             along, places = values.take(first), x.data[first]
             places = places + (0 if group is None else dodge(x.axis, group, scene.legend))
         else:
-            places = _places(x.data[rows], x.axis)
+            places = curve_places(x.data[rows], x.axis)
             along = values._replace(data=places, faults=())
         held, within = {}, None if group is None else among(scene.fitted.rows[rows])
         if group is not None and modelled and isinstance(by, Name) and np.ptp(scene.values(by).data[rows]) == 0:
@@ -145,7 +149,7 @@ def _curves(scene: Scene, name: str, x: Measure, predictors: list[Predictor], av
                 yield from _banded(places, found, predictor, group)
 
 
-def _places(x: Floats, axis: Axis) -> Floats:
+def curve_places(x: Floats, axis: Axis) -> Floats:
     """Evenly spaced, and closer where the rows are. Days stay whole, since a model may read their weekday."""
     even = np.linspace(x.min(), x.max(), _PLACES)
     if axis.kind == "date" and not (x % 1).any():

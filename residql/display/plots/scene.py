@@ -68,6 +68,7 @@ class Scene:
     seed: int = DEFAULT_SEED
     reveal: bool = False
     diagnosis: Diagnosis | None = None
+    level: float = 0.95
     notes: list[str] = field(default_factory=list)
     _checked: dict[object, Diagnosis] = field(default_factory=dict)
     _crowds: list[tuple[Points, Placing | None]] = field(default_factory=list)

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
+import numpy as np
+
 from residql.display.plots.axes import ticks
 from residql.display.plots.canvas import Canvas, inked
+from residql.display.plots.cloud import known
 from residql.display.plots.glyphs import (
     ASCII,
     GROUP_INKS,
@@ -60,7 +63,16 @@ def _simplified(panel: Panel, plot: Plot) -> Panel:
             return mark.group is None and (mark.role != "smoother" or len(plot.panels) == 1)
         return True
 
-    return replace(panel, marks=tuple(filter(kept, panel.marks)))
+    marks = list(filter(kept, panel.marks))
+    if not any(isinstance(mark, Points) for mark in marks):
+        marks += [_beads(mark, mark.group) for mark in marks if isinstance(mark, Line) and mark.group is not None]
+    return replace(panel, marks=tuple(marks))
+
+
+def _beads(line: Line, group: int) -> Points:
+    """A group's shape at a few places on its line, which without colour nothing else would tell from the others."""
+    at = np.searchsorted(line.x, np.linspace(line.x[0], line.x[-1], 4)).clip(max=len(line.x) - 1)
+    return known(Points(line.x[at], line.y[at], groups=np.full(len(at), group)))
 
 
 def _fitted(text: str, width: int) -> str:
@@ -175,14 +187,17 @@ def _pairs(panels: Sequence[Panel], style: Style, glyphs: Glyphs) -> Iterator[st
 def _key(plot: Plot, style: Style, glyphs: Glyphs) -> Iterator[str]:
     marks = [mark for panel in plot.panels for mark in panel.marks]
     entries: dict[str, tuple[str, str]] = {}
-    crowded = any(map(is_crowded, plot.panels))
+    crowded, shown = any(map(is_crowded, plot.panels)), any(isinstance(mark, Points) for mark in marks)
     for mark in marks:
         if isinstance(mark, Density):
             entries["few to many rows"] = glyphs.shades, ""
         elif isinstance(mark, Rule) and mark.name:
             entries[mark.name] = rule_glyph(mark, glyphs), QUIET
         elif isinstance(mark, Intervals):
-            entries[mark.name] = glyphs.estimate, line_ink(mark) if mark.group is None else ""
+            entries[mark.name] = (
+                glyphs.estimate if shown or mark.group is None else glyphs.upright,
+                line_ink(mark) if mark.group is None else "",
+            )
         elif isinstance(mark, Line | Band) and mark.name:
             step = spacing(mark, glyphs)
             glyph = line_glyph(mark, glyphs, crowded) or ("⠂" if step else "⠒")

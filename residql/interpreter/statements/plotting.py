@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from residql.display.plots.data import data_plot
-from residql.display.plots.marks import Plot, Points, Ranges, Stems
+from residql.display.plots.marks import Intervals, Line, Plot, Points, Ranges, Stems
 from residql.display.plots.registry import DEFAULT_PLOT, PLOTS
 from residql.display.plots.scene import ROW, Scene
 from residql.display.views.plot import plot_view
@@ -44,11 +44,13 @@ class PlotResult(Result):
     @property
     def rows(self) -> Rows:
         schema = {"panel": pl.String, "row": pl.Int64, "x": pl.Float64, "y": pl.Float64}
+        curves = self._plot.plot == "effect"
         parts = [
-            {"panel": panel.title, "row": None if isinstance(mark, Ranges) else mark.rows, "x": mark.x, "y": mark.y}
+            {"panel": panel.title, "row": getattr(mark, "rows", None), "x": mark.x, "y": mark.y}
             for panel in self._plot.panels
             for mark in panel.marks
-            if isinstance(mark, Points | Stems | Ranges) and len(mark.x)
+            if (isinstance(mark, Points | Stems | Ranges) or (curves and isinstance(mark, Line | Intervals)))
+            and len(mark.x)
         ]
         return Rows.of(pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(part).cast(schema) for part in parts)]))  # type: ignore[arg-type]
 
@@ -130,7 +132,7 @@ def plot_model(context: Context, statement: NameStatement) -> Result:
     vs, by = _one(context, "vs", clauses.vs, model.table), _one(context, "by", clauses.by, model.table)
     if clauses.vs and vs is None and "| row" not in usage:
         raise ResidqlError(f"`plot {kind}` is not drawn against fitted values", f"write `{usage}`", clauses.vs[0].span)
-    return _result(context, Scene(model, vs, by, options.seed, options.flag("reveal")).draw(kind))
+    return _result(context, Scene(model, vs, by, options.seed, options.flag("reveal"), level=options.level).draw(kind))
 
 
 def plot_data(context: Context, statement: SubjectStatement) -> Result:
