@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from residql.diagnose.finding import Diagnosis
 from residql.display.document import Code, Document, Element, Entry, Heading, Paragraph, Picture
@@ -14,6 +15,7 @@ from residql.display.plots.scene import Scene
 from residql.display.views.check import diagnosis_view
 from residql.display.views.explain import explanation_view
 from residql.display.views.fit import fit_view
+from residql.display.views.selecting import validation_view
 from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in
@@ -24,12 +26,15 @@ from residql.syntax.expressions import Name
 from residql.tables.values import spelled
 from residql.words import counted, listing, number
 
+if TYPE_CHECKING:
+    from residql.select.validate import Validation
+
 _PICTURED = ("problem", "unclear", "note")
 _MOST_COLUMNS, _MOST_PAIRS = 60, 3
 
 
-def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> str:
-    """`script` fits the model again."""
+def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str], validation: "Validation | None") -> str:
+    """`script` fits and validates the model again."""
     summary = summarise(model, 0.95)
     _, fitted_on, *coefficients = fit_view(summary, model)
     verdict, *findings = diagnosis_view(diagnosis)
@@ -40,6 +45,7 @@ def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str]) -> st
         "Findings": "\n".join(_findings(_in_full(findings, diagnosis), model, diagnosis)),
         "Coefficients": html_of(coefficients),
         "Effects": html_of(effects),
+        **({"Validation": html_of(_validation(validation))} if validation else {}),
         "The data": html_of(_on_data(model, [*model.table.notes, *summary.notes, *diagnosis.notes])),
         "To reproduce this": html_of([Paragraph("Run these statements in residql.", quiet=True), again]),
     }
@@ -121,6 +127,10 @@ def _effects(model: Model, diagnosis: Diagnosis) -> tuple[Document, bool]:
     caution = "These figures assume that the model is right, so fix the problems above before relying on them."
     warned = [Paragraph(caution, quiet=True)] if diagnosis.problems else []
     return [*warned, *explanation_view(found), *(Paragraph(note, quiet=True) for note in found.notes), *picture], True
+
+
+def _validation(found: "Validation") -> Document:
+    return [*validation_view(found), *(Paragraph(note, quiet=True) for note in found.notes)]
 
 
 def _on_data(model: Model, notes: Sequence[str]) -> Document:

@@ -158,3 +158,17 @@ def test_many_findings_are_still_told_in_full_each_with_its_fix(tmp_path, undraw
     told = [own for own in findings if own["verdict"] not in ("ok", "skipped")]
     assert len(told) > 4 and {own["message"] for own in told} <= set(page.within("p"))
     assert Counter(own["fix"] for own in told if own["fix"]) <= Counter(page.within("code"))
+
+
+def test_the_report_holds_the_latest_validation_and_how_to_repeat_it(tmp_path, undrawn):
+    script = "table new: speed = 5..15, dist = 3 * speed; fit dist ~ speed on cars; validate; validate on new"
+    page, rmse = report(script, tmp_path), last(script)["rmse"]
+    assert "Validation" in page.within("h2") and f"{rmse:.4g}" in page.within("td")
+    (again,) = [own for own in residql.run(page.within("code")[-1]) if own.kind == "validate"]
+    assert again.to_dict()["rmse"] == rmse
+    assert "Validation" not in report(f"{script}; refit . ~ . + speed^2 as m1", tmp_path).within("h2")
+
+
+def test_the_report_draws_each_effect_and_each_interaction(tmp_path, undrawn):
+    drawn = pictures(report("fit mpg ~ wt * factor(am) + hp on mtcars", tmp_path))
+    assert [drawn.count(f"Mean mpg by {name}") for name in ("wt", "am", "hp")] == [2, 1, 1]

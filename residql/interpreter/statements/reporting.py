@@ -8,7 +8,7 @@ from residql.display.report import report_page
 from residql.errors import ResidqlError
 from residql.interpreter.lineage import model_script
 from residql.interpreter.result import Result
-from residql.interpreter.workspace import Context
+from residql.interpreter.workspace import Context, Validated
 from residql.model.model import Model
 from residql.syntax.statements import Statement
 from residql.tables.atomic import written_whole
@@ -16,14 +16,14 @@ from residql.words import counted, listing
 
 
 class ReportResult(Result):
-    def __init__(self, model: Model, path: str) -> None:
-        diagnosis, script = check(model), model_script(model)
+    def __init__(self, model: Model, validated: Validated | None, path: str) -> None:
+        diagnosis, script = check(model), [*model_script(model), *(validated.script if validated else ())]
         problems = diagnosis.problems
         found = f" It names {counted(len(problems), 'problem')}: {listing(problems)}." if problems else ""
         said = Paragraph(f"A report on {model.name}: {model.formula}.{found}")
         value = {"path": path, "model": model.name, "problems": problems, "statements": script}
         super().__init__("report", value, lambda: [said])
-        self._page = report_page(model, diagnosis, script)
+        self._page = report_page(model, diagnosis, script, validated.found if validated else None)
 
     def save(self, path: Path) -> None:
         with written_whole(path) as file:
@@ -37,4 +37,5 @@ def report(context: Context, statement: Statement) -> Result:
     if context.destination(to).suffix.lower() not in (".html", ".htm"):
         hint = "end its name in .html; a browser can print that as a PDF"
         raise ResidqlError(f'a report cannot be written as "{to.value}"', hint, to.span)
-    return ReportResult(context.model(), to.value)
+    model = context.model()
+    return ReportResult(model, context.workspace.validations.get(model.name), to.value)
