@@ -5,9 +5,8 @@ from residql.display.plots.data import data_plot
 from residql.display.plots.marks import Plot
 from residql.display.plots.scene import ROW, Scene
 from residql.formula.resolve import columns_in
-from residql.formula.terms import label
 from residql.model.model import Model
-from residql.syntax.expressions import Call, Expr, Name
+from residql.syntax.expressions import Expr, Name
 
 _KINDS = {"variance": "scale", "normality": "qq", "influence": "leverage"}
 
@@ -24,12 +23,14 @@ def picture_of(finding: Finding, model: Model, diagnosis: Diagnosis) -> Plot:
     by: Expr | None = None
     if concern == "interaction" and len(named) > 1:
         vs, by = map(Name, sorted(named[:2], key=lambda name: table.columns[name].kind in ("text", "boolean")))
-    elif concern in ("independence", "omitted") and (part := _calendar_part(finding, model, named)):
-        vs = part
+    elif finding.kind == "serial":
+        if len(columns) < 2:
+            return Scene(model, columns[-1] if columns else None, diagnosis=diagnosis).draw("lag")
+        vs = columns[-1]
+    elif concern in ("independence", "omitted") and finding.about:
+        vs = finding.about[-1]
     elif concern == "independence":
         vs = columns[-1] if columns else ROW
-        if len(columns) < 2 and "lag" in (finding.method or ""):
-            return Scene(model, vs, diagnosis=diagnosis).draw("lag")
     elif concern == "groups" and columns:
         by = columns[0]
     elif concern in ("linearity", "variance", "omitted") and columns:
@@ -42,11 +43,3 @@ def _as_modelled(name: str, model: Model) -> Expr:
     uses = {variable.base for variable in model.recipe.variables if name in columns_in(variable.base)}
     numbers = {variable.base for variable in model.recipe.variables if variable.is_number}
     return uses.pop() if len(uses) == 1 and uses <= numbers else Name(name)
-
-
-def _calendar_part(finding: Finding, model: Model, named: list[str]) -> Expr | None:
-    """The weekend or month that a finding speaks of. Along the date itself, a smoother would iron it out."""
-    dates = [Name(name) for name in named[:1] if model.table.columns[name].kind == "date"]
-    parts = [Call(function, (date,)) for date in dates for function in ("weekend", "weekday", "month")]
-    said = finding.message if finding.concern == "omitted" else finding.fix or ""
-    return next((part for part in parts if label(part) in said and label(part) not in model.formula), None)
