@@ -5,11 +5,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from residql.diagnose.finding import Finding
+from residql.diagnose.finding import Finding, Verdict
 from residql.diagnose.phrases import percent
-from residql.diagnose.thresholds import ENOUGH_DF, SHARE
+from residql.diagnose.thresholds import ENOUGH_DF, GLARING, SHARE, grade
 from residql.engine.arrays import Floats, Integers
+from residql.engine.lazy import cached
 from residql.search.evidence import Evidence
+from residql.search.significance import CLEAR
 from residql.syntax.expressions import Expr
 from residql.words import counted, listing, rows_named
 
@@ -44,6 +46,28 @@ class Checker:
         if reason := self.model.method.unsupported.get(concern):
             return inapplicable(concern, f"Not checked, since {reason}.")
         return self.once(self.judges[concern], tuple(against))
+
+    def grade(self, concern: str, p_value: float, size: float) -> Verdict:
+        """Where a few rows wreck the fit, another fault is sure only if it is glaring."""
+        verdict = grade(concern, p_value, size)
+        return "unclear" if verdict == "problem" and p_value > CLEAR[concern] * GLARING and self._wrecked else verdict
+
+    @cached
+    def _wrecked(self) -> bool:
+        evidence, flat = self.evidence, self.evidence.fit.scaled(None).whitened(None)
+        if evidence.codes or len(evidence.pivots.positions):
+            return True
+        return (
+            len(evidence.strays.positions) > 0
+            and flat.sse < flat.keeping(self.cases.drawn).sse / 2 > evidence.raw.sse / 4
+        )
+
+    def swamped_by(self) -> str | None:
+        """A fault in the mean that is nearly all of the residual variance, so that little can be said of the rest."""
+        cause, raw = self.first_problem("linearity", "interaction"), self.evidence.raw
+        return (
+            cause if cause and raw.plus(*(own.columns for own in self.evidence.features)).sse < raw.sse / 10 else None
+        )
 
     def first_problem(self, *concerns: str) -> str | None:
         return next((concern for concern in concerns if self.finding(concern).verdict == "problem"), None)

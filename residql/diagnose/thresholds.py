@@ -9,6 +9,7 @@ CORRELATION = 0.2  # between neighbours in time; half of it within groups, or be
 SKEWNESS = 0.6
 KURTOSIS = 2.0
 COOKS_DISTANCE = 1.0
+GLARING = 0.001  # of a concern's level, for a fault that a graver one beside it could have caused
 
 FEWEST_DF = 3  # below this, residuals say nothing
 ENOUGH_DF = 15  # below this, to find nothing is no comfort

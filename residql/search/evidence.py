@@ -13,7 +13,7 @@ from residql.search.order import Order, order_of
 from residql.search.rows import Cases, Predictor, cases_of, once_per_model
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import Spread, find_spread
-from residql.search.stories import Logs, beyond_logs, likeliest_story
+from residql.search.stories import Logs, Rival, beyond_logs, likeliest_story
 from residql.search.strays import FAR, NO_ROWS, Strays, on_normal_scale, peel
 
 _ROUNDS = 3
@@ -31,6 +31,7 @@ class Evidence(NamedTuple):
     strays: Strays
     pivots: Strays  # the strays that are remote in a predictor
     logs: Logs | None  # a scale on which far rows would be in line
+    rival: Rival | None
     spread: Spread
     order: Order | None
     given: Predictor | None  # the groups that it was asked to allow for
@@ -104,7 +105,9 @@ def gather(cases: Cases, order: Order | None, group: Predictor | None = None) ->
         whitener = _drift_for_a_curve(dependence.serial, base, mean) or dependence.whitener
         rho, scale = whitener.rho if whitener else 0.0, base.scale
         if reshaped or abs(rho - whitened_by) > 0.15:
-            judged = Strays(np.concatenate([pivots.positions, story.apart[3:]])).others(usable)
+            judged = Strays(
+                np.concatenate([pivots.positions, story.apart if len(story.apart) > 3 else NO_ROWS])
+            ).others(usable)
             errors = on_normal_scale(cases, flat.whitened(whitener))
             spread, whitened_by = find_spread(cases, errors, gate=2 * SUGGESTIVE, judged=judged), rho
             scale = spread.scale if spread.p_value < SUGGESTIVE and spread.ratio > _WORTH_WEIGHTING else None
@@ -123,7 +126,21 @@ def gather(cases: Cases, order: Order | None, group: Predictor | None = None) ->
         )
     pivots = strays.where(strays.among(pivots.positions))
     return Evidence(
-        cases, search, raw, base, mean, codes, strays, pivots, story.logs, spread, order, group, dependence, noiseless
+        cases,
+        search,
+        raw,
+        base,
+        mean,
+        codes,
+        strays,
+        pivots,
+        story.logs,
+        story.rival,
+        spread,
+        order,
+        group,
+        dependence,
+        noiseless,
     )
 
 

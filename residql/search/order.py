@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Predictor, ranks_of
 
 
 class Links(NamedTuple):
@@ -67,16 +67,18 @@ def running_column(cases: Cases) -> Predictor | None:
 
 
 def _sorted_by_response(cases: Cases, links: Links) -> bool:
-    """Wholly, or in runs. A response that rises because a time or a predictor does is not meant."""
+    """Wholly, in runs, or by something like it. A response that rises with a time or a predictor is not meant."""
+    y, times = cases.fitted.observed, [own for own in (*cases.numbers, *cases.unused) if looks_like_time(own)]
 
     def steadiness(values: Floats) -> float:
+        """The excess of steps up over steps down, as a share of both, unless a random order could give it."""
         steps = np.sign(values[links.later] - values[links.earlier])
-        moves = np.count_nonzero(steps)
-        return abs(float(steps.sum())) / moves if moves >= 5 else 0.0
+        excess, moves = abs(float(steps.sum())), np.count_nonzero(steps)
+        return excess / moves if excess > min(3.5 * np.sqrt(moves), max(0.9 * moves, 4)) else 0.0
 
-    own = steadiness(cases.fitted.observed)
-    if own < 0.7:  # in a random order, about as many steps go up as down
-        return False
-    others = [other for other in (*cases.numbers, *filter(looks_like_time, cases.unused)) if not other.levels]
-    moving = (other for other in others if links.same(other).mean() < 0.5)
-    return not any(steadiness(other.values) >= min(own, 0.96) - 0.02 for other in moving)
+    if (own := steadiness(y)) >= 0.5:
+        moving = (other for other in (*cases.numbers, *times) if links.same(other).mean() < 0.5)
+        return not any(steadiness(other.values) >= min(own, 0.96) - 0.02 for other in moving)
+    # Errors that carry over leave the response rougher than the residuals. Sorting makes it smoother.
+    steps = [np.abs(own[links.later] - own[links.earlier]).sum() for own in (y, cases.fitted.residual)]
+    return bool(not times and steps[0] < 0.8 * steps[1] and abs(np.corrcoef(ranks_of(y), cases.rows)[0, 1]) > 0.85)

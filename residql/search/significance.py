@@ -7,7 +7,7 @@ CLEAR = MappingProxyType(
     {
         "linearity": 0.005,
         "interaction": 0.003,
-        "variance": 0.012,
+        "variance": 0.01,
         "normality": 0.007,
         "outliers": 0.004,
         "independence": 0.004,

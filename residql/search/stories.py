@@ -8,10 +8,10 @@ from scipy import special
 
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.search.auxiliary import Auxiliary
-from residql.search.mean import Mean, MeanSearch, spline_columns
+from residql.search.mean import Feature, Mean, MeanSearch, spline_columns
 from residql.search.rows import Cases, Predictor
 from residql.search.significance import SUGGESTIVE
-from residql.search.strays import NO_ROWS, Strays, peel, remote_among, remoteness, set_apart
+from residql.search.strays import FAR, NO_ROWS, Strays, peel, remote_among, remoteness, set_apart
 
 _CLEARLY_BETTER = 5.0  # in twice the log likelihood
 _CARRIED = 0.4  # of a remote row's miss, that the other rows' curve must account for
@@ -31,12 +31,20 @@ class Logs(NamedTuple):
         return self.advantage > _CLEARLY_BETTER
 
 
+class Rival(NamedTuple):
+    """What an account that fits about as well has in place of the chosen one's features, or of its strays."""
+
+    rows: Integers
+    features: tuple[Feature, ...]
+
+
 class Story(NamedTuple):
     mean: Mean
     strays: Strays
     pivots: Strays  # those of the strays that are remote, and so are never met by bending the fit to them
     apart: Integers = NO_ROWS  # those of the strays that lie beyond a gap
     logs: Logs | None = None
+    rival: Rival | None = None
 
 
 def likeliest_story(cases: Cases, start: Auxiliary, search: MeanSearch) -> Story:
@@ -49,7 +57,8 @@ def likeliest_story(cases: Cases, start: Auxiliary, search: MeanSearch) -> Story
     if logs and logs.is_better:
         strays = strays.where(~strays.among(logs.positions))
     # A curve can hide a stray that in turn hides the curve.
-    suspects = strays.positions if len(strays.positions) or logs else apart[:1]
+    nearly = apart[:1][np.abs(start.adjusted[apart[:1]]) > 0.9 * FAR * start.sigma]
+    suspects = strays.positions if len(strays.positions) or logs else nearly
     first = _told(cases, start, search(start.keeping(Strays(suspects).others(start.keep))), suspects, logs)
     if not len(strays.positions) and not len(first.strays.positions):
         return first._replace(logs=logs)
@@ -59,8 +68,19 @@ def likeliest_story(cases: Cases, start: Auxiliary, search: MeanSearch) -> Story
         rest = start.keeping(pivots.others(start.keep))
         second = _told(cases, rest, search(rest), NO_ROWS, logs)
         second = second._replace(strays=pivots.joined(second.strays))
-        first = min(first, second, key=lambda story: _cost(start, story))
+        first = _likelier(start, first, second)
     return first._replace(pivots=pivots, apart=np.intersect1d(apart, first.strays.positions), logs=logs)
+
+
+def _likelier(start: Auxiliary, of_rows: Story, of_curves: Story) -> Story:
+    lead = _cost(start, of_curves) - _cost(start, of_rows)
+    rows = np.setdiff1d(of_rows.strays.positions, of_curves.strays.positions)
+    known = {own.predictors for own in of_rows.mean.features}
+    features = tuple(own for own in of_curves.mean.features if own.predictors not in known)
+    winner = of_rows if lead >= 0 else of_curves
+    if abs(lead) > _CLEARLY_BETTER or not len(rows) or not features:
+        return winner
+    return winner._replace(rival=Rival(NO_ROWS, features) if lead >= 0 else Rival(rows, ()))
 
 
 def _told(cases: Cases, start: Auxiliary, mean: Mean, suspects: Integers, logs: Logs | None) -> Story:
@@ -76,13 +96,14 @@ def beyond_logs(strays: Strays, logs: Logs | None) -> Strays:
 def _cost(start: Auxiliary, story: Story) -> float:
     """Minus twice the log likelihood, with a price for each row set aside and for each feature."""
     fit = story.mean.fit.keeping(story.strays.others(start.keep))
-    features = sum(2 * np.log(own.searched) + 3 * own.gain.df for own in story.mean.features)
+    features = sum(2 * np.log(own.searched) + np.log(start.size) * own.gain.df for own in story.mean.features)
     return float(start.df * np.log(fit.sse + 1e-14 * start.sse) + price_of_rows(start, fit) + features)
 
 
 def price_of_rows(whole: Auxiliary, rest: Auxiliary) -> float:
     """In twice the log likelihood, of naming the rows that `rest` sets aside and giving each its own mean."""
-    return float((2 * np.log(whole.size) + 3) * (whole.size - rest.size))
+    count = whole.size - rest.size
+    return float(3 * count - 2 * (special.betaln(count + 1, rest.size + 1) + np.log(whole.size + 1)))
 
 
 def _contradict(cases: Cases, start: Auxiliary, strays: Strays, mean: Mean, search: MeanSearch) -> Mask:

@@ -117,7 +117,8 @@ def set_apart(cases: Cases, fit: Auxiliary) -> Integers:
     used, rows = fit.keep & fit.free, max(250, 6 * width)
     y = fit.residual / fit.sigma
     basis, own = (fit.basis, y) if used.all() else (fit.basis[:, used], y[used])
-    coefficients, scale, _ = s_search(basis, own, min(int(1e6 / (min(rows, len(own)) * width**2)), 60), rows, 4)
+    subsets = min(int(1e6 / (min(rows, len(own)) * width**2)), 10 * 2 ** min(width, 5))  # a clean one is rarer if long
+    coefficients, scale, _ = s_search(basis, own, subsets, rows, 4)
     scale = max(scale, 1e-7)
     coefficients, _ = m_steps(basis, own, coefficients, scale, 3 if len(own) <= rows else 1)
     sizes = np.abs(y - coefficients @ fit.basis) * fit.free / scale

@@ -58,8 +58,13 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         return checker.nothing(finding)
     estimator = checker.model.spec.estimator
     # A random intercept's own weights are wrong where the mean is.
-    mixed = estimator and estimator.function == "random" and finding.verdict in ("problem", "unclear")
-    if mixed and (cause := checker.first_problem("linearity", "interaction")):
+    mixed = estimator and estimator.function == "random"
+    cause = (
+        checker.first_problem("linearity", "interaction")
+        if mixed
+        else finding.kind == "serial" and checker.swamped_by()
+    )
+    if cause and finding.verdict in ("problem", "unclear"):
         return side_effect(finding, "Neighbouring rows have similar residuals", cause, sure=False)
     return finding
 

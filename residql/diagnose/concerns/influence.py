@@ -19,6 +19,7 @@ from residql.search.significance import CLEAR
 from residql.search.stories import is_past_a_gap
 from residql.search.strays import remote_among, remoteness
 from residql.syntax.expressions import Expr
+from residql.words import listing
 
 _DECIDES_ALONE = 0.98  # leverage
 
@@ -62,6 +63,9 @@ def advised(checker: Checker, finding: Finding, positions: Integers, without: Re
     if logs and np.isin(positions, logs.positions).all():
         either = "so the rows cannot say whether the data or the form is at fault"
         advice = f"With {logs_named(model, logs)} the others would predict {them}, {either}. {advice}"
+    elif (rival := checker.evidence.rival) and rival.features:
+        names = listing(dict.fromkeys(own.name for feature in rival.features for own in feature.predictors))
+        advice = f"A curve in {names} would explain the residuals about as well. {advice}"
     elif finding.concern == "influence" and len(finding.variables) == 1 and _could_be_a_bend(checker, positions):
         advice = f"A sharp bend at that end of {finding.variables[0]} would look the same. {advice}"
     resists = model.spec.estimator is None or (model.spec.estimator.function, method) == ("huber", "mm")

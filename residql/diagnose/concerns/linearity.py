@@ -23,9 +23,8 @@ from residql.words import listing
 
 
 def graded(checker: Checker, features: Sequence[Feature]) -> list[tuple[Verdict, Feature]]:
-    """The gravest first. Beside rows that wreck the fit, a slight feature can wait until they are dealt with."""
-    least = SHARE * (3 if len(checker.evidence.pivots.positions) else 1)
-    pairs = [(grade(own.concern, own.p_value, own.share / least), own) for own in features]
+    """The gravest first."""
+    pairs = [(checker.grade(own.concern, own.p_value, own.share / SHARE), own) for own in features]
     return sorted(pairs, key=lambda pair: (VERDICTS.index(pair[0]), -pair[1].share))
 
 
@@ -71,8 +70,15 @@ def _on_bends(checker: Checker, bends: list[tuple[Verdict, Feature]]) -> Finding
     return finding.saying(
         f"The residuals {'may ' * (verdict == 'unclear')}curve with {names}: {_worst(checker, first)}.",
         f"The curve{f' in {named[0].name}' * (len(named) > 1)} is {share}.",
+        rival_rows(checker),
         remedies=lambda: _curves(checker, named),
     )
+
+
+def rival_rows(checker: Checker) -> str:
+    if (rival := checker.evidence.rival) is None or not len(rival.rows):
+        return ""
+    return f"But a fault in {checker.named(checker.cases.rows[rival.rows])} would explain the residuals about as well."
 
 
 def _on_intercept(checker: Checker) -> Finding:

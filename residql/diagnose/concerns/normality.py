@@ -89,6 +89,10 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     if tail.side > 0 and grows_with_the_mean(checker) and checker.first_problem("variance"):
         message = "The residuals have a long upper tail, which with the growing spread marks a skewed response."
         return finding.saying(message, verdict="note", cause="variance")
+    if cause := checker.first_problem("linearity", "interaction", "variance"):
+        return side_effect(
+            finding, f"The residuals look {'skewed' if tail.side else 'heavy-tailed'}", cause, sure=False
+        )
     have = "may have" if tail.verdict == "unclear" else "have"
     if tail.side:
         long, short = ("above", "below") if tail.side > 0 else ("below", "above")

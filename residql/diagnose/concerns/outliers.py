@@ -11,6 +11,7 @@ from residql.diagnose.concerns.normality import tail_of
 from residql.diagnose.finding import Finding
 from residql.diagnose.mistakes import on_codes
 from residql.diagnose.phrases import logs_named, sentence
+from residql.diagnose.thresholds import GLARING
 from residql.diagnose.without import Removal, every_row_like, removal
 from residql.engine.arrays import Integers, Mask
 from residql.engine.distributions import t_two_sided
@@ -27,6 +28,8 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     if coded := on_codes(checker, "outliers"):
         return coded
     evidence, strays = checker.evidence, checker.evidence.strays
+    if evidence.rival and len(evidence.rival.rows) and not checker.once(pulling):
+        return _on_rival(checker, evidence.rival.rows)
     if not len(strays.positions):
         return too_little_left("outliers") if evidence.noiseless else _none_found(checker)
     chosen, cause = np.ones(len(strays.positions), dtype=bool), None
@@ -35,7 +38,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
             cause = concern
     # A wrong form makes moderate outliers of its own, so beside one only a gross outlier is sure.
     in_doubt = checker.first_problem("linearity", "interaction", "variance")
-    clear = chosen & (strays.p_values < CLEAR["outliers"] / (1000 if in_doubt else 1))
+    clear = chosen & (strays.p_values < CLEAR["outliers"] * (GLARING if in_doubt else 1))
     strays = strays if cause else strays.where(clear if clear.any() else chosen)
     size = float(np.nan_to_num(np.abs(_studentized(checker)[strays.positions])).max())
     finding = Finding(
@@ -67,7 +70,7 @@ def _other_causes(checker: Checker) -> list[tuple[str, Mask]]:
     if checker.first_problem("groups"):
         found.append(("groups", in_a_tail))
     elif (tail.verdict == "problem" and not tail.needs_its_tip) or not checker.model.family.is_normal:
-        found.append(("normality", in_a_tail))
+        found.append(("normality", in_a_tail & (strays.distances * tail.side >= 0)))
     return found
 
 
@@ -107,6 +110,13 @@ def _none_found(checker: Checker) -> Finding:
         rows=tuple(rows.tolist()),
         fix=Removal(rows, 0, ()).statement,
     )
+
+
+def _on_rival(checker: Checker, positions: Integers) -> Finding:
+    without = removal(checker, every_row_like(checker, positions))
+    finding = Finding("outliers", "unclear", rows=tuple(without.rows.tolist()), fix=without.statement)
+    bend = "a curve or an interaction would explain that about as well"
+    return finding.saying(f"{sentence(checker.named(without.rows))} may be at fault, but {bend}.", without.said)
 
 
 def _doubtful(checker: Checker, finding: Finding) -> Finding | None:

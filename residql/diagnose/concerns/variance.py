@@ -8,7 +8,7 @@ import numpy as np
 from residql.diagnose.checker import Checker, inapplicable, side_effect, too_little_left
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import columns_of, coverage, exprs_of, percent, row_weights, times
-from residql.diagnose.thresholds import SPREAD_RATIO, grade
+from residql.diagnose.thresholds import SPREAD_RATIO
 from residql.engine.arrays import Floats
 from residql.model.spec import ModelSpec
 from residql.search.edits import call
@@ -35,7 +35,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     spread, model = _spread(checker, against), checker.model
     if not spread.trends:
         return Finding("variance", "skipped", "There are too few rows, or too few values, to compare spreads.")
-    verdict = grade("variance", spread.p_value, np.log(spread.ratio) / np.log(SPREAD_RATIO))
+    verdict = checker.grade("variance", spread.p_value, np.log(spread.ratio) / np.log(SPREAD_RATIO))
     if verdict == "ok" and spread.ratio > 2 and not against and grows_with_the_mean(checker):
         verdict = "unclear"  # amounts so often fan out that a hint is worth a word
     logs = checker.evidence.logs
@@ -55,7 +55,8 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     finding = replace(finding, variables=columns_of(*spread.drivers) or ("fitted",), about=exprs_of(*spread.drivers))
     if not against and checker.first_problem("groups"):
         return side_effect(finding, f"The spread changes with {name}", "groups")
-    if not model.family.is_normal and (cause := checker.first_problem("linearity", "interaction")):
+    # Under a link, the fit's own weights are wrong wherever its mean is.
+    if cause := checker.swamped_by() if model.family.is_normal else checker.first_problem("linearity", "interaction"):
         return side_effect(finding, f"The spread seems to change with {name}", cause, sure=False)
     pattern = _pattern(checker, spread, spread.scale, verdict == "unclear")
     if verdict == "note":

@@ -11,7 +11,7 @@ from residql.diagnose.dependence.grouped import answered, clustered_over, group_
 from residql.diagnose.dependence.patterns import Pattern, best_pattern, pattern_in_rows
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import columns_of, exprs_of, on_errors, row_weights
-from residql.diagnose.thresholds import CORRELATION, grade
+from residql.diagnose.thresholds import CORRELATION, GLARING
 from residql.formula.resolve import columns_in
 from residql.limits import LAG
 from residql.model.spec import ModelSpec
@@ -56,20 +56,18 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
     seen = float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-300))
     before = f"the one before it in {order.time.name}" if order.time else "the one in the row before"
     before += f" for the same {within.name}" if within else ""
-    verdict = grade("independence", serial.p_value, abs(serial.rho) / CORRELATION)
+    verdict = checker.grade("independence", serial.p_value, abs(serial.rho) / CORRELATION)
     finding = Finding("independence", verdict, "", "lag-1 correlation", serial.statistic, serial.p_value, seen)
     finding = replace(
         finding, variables=columns_of(within, order.time), about=exprs_of(within, order.time), kind="serial"
     )
     if verdict == "ok":
         return _apparent(checker, finding, serial) or finding.saying(f"No residual is clearly tied to {before}.")
-    # A likeness that shows mainly once some rows are set aside can wait until they are dealt with.
-    if (
-        verdict == "problem"
-        and len(checker.evidence.pivots.positions)
-        and find_serial(raw, serial.links).p_value > 1e-4
-    ):
-        finding = replace(finding, verdict="unclear")
+    # Where nothing shows that the order means anything, a likeness must be plain to see, or else the only fault.
+    if verdict == "problem" and not (order.time or within or running_column(checker.cases)):
+        glaring = abs(seen) >= 2 * CORRELATION and serial.p_value < CLEAR["independence"] * GLARING**2
+        others = ("influence", "outliers", "groups", "linearity", "interaction", "variance")
+        finding = finding if glaring or not checker.first_problem(*others) else replace(finding, verdict="unclear")
     how = {"problem": "tends to", "unclear": "may", "note": "tends slightly to"}[finding.verdict]
     hidden = f", and {number(serial.rho, 2)} with the other faults allowed for" * (abs(seen) < abs(serial.rho) / 2)
     verb = "resemble" if serial.rho > 0 else "swing away from"
