@@ -154,11 +154,18 @@ class Candidates:
         return factor(product.first, product.second, product.curved), factor(product.second, product.first, False)
 
     def product_columns(self, candidate: Candidate, product: Product) -> Floats:
-        return _crossed(*(form.columns for form in self.factors(candidate, product)))
+        first, second = self.factors(candidate, product)
+        return _crossed(first.columns[self._known(first, product) :], second.columns)
 
     def product_terms(self, candidate: Candidate, product: Product) -> list[Term]:
         first, second = self.factors(candidate, product)
-        return [(a, b) for a in first.variables for b in second.variables]
+        return [(a, b) for a in first.variables[self._known(first, product) :] for b in second.variables]
+
+    def _known(self, first: Form, product: Product) -> int:
+        """How many of the first factor's columns the model crosses already."""
+        if {*product[:2]} not in self.own_pairs:
+            return 0
+        return 1 if len(first.variables) > 1 else len(first.columns)
 
     def blocks(self, candidate: Candidate) -> dict[object, Floats]:
         """The design's columns: under each main effect's position, each added product, and each other term."""

@@ -74,7 +74,7 @@ def best_of(scorer: Scorer, scored: Scored, changes: Sequence[Change], most_adde
     for change in changes[:_TRIES]:
         if best and change.gain < max(scored.score - best.score, 0) - 2:
             break
-        tried = scorer(change.applied(scored.candidate), scored, scored.sd)
+        tried = scorer(change.applied(scored.candidate), scored)
         if (
             tried
             and scorer.added(tried) <= max(most_added, scorer.added(scored))

@@ -19,7 +19,7 @@ from residql.search.order import order_of
 from residql.search.ranking import Finalist, ranked
 from residql.search.rows import Predictor, once_per_model
 from residql.search.scoring import Scorer
-from residql.search.significance import CLEAR
+from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import Spread, find_spread
 from residql.search.strays import Strays
 from residql.syntax.expressions import Binary, Expr
@@ -27,6 +27,7 @@ from residql.syntax.expressions import Binary, Expr
 MoveKind = Literal["response", "predictor", "interaction", "variance", "method"]
 
 _ROWS, _ROWS_A_COLUMN = 2500, 4
+_ROWS_A_LEVEL = 8  # for each level to have a variance of its own
 _SPREAD_RATIO = 1.6  # the least that is worth modelling
 # The forms open to a variance model, each with the further share of the log SD that it must follow.
 _SPREAD_FORMS = {"line": 0.0, "log": 0.02, "root": 0.05, "square": 0.25}
@@ -74,10 +75,14 @@ class Search:
         """For a fault in these predictors. A better scale for the response comes first, whatever the fault."""
         goal, start = self.finalists[0].candidate, self.candidates.start
         found = [self._rescaling(goal)] if goal.scale is not start.scale else []
+        goal = next((own for own, _, _ in self.finalists if own.scale is start.scale and own != start), start)
         if concern == "variance":
-            found += [*self._unweighting(), *self._spreading(start, among)]
+            found += self._unweighting()
+            spread = self._spread_of(goal, among, SUGGESTIVE if goal != start else np.inf)
+            # Where the best mean leaves an even spread, the fan was only the mean's fault.
+            found += self._spreading(start, spread) if spread or goal == start else self.path(goal, spread=False)[:1]
         elif concern in ("linearity", "interaction") and among:
-            found += self._reshaping(concern, among)
+            found += self._reshaping(goal, concern, among)
         self.offered |= {move.spec: move for move in found if move.candidate != start}
         return found
 
@@ -97,7 +102,9 @@ class Search:
                 now = change.applied(now)
                 moves.append(self._move("predictor" if change.form else "interaction", now))
         answered = (sandwich := self.cases.model.sandwich) and "variance" in sandwich.answers
-        return moves if now.spread or answered or not spread else moves + self._spreading(now)
+        if spread and not (now.spread or answered) and (found := self._spread_of(now, (), CLEAR["variance"])):
+            moves += self._spreading(now, found) if found.ratio >= _SPREAD_RATIO else []
+        return moves
 
     def _score(self, candidate: Candidate) -> float:
         return scored.score if (scored := self.scorer(candidate)) else np.inf
@@ -114,25 +121,32 @@ class Search:
         rescaled = Candidate(goal.scale, tuple(forms))
         return self._move("response" if goal.scale.family.is_normal else "method", rescaled)
 
-    def _reshaping(self, concern: str, among: Sequence[Predictor]) -> list[Move]:
-        """As the best candidate on the model's own scale has it, or else the best change, even if it does not pay."""
-        candidates, scorer, now = self.candidates, self.scorer, self.candidates.start
-        places = [candidates.position(predictor) for predictor in among]
-        if None in places:
-            return list(self._bringing_in(concern, among))
-        on_own_scale = (own.candidate for own in self.finalists if own.candidate.scale is now.scale)
-        goal, screen = next((own for own in on_own_scale if own != now), now), Screen(scorer, scorer.start, np.inf)
-        known = [at for at in places if at is not None]
-        if concern == "interaction":
-            choices = [screen.crossings(*sorted(known[:2]))] if len(set(known)) > 1 else []
+    def _reshaping(self, goal: Candidate, concern: str, among: Sequence[Predictor]) -> list[Move]:
+        """What `goal` does with these predictors; or else the best change to them, even if it does not pay."""
+        candidates, scorer, start = self.candidates, self.scorer, self.candidates.start
+        positions = [candidates.position(predictor) for predictor in among[: 2 if concern == "interaction" else None]]
+        if len(places := [at for at in positions if at is not None]) < len(positions):
+            return list(self._bringing_in(concern, among[: len(positions)]))
+        curved = start._replace(
+            forms=tuple((goal if at in places else start).forms[at] for at in range(len(goal.forms)))
+        )
+        products = [own for own in goal.products if len({*own[:2]} & {*places}) > (concern == "interaction")]
+        if curved != start and not (products and concern == "interaction"):
+            return [self._move("predictor", curved)]
+        if products and products[0].curved:
+            return [
+                self._move(
+                    "interaction", start.reformed(products[0].first, goal.forms[products[0].first]).crossed(products[0])
+                )
+            ]
+        if products:
+            return [self._move("interaction", start.crossed(products[0]))]
+        screen, free = Screen(scorer, scorer.start, np.inf), {at for at in places if candidates.effects[at].free}
+        if concern == "linearity":
+            best = best_of(scorer, scorer.start, screen.forms(places[0], thorough=True))
         else:
-            choices = [[Change(0, at, goal.forms[at])] for at in known if goal.forms[at] is not now.forms[at]]
-            choices = choices or [screen.forms(known[0], thorough=True)]
-        for changes in choices:
-            if best := best_of(scorer, scorer(now) or scorer.start, changes):
-                now = best.candidate
-        kind: MoveKind = "predictor" if concern == "linearity" else "interaction"
-        return [] if now == candidates.start else [self._move(kind, now)]
+            best = best_of(scorer, scorer.start, screen.crossings(*sorted(free))) if len(free) == 2 else None
+        return [self._move("predictor" if concern == "linearity" else "interaction", best.candidate)] if best else []
 
     def _bringing_in(self, concern: str, among: Sequence[Predictor]) -> Iterator[Move]:
         cases = self.cases
@@ -153,25 +167,25 @@ class Search:
         if plain and find_spread(self.cases, plain.fit, gate=0, judged=scorer.keep).p_value > CLEAR["variance"]:
             yield Move("variance", replace(spec, weights=None), start)
 
-    def _spreading(self, candidate: Candidate, among: Sequence[Predictor] = ()) -> list[Move]:
-        """`using variance(...)` of what the candidate's spread follows, where it can have one and that matters."""
-        cases, spec = self.cases, self.candidates.spec(candidate)
-        if (spec.estimator and spec.estimator.function != "variance") or not (scored := self.scorer(candidate)):
-            return []
-        if among:  # the fault was found with the rest allowed for, so the rest is allowed for here
-            goal = next(own.candidate for own in self.finalists if own.candidate.scale is candidate.scale)
-            scored = self.scorer(goal) or scored
-        if spec.estimator and candidate.scale.kind == "own":
-            scored = self.scorer(scored.candidate, scored, self.scorer.prior / self.scorer.root_weights) or scored
+    def _spread_of(self, candidate: Candidate, among: Sequence[Predictor], gate: float) -> Spread | None:
+        """What is left uneven, beyond any variance model that is there. The fitted value can be no term of one."""
+        cases, scorer = self.cases, self.scorer
+        modelled = cases.model.spread_recipe and candidate.scale.kind == "own"
+        if not (scored := scorer(candidate, sd=scorer.prior / scorer.root_weights if modelled else None)):
+            return None
         named = [cases.predictor(own.expr) for own in among if own.expr and cases.complete(own.expr)]
         drivers = named if named and len(named) == len(among) else list(dict.fromkeys([*named, *cases.predictors]))
-        drivers = [own for own in drivers if len(own.levels) <= cases.size / 8]
-        spread = find_spread(cases, scored.fit, drivers, 1.01 if among else CLEAR["variance"], judged=self.scorer.keep)
-        if spread.scale is None or (spread.ratio < _SPREAD_RATIO and not among):
+        drivers = [own for own in drivers if len(own.levels) <= cases.size / _ROWS_A_LEVEL]
+        spread = find_spread(cases, scored.fit, drivers, gate, judged=scorer.keep)
+        return None if spread.scale is None else spread
+
+    def _spreading(self, candidate: Candidate, spread: Spread | None) -> list[Move]:
+        """`using variance(...)`, where the candidate can have it."""
+        estimator = self.candidates.spec(candidate).estimator
+        if spread is None or (estimator and estimator.function != "variance"):
             return []
-        known = spec.estimator.arguments if spec.estimator else ()
         found = (term for driver in spread.drivers for term in self._spread_terms(driver, spread))
-        terms = tuple(term for term in found if term not in known)
+        terms = tuple(term for term in found if not (estimator and term in estimator.arguments))
         return [self._move("variance", candidate._replace(spread=terms))] if terms else []
 
     def _spread_terms(self, driver: Predictor, spread: Spread) -> tuple[Expr, ...]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats
+from residql.engine.influence import largest
 from residql.search.candidates import Candidate
 from residql.search.climb import climb
 from residql.search.scales import Scale
@@ -14,14 +15,15 @@ from residql.search.significance import CLEAR
 from residql.search.spread import find_spread
 
 AS_GOOD = 1.02  # a ratio of held-out errors that is no worse to speak of
-_SHAPE_SHARE, _MOST_FOR_SHAPE = 0.3, 12.0
-_RMSE_SHARE = 0.2
+_RUNS_AWAY = 1.12  # the same, with the highest rows predicted from the lower ones alone
+_RMSE_SHARE = 0.2  # of the score; the rest weighs each row by its own spread
+_SHAPE_WEIGHT = 1.4  # of the root of the deviance by which a scale's likelihood falls short
 
 
 class Finalist(NamedTuple):
     candidate: Candidate
     score: float  # less that of the model as it stands; lower is better
-    error: float  # its RMSE on rows left out, over that of the model as it stands
+    worse: bool  # whether its means miss the rows left out by more than those of the model as it stands
 
 
 def best_on(scorer: Scorer, scale: Scale) -> Scored | None:
@@ -43,32 +45,56 @@ def ranked(scorer: Scorer) -> list[Finalist]:
     """The best first, with the model as it stands among them.
 
     Scales meet on the errors of their means, in the response's own units, since a likelihood would bend a straight mean
-    merely to cure a fan or a skew. The likelihood then adds a bounded amount, which settles the close cases.
+    merely to cure a fan or a skew. The likelihood adds only a root of its evidence, which settles the close cases.
     """
-    cases, keep = scorer.cases, scorer.keep
-    found = [scorer.start]
+    found = {scorer.start.candidate: scorer.start}
     for scale in scorer.candidates.scales:
-        if found[-1].unexplained > 1e-20 * scorer.start.unexplained and (best := best_on(scorer, scale)):
-            found.append(best)  # nothing can improve on an exact fit
-    found = list({own.candidate: own for own in found}.values())
-    y, prices = cases.response, np.array([own.score - scorer.weight * own.deviance for own in found])
-    jacobians = np.array([own.candidate.scale.log_jacobian(y[keep]) for own in found])
-    spreads = [find_spread(cases, own.fit, gate=CLEAR["variance"], judged=keep).scale for own in found]
+        if best := best_on(scorer, scale):
+            found[best.candidate] = best
+            if best.unexplained < 1e-20 * scorer.start.unexplained and scale.kind == "own":
+                break  # nothing can improve on an exact fit
+    scored, keep = list(found.values()), scorer.keep
+    shortfalls, level, sd = _likelihoods(scorer, scored)
+    # The next remote row is where a model does most harm, and the highest rows stand in for it.
+    highest = np.isin(np.arange(len(keep)), largest(np.where(keep, level, -np.inf), max(2, math.isqrt(len(keep)) // 2)))
+    scores, errors = [], []
+    for own, shortfall in zip(scored, shortfalls, strict=True):
+        squares = _squares(scorer, own)
+        apart = _squares(scorer, scorer(own.candidate, own, without=highest) or own)
+        total = squares[keep].sum()
+        errors.append((total, total + max((apart - squares)[highest].sum(), 0) / 2))
+        weighted, plain = robust_deviance((squares / sd**2)[keep])[0], keep.sum() * np.log(errors[-1][1])
+        deviance = (1 - _RMSE_SHARE) * weighted + _RMSE_SHARE * plain
+        scores.append(own.score + scorer.weight * (deviance - own.deviance) + _SHAPE_WEIGHT * math.sqrt(shortfall))
+    worse = (np.sqrt(np.divide(errors, errors[0])) > (AS_GOOD, _RUNS_AWAY)).any(axis=1)
+    finalists = map(Finalist, found, [0.0, *(float(score - scores[0]) for score in scores[1:])], worse.tolist())
+    return sorted((own for own in finalists if math.isfinite(own.score)), key=lambda own: (own.worse, own.score))
+
+
+def _squares(scorer: Scorer, scored: Scored) -> Floats:
+    """Each row's squared error in the response's own units. Rounding error is no evidence."""
+    y = scorer.cases.response
+    return ((y - scorer.means(scored)) ** 2 + 1e-18 * y.var()) * scorer.prior**2
+
+
+def _likelihoods(scorer: Scorer, scored: list[Scored]) -> tuple[Floats, Floats, Floats]:
+    """How far each falls short of the likeliest; and that one's level and SD of each row, in the response's units."""
+    cases, keep = scorer.cases, scorer.keep
+    spreads = [find_spread(cases, own.fit, gate=CLEAR["variance"], judged=keep).scale for own in scored]
     # A variance model could mend an uneven spread instead, but it is more to explain, so it counts by half.
-    mended = np.array([_gain_from(sd, own) for sd, own in zip(spreads, found, strict=True)]) / 2
-    shapes = np.array([own.score for own in found]) - scorer.weight * (2 * jacobians + mended)
-    likeliest = int(np.argmin(shapes := np.nan_to_num(shapes, nan=np.inf)))
-    sd = _sd_in_own_units(found[likeliest], spreads[likeliest])
-    misses = [(y - scorer.means(own)) * scorer.prior for own in found]
-    floor = 1e-18 * np.var(y * scorer.prior)
-    deviances = np.array([robust_deviance((own**2 + floor)[keep] / sd[keep] ** 2)[0] for own in misses])
-    errors = np.sqrt([np.mean(own[keep] ** 2) + floor for own in misses])
-    scores = scorer.weight * ((1 - _RMSE_SHARE) * deviances + _RMSE_SHARE * 2 * keep.sum() * np.log(errors)) + prices
-    scores += np.minimum(_SHAPE_SHARE * (shapes - shapes.min()), _MOST_FOR_SHAPE)
-    figures = zip(found, (scores - scores[0]).tolist(), (errors / errors[0]).tolist(), strict=True)
-    finalists = [Finalist(own.candidate, score, error) for own, score, error in figures]
-    usable = [own for at, own in enumerate(finalists) if not at or math.isfinite(own.score + own.error)]
-    return sorted(usable, key=lambda own: (own.error > AS_GOOD, own.score))
+    credits = [
+        2 * own.candidate.scale.log_jacobian(cases.response[keep]) + _gain_from(sd, own) / 2
+        for sd, own in zip(spreads, scored, strict=True)
+    ]
+    scores = np.nan_to_num([own.score for own in scored] - scorer.weight * np.array(credits), nan=np.inf)
+    best, uneven = scored[at := int(np.argmin(scores))], spreads[at]
+    scale = best.candidate.scale
+    level = scale.chain.inverse(np.clip(best.linear, *np.quantile(best.linear, [0.05, 0.95])))
+    sd = (
+        np.sqrt(scale.family.variance(level)) / np.abs(scale.transform.slope(level)) * (1 if uneven is None else uneven)
+    )
+    # The bound keeps a few rows that are fitted almost exactly from counting for everything.
+    return scores - scores[at], scale.chain.inverse(best.linear), np.maximum(sd, np.sqrt(np.mean(sd**2)) / 4)
 
 
 def _gain_from(sd: Floats | None, scored: Scored) -> float:
@@ -77,12 +103,3 @@ def _gain_from(sd: Floats | None, scored: Scored) -> float:
         return 0.0
     squares, sd = scored.fit.adjusted[scored.fit.keep] ** 2, sd[scored.fit.keep]
     return max(robust_deviance(squares)[0] - robust_deviance(squares / sd**2)[0] - 2 * float(np.log(sd).sum()), 0.0)
-
-
-def _sd_in_own_units(scored: Scored, uneven: Floats | None) -> Floats:
-    """Bounded below, lest a few rows that are fitted almost exactly count for everything."""
-    scale = scored.candidate.scale
-    level = scale.chain.inverse(np.clip(scored.linear, *np.quantile(scored.linear, [0.05, 0.95])))
-    sd = np.sqrt(scale.family.variance(level)) / np.abs(scale.transform.slope(level))
-    sd = sd if uneven is None else sd * uneven
-    return np.maximum(sd, np.sqrt(np.mean(sd**2)) / 4)

@@ -21,9 +21,9 @@ _PRICES = {
     "log": (4.0, 0.0),
     "poisson": (4.0, 0.0),
     "logit": (6.0, 0.0),
-    "root": (6.0, 0.04),
-    "reciprocal": (12.0, 0.06),
-    "cube root": (16.0, 0.1),
+    "root": (6.0, 0.02),
+    "reciprocal": (18.0, 0.05),
+    "cube root": (20.0, 0.1),
 }
 _ODD = ("reciprocal", "cube root")
 _FEW_ZEROS = 0.02
@@ -83,7 +83,8 @@ def scales_of(cases: Cases) -> list[Scale]:
     if not model.family.is_normal or cases.values(y).kind == "date" or len(np.unique(values)) < 3:
         return [own]
     free = model.estimate.constant is not None  # a log would undo a fit that is meant to pass through zero
-    counts = np.median(values) <= _SMALL_COUNT and not (values % 1).any()
+    whole = not (values % 1).any()
+    counts = whole and np.median(values) <= _SMALL_COUNT
     linked = free and model.spec.estimator is None and extent.low >= 0 and (counts or extent.low == 0)
     offered: list[tuple[str, Expr]] = [("plain", y)]
     if free and extent.low > 0:
@@ -99,7 +100,7 @@ def scales_of(cases: Cases) -> list[Scale]:
         transform = peel(left, model.evaluator, {left: extent} | extents).transform
         if _outline(transform) != _outline(own.transform):
             scales.append(Scale(kind, left, transform, own.family, *_PRICES[kind]))
-    return scales + [Scale("poisson", y, Chain(), Poisson(), *_PRICES["poisson"])] * linked
+    return scales + [Scale("poisson", y, Chain(), Poisson(), *_PRICES["poisson" if whole else "root"])] * bool(linked)
 
 
 def _outline(transform: Chain) -> list[tuple[str, tuple[float, ...]]]:

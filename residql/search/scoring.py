@@ -30,12 +30,11 @@ class Scored(NamedTuple):
     candidate: Candidate
     fit: Auxiliary
     places: dict[object, slice]  # of each of `Candidates.blocks`, among the fit's columns
-    sd: Floats | None  # each row's relative SD, where the fit allows for an uneven spread
     linear: Floats
     left_out: Floats  # each row's linear predictor, from the other rows
     unexplained: float  # the fitted rows' own sum of squares, or deviance
     deviance: float  # on its own scale
-    score: float  # compares with others of the same scale and `sd`
+    score: float  # compares with others on the same scale
 
 
 def robust_deviance(squares: Floats, far: float = _FAR) -> tuple[float, float]:
@@ -105,14 +104,22 @@ class Scorer:
     def added(self, scored: Scored) -> int:
         return scored.fit.solution.rank - self._own[0] if self._own else 0
 
-    def __call__(self, candidate: Candidate, near: Scored | None = None, sd: Floats | None = None) -> Scored | None:
-        """None if these rows cannot support the candidate. `near` is a like one on the same scale."""
+    def __call__(
+        self, candidate: Candidate, near: Scored | None = None, sd: Floats | None = None, without: Mask | None = None
+    ) -> Scored | None:
+        """None if these rows cannot support the candidate. `near` is a like one on the same scale.
+
+        `sd` gives the rows relative SDs, and `without` leaves some out of the fit.
+        """
         cases, scale, blocks = self.cases, candidate.scale, self.candidates.blocks(candidate)
         stops = np.cumsum([len(block) for block in blocks.values()]).tolist()
         places = {key: slice(stop - len(block), stop) for (key, block), stop in zip(blocks.items(), stops, strict=True)}
         columns = cases.weighted(np.concatenate(list(blocks.values())))
         y, family = scale.transform.forward(cases.response), scale.family
-        keep, linear = self.keep, near.linear if near else self._first_guess(scale, y)
+        keep, linear = (
+            self.keep if without is None else self.keep & ~without,
+            near.linear if near else self._first_guess(scale, y),
+        )
         for _ in range(_ITERATIONS):
             root = self.prior if sd is None else self.prior / sd
             precision = root if (own := family.root_weights(linear)) is None else root * own
@@ -133,15 +140,18 @@ class Scorer:
         # Rounding error is no evidence: designs that fit exactly all score alike.
         floor = (1e-9 * np.std(y * root) + 1e-14 * np.abs(y * root).mean()) ** 2
         deviance = robust_deviance(errors[keep] ** 2 + floor)[0]
-        deviance += 0.0 if sd is None else 2 * float(np.log(sd[keep]).sum())
         rank, idle, pinned = _size(fit)
-        if self._own and (idle > self._own[1] or pinned > self._own[2] or rank > max(self._own[0], cases.size - 2)):
+        if (
+            self._own
+            and without is None
+            and (idle > self._own[1] or pinned > self._own[2] or rank > max(self._own[0], cases.size - 2))
+        ):
             return None
         if self._own and not math.isfinite(deviance):
             return None
         score = self.weight * deviance + self.price(candidate, rank - self._own[0] if self._own else 0)
         left_out = working - fit.left_out / precision
-        return Scored(candidate, fit, places, sd, linear, left_out, unexplained, deviance, score)
+        return Scored(candidate, fit, places, linear, left_out, unexplained, deviance, score)
 
     def _first_guess(self, scale: Scale, y: Floats) -> Floats:
         if scale.kind == "own":
@@ -153,7 +163,7 @@ class Scorer:
         scale = scored.candidate.scale
         if not scale.transform.bends:
             return scale.chain.inverse(scored.left_out)
-        sd = 1 / self.prior if scored.sd is None else scored.sd / self.prior
+        sd = 1 / self.prior
         errors = np.sort(((scale.transform.forward(self.cases.response) - scored.linear) / sd)[scored.fit.keep])
         slices = np.array_split(errors, min(len(errors), 16))
         return sum(scale.chain.inverse(scored.left_out + sd * own.mean()) * len(own) for own in slices) / len(errors)  # type: ignore[return-value]

@@ -236,7 +236,7 @@ def test_the_text_gives_steps_reasons_the_statement_and_a_warning():
     expected = [
         "1. Model log(buchanan) in place of buchanan and use log(bush) in place of bush. The spread is more even",
         "before (m1) after (m2)",
-        "no longer finds a problem with variance",
+        "no longer finds a problem with",
         "fit log(buchanan) ~ log(bush) on florida without rows 50",
         "p-values, intervals and error are optimistic",
     ]

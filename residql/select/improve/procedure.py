@@ -110,7 +110,7 @@ def _revisions(search: Search, model: Model, moves: list[Move], objections: dict
     for finalist in search.finalists:
         spec = taken if finalist is chosen else search.candidates.spec(finalist.candidate)
         note = objections.get(finalist) or (
-            "its means are worse on rows left out" if finalist.error > AS_GOOD else None
+            "its means are worse on rows left out" if finalist.worse else None
         )
         note = note if finalist.score < chosen.score else None
         yield Revision(
