@@ -30,8 +30,9 @@ def with_fix(checker: Checker, finding: Finding, against: Sequence[Expr]) -> Fin
     if finding.concern in _OF_FORM and not finding.kind:
         among = [checker.cases.predictor(expr) for expr in finding.about]
         for move in fixes(evidence_of(checker.model), finding.concern, among)[:1]:
-            remains = finding.verdict == "problem" and _left(checker, finding, move.spec, against) > 0
-            return _offering(checker, finding.adding(_IN_PART * remains), move.spec)
+            left = _left(checker, finding, move.spec, against) if finding.verdict == "problem" else 0
+            caveat = "" if not left else _IN_PART if left < _MUCH_LESS else "The fix is only a first step."
+            return _offering(checker, finding.adding(caveat), move.spec)
     tried = []
     for revision in islice((own for own in finding.remedies() if own != checker.model.spec), _MOST_TRIALS):
         if not (left := _left(checker, finding, revision, against)):

@@ -22,6 +22,7 @@ class Removal(NamedTuple):
     rows: Integers  # the farthest first
     cooks_distance: float  # of them all together
     changes: tuple[str, ...]  # clauses; none where nothing changes much
+    matters: bool = True  # whether a coefficient moves by a standard error, or the residual SD by a sixth
 
     @property
     def them(self) -> str:
@@ -81,4 +82,6 @@ def removal(checker: Checker, rows: Integers) -> Removal:
         )
     if (shrinks := 1 - reduced.sigma / model.sigma) >= 0.05:
         changes.append(f"the residual SD is {percent(shrinks)} smaller")
-    return Removal(rows, float(shift @ shift) / (len(shift) * model.sigma**2), tuple(changes))
+    return Removal(
+        rows, float(shift @ shift) / (len(shift) * model.sigma**2), tuple(changes), moves[at] >= 1 or shrinks > 1 / 6
+    )

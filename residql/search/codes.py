@@ -38,7 +38,11 @@ def missing_codes(cases: Cases) -> list[Code]:
 
 
 def _is_code(edge: float, values: Floats) -> bool:
-    """A run of nines, or a repeated round negative, that is well apart from every other value."""
+    """A run of nines, a repeated round negative or a rare zero, that is well apart from every other value."""
+    if edge == 0:
+        others = values[values > 0]
+        rare = len(others) > 0.9 * len(values) and len(np.unique(others)) >= 20
+        return bool(rare and others.min() > max(np.ptp(np.quantile(others, [0.25, 0.75])), np.median(others) / 5))
     nines = bool(_NINES.fullmatch(exact_number(edge)))
     if not nines and (edge >= 0 or edge % 1):
         return False

@@ -159,7 +159,7 @@ def _listed_by(cases: Cases, fit: Auxiliary, serial: Serial) -> Predictor | None
         afresh = _evidence_of_restart(fit, links.earlier[~same], links.later[~same], within.rho)
         differ = grouped and grouped.p_value < CLEAR["independence"] and grouped.rho > 0.4 * serial.rho
         if afresh > (-5 if differ else 5 if own.levels else np.inf):
-            found.append((afresh + 5 * bool(differ), own))
+            found.append((afresh + 5 * bool(differ) + 20 * ((~same).sum() < own.distinct), own))  # one run each
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from residql.engine.arrays import Floats
 from residql.model.model import Model
 from residql.search.auxiliary import Auxiliary
 from residql.search.codes import Code, missing_codes
@@ -18,6 +19,7 @@ from residql.search.strays import FAR, NO_ROWS, Strays, on_normal_scale, peel
 
 _ROUNDS = 3
 _WORTH_WEIGHTING = 1.25  # the SD ratio
+_GROSS = 8.0  # SDs: so far out that a row is no evidence of a fan
 _ALL_BUT = 0.001  # of the residual variance: what a curve leaves below this is the spline's own error
 
 
@@ -60,88 +62,93 @@ def evidence_of(model: Model) -> Evidence:
 @np.errstate(all="ignore")
 def gather(cases: Cases, order: Order | None, group: Predictor | None = None) -> Evidence:
     """Sets strays aside and adds features; then, in turn, whitens, weights and searches again until nothing changes."""
-    raw = start = Auxiliary.of(cases)
-    if cases.model.estimate.constant is None:
-        start = raw.plus(cases.weighted(np.ones((1, len(cases.rows)))))
-    codes, search = tuple(missing_codes(cases)), MeanSearch(cases)
-    coded = np.concatenate([NO_ROWS, *(code.positions for code in codes)])
-    if np.count_nonzero(usable := Strays(coded).others(cases.drawn)) < len(start.columns) + 5:
-        codes, coded, usable = (), NO_ROWS, cases.drawn
-    start = start.keeping(usable)
-    story = likeliest_story(cases, start, search)
-    mean, even = story.mean, story.strays.where(~story.strays.among(coded))
-    pivots = story.pivots.where(~story.pivots.among(coded))
-    strays, spread, dependence = even, Spread(), Dependence()
-    base = start.keeping(strays.others(usable))
-    if not np.array_equal(base.keep, mean.fit.keep):
-        mean = search(base)
-
-    def peeled(fit: Auxiliary) -> Strays:
-        """Pivots stay aside, unless they are only the wide end of a fan."""
-        errors = np.abs(pivots.distances) / (1 if fit.scale is None else fit.scale[pivots.positions])
-        still = pivots.where(errors > FAR)
-        found = peel(cases, fit.keeping(still.others(usable)), story.apart)
-        return still.joined(beyond_logs(found.where(~found.among(coded)), story.logs))
-
-    def shape_of(mean: Mean) -> set[object]:
-        return {(feature.predictors, len(feature.columns)) for feature in mean.features}
-
-    shape, whitened_by = None, 0.0
+    stages = _Stages(cases)
+    start, story, search = stages.start, stages.story, stages.search
+    strays = unweighted = stages.uncoded(story.strays)
+    base, spread, dependence = stages.without(start, strays), Spread(), Dependence()
+    mean = story.mean if np.array_equal(base.keep, story.mean.fit.keep) else search(base)
+    shape, rho_of_spread = None, 0.0
     for round_ in range(_ROUNDS):
-        shaped = start.plus(*(feature.columns for feature in mean.features))
-        reshaped = shape != (shape := shape_of(mean))
+        is_plain = base.scale is None and base.whitener is None
+        shaped = mean.fit if is_plain else start.plus(*(feature.columns for feature in mean.features))
+        reshaped = shape != (shape := {(feature.predictors, len(feature.columns)) for feature in mean.features})
         if round_ and reshaped:
-            even = peeled(shaped)
-        plain = base.scale is None and base.whitener is None
-        flat = (mean.fit if plain else shaped).keeping(even.others(usable))
-        floor = (_ALL_BUT if mean.features else 1e-16) * start.keeping(flat.keep).sse
-        noiseless = flat.sse < max(floor, 1e-20 * raw.sse) or _only_rounding(cases)
+            unweighted = stages.peeled(shaped)
+        flat = stages.without(shaped, unweighted)
+        floor = (_ALL_BUT if mean.features else 1e-16) * stages.without(start, unweighted).sse
+        noiseless = flat.sse < max(floor, 1e-20 * stages.raw.sse) or _only_rounding(cases)
         if noiseless or round_ == _ROUNDS - 1:
             break
-        dependence = find_dependence(cases, mean.fit.whitened(None) if round_ else flat, order, group)
-        if dependence.whitener and story.logs and story.logs.is_better:  # a wrong scale leaves runs in sorted rows
-            rescaled = find_dependence(cases, story.logs.fit, order, dependence.group)
-            dependence = dependence if rescaled.whitener else rescaled
+        dependence = stages.dependence(mean.fit.whitened(None) if round_ else flat, order, group)
         whitener = _drift_for_a_curve(dependence.serial, base, mean) or dependence.whitener
         rho, scale = whitener.rho if whitener else 0.0, base.scale
-        if reshaped or abs(rho - whitened_by) > 0.15:
-            judged = Strays(
-                np.concatenate([pivots.positions, story.apart if len(story.apart) > 3 else NO_ROWS])
-            ).others(usable)
-            errors = on_normal_scale(cases, flat.whitened(whitener))
-            spread, whitened_by = find_spread(cases, errors, gate=2 * SUGGESTIVE, judged=judged), rho
-            scale = spread.scale if spread.p_value < SUGGESTIVE and spread.ratio > _WORTH_WEIGHTING else None
-            strays = even if scale is None else peeled(shaped.scaled(scale))
-        keep, before = strays.others(usable), getattr(base.whitener, "rho", 0.0)
-        if scale is base.scale and abs(rho - before) < 0.05 and np.array_equal(keep, base.keep):
+        if reshaped or abs(rho - rho_of_spread) > 0.15:
+            (spread, scale, strays), rho_of_spread = stages.spread(flat.whitened(whitener), unweighted), rho
+        revised = stages.without(start, strays).scaled(scale).whitened(whitener)
+        same_rho = abs(rho - getattr(base.whitener, "rho", 0.0)) < 0.05
+        if scale is base.scale and same_rho and np.array_equal(revised.keep, base.keep):
             break
-        base = start.keeping(keep).scaled(scale).whitened(whitener)
-        mean = search(base)
+        base, mean = revised, search(revised)
+    is_pivot = strays.among(story.pivots.positions)
     if noiseless:
         spread, dependence, strays = Spread(), Dependence(), Strays() if _only_rounding(cases) else strays
     elif mean.features:  # the final curve may meet some strays, or be too uncertain there to contradict them
         errors = on_normal_scale(cases, mean.fit)
-        strays = strays.where(
-            (np.abs(errors.adjusted) > FAR * errors.sigma)[strays.positions] | strays.among(pivots[0])
+        strays = strays.where(is_pivot | (np.abs(errors.adjusted[strays.positions]) > FAR * errors.sigma))
+    pivots = strays.where(strays.among(story.pivots.positions))
+    found = (stages.codes, strays, pivots, story.logs, story.rival, spread, order, group, dependence, noiseless)
+    return Evidence(cases, search, stages.raw, base, mean, *found)
+
+
+class _Stages:
+    """What every round of the search starts from, and its steps."""
+
+    def __init__(self, cases: Cases) -> None:
+        self.cases, self.search, self.raw = cases, MeanSearch(cases), Auxiliary.of(cases)
+        start, self.codes = self.raw, tuple(missing_codes(cases))
+        if cases.model.estimate.constant is None:
+            start = start.plus(cases.weighted(np.ones((1, len(cases.rows)))))
+        self._coded = np.concatenate([NO_ROWS, *(code.positions for code in self.codes)])
+        if Strays(self._coded).others(cases.drawn).sum() < len(start.columns) + 5:  # too few rows would be left
+            self.codes, self._coded = (), NO_ROWS
+        self.start = start.keeping(Strays(self._coded).others(cases.drawn))
+        self.story = likeliest_story(cases, self.start, self.search)
+
+    def uncoded(self, strays: Strays) -> Strays:
+        return strays.where(~strays.among(self._coded))
+
+    def without(self, fit: Auxiliary, strays: Strays) -> Auxiliary:
+        return fit.keeping(strays.others(self.start.keep))
+
+    def peeled(self, fit: Auxiliary) -> Strays:
+        """Pivots stay aside, unless they are only the wide end of a fan."""
+        pivots = self.story.pivots
+        pivots = pivots.where(
+            np.abs(pivots.distances) > FAR * (1 if fit.scale is None else fit.scale[pivots.positions])
         )
-    pivots = strays.where(strays.among(pivots.positions))
-    return Evidence(
-        cases,
-        search,
-        raw,
-        base,
-        mean,
-        codes,
-        strays,
-        pivots,
-        story.logs,
-        story.rival,
-        spread,
-        order,
-        group,
-        dependence,
-        noiseless,
-    )
+        found = peel(self.cases, self.without(fit, pivots), self.story.apart)
+        return self.uncoded(pivots.joined(beyond_logs(found, self.story.logs)))
+
+    def dependence(self, fit: Auxiliary, order: Order | None, group: Predictor | None) -> Dependence:
+        found, logs = find_dependence(self.cases, fit, order, group), self.story.logs
+        if found.whitener and logs and logs.is_better:  # a wrong scale leaves runs in sorted rows
+            rescaled = find_dependence(self.cases, logs.fit, order, found.group)
+            return found if rescaled.whitener else rescaled
+        return found
+
+    def spread(self, fit: Auxiliary, strays: Strays) -> tuple[Spread, Floats | None, Strays]:
+        """The spread, the scale if it is worth weighting by, and the rows that are still strays under that."""
+        gross = strays.where((np.abs(strays.distances) > _GROSS) | strays.among(self.story.pivots.positions))
+        for _ in range(_ROUNDS):
+            errors = on_normal_scale(self.cases, self.without(fit, strays))
+            judged = gross.others(self.start.keep) | errors.keep
+            spread = find_spread(self.cases, errors, gate=2 * SUGGESTIVE, judged=judged)
+            if spread.p_value >= SUGGESTIVE or spread.ratio <= _WORTH_WEIGHTING:
+                return spread, None, strays
+            before, strays = strays, self.peeled(fit.whitened(None).scaled(spread.scale))
+            if len(before.positions) - len(strays.positions) < 3:  # else the wide end was cut short
+                break
+        return spread, spread.scale, strays
 
 
 def _drift_for_a_curve(serial: Serial | None, base: Auxiliary, mean: Mean) -> Serial | None:

@@ -76,9 +76,15 @@ def _sorted_by_response(cases: Cases, links: Links) -> bool:
         excess, moves = abs(float(steps.sum())), np.count_nonzero(steps)
         return excess / moves if excess > min(3.5 * np.sqrt(moves), max(0.9 * moves, 4)) else 0.0
 
+    # Errors that carry over leave the response's steps larger than the residuals'. Sorting makes them smaller.
+    steps = [np.abs(own[links.later] - own[links.earlier]) for own in (y, cases.fitted.residual)]
+    if not len(links.later) or np.median(steps[0]) > 1.1 * np.median(steps[1]):
+        return False
     if (own := steadiness(y)) >= 0.5:
         moving = (other for other in (*cases.numbers, *times) if links.same(other).mean() < 0.5)
         return not any(steadiness(other.values) >= min(own, 0.96) - 0.02 for other in moving)
-    # Errors that carry over leave the response rougher than the residuals. Sorting makes it smoother.
-    steps = [np.abs(own[links.later] - own[links.earlier]).sum() for own in (y, cases.fitted.residual)]
-    return bool(not times and steps[0] < 0.8 * steps[1] and abs(np.corrcoef(ranks_of(y), cases.rows)[0, 1]) > 0.85)
+    at_least = y == y.min()
+    if at_least.mean() > 0.2 and np.count_nonzero(np.diff(at_least)) <= 2:  # the zeros are listed together
+        return not times
+    smoother = steps[0].sum() < 0.8 * steps[1].sum()
+    return bool(not times and smoother and abs(np.corrcoef(ranks_of(y), cases.rows)[0, 1]) > 0.85)

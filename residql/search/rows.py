@@ -220,8 +220,15 @@ class Cases:
             return set(table.stored(needs_of(*map(Name, names))).columns) if table.derived else set(names)
 
         response, used = sources(*columns_in(spec.formula.left)), {*model.needs.columns, *table.index}
-        names = (name for name, column in table.columns.items() if not column.defect and name not in used)
-        exprs = (Name(name) for name in names if response.isdisjoint(sources(name)))
+        columns = (
+            own for own in table.columns.values() if own.name not in used and (own.convertible or not own.defect)
+        )
+        # Numbers with a stray word among them, such as the id 136A, can still name groups.
+        exprs = (
+            Call("text", (Name(own.name),)) if own.defect else Name(own.name)
+            for own in columns
+            if response.isdisjoint(sources(own.name))
+        )
         found = (self.predictor(expr) for expr in exprs if self.values(expr).absent.mean() <= 0.5)
         return tuple(own for own in found if np.ptp(own.values) and len(own.levels) < len(self.rows))
 

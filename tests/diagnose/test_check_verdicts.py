@@ -1,5 +1,7 @@
 """Verdicts at the edges: few rows, many rows, sound models, and the tables that courses use."""
 
+import re
+
 import numpy as np
 import pytest
 from simulated import Checked, Sim
@@ -115,7 +117,7 @@ def test_every_fix_for_real_data_runs_and_helps(fit):
     checked = Checked(fit)
     assert checked.problems
     for finding in checked.findings:
-        if (finding["fix"] or "").startswith("refit") and "only part" not in finding["message"]:
+        if (finding["fix"] or "").startswith("refit") and not re.search("only (part|a first)", finding["message"]):
             assert finding["concern"] not in checked.problems_after(finding["concern"])
 
 

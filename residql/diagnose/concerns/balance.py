@@ -40,4 +40,4 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     )
     also = [predictor for predictor in others if abs(skews[predictor]) >= _BUNCHED]
     finding = Finding("balance", "note", message, _METHOD, skew, None, skew, columns_of(first, *also))
-    return finding.adding(f"Likewise {listing((predictor.name for predictor in also), most=3)}." * bool(also))
+    return finding.adding(f"Likewise {listing((predictor.name for predictor in also), most=3)}." if also else "")

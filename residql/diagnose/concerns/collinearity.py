@@ -56,7 +56,9 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         )
     variables = columns_of(predictors[worst], *partners)
     finding = Finding("collinearity", "note", message, _METHOD, size, None, size, variables)
-    return finding.adding("Their separate effects are hard to tell; predictions are not harmed." * (size <= 1e9))
+    return finding.adding(
+        "Their separate effects are hard to tell; predictions are not harmed." if size <= 1000000000.0 else ""
+    )
 
 
 def _ok(size: float) -> Finding:

@@ -13,6 +13,7 @@ from residql.diagnose.phrases import amount, columns_of, percent
 from residql.diagnose.thresholds import SHARE
 from residql.engine.arrays import Floats
 from residql.engine.fold import add
+from residql.engine.seeds import uniform_by_number
 from residql.model.spec import ModelSpec
 from residql.search.edits import call
 from residql.search.mean import Feature
@@ -68,6 +69,8 @@ def only_at_the_limit(checker: Checker, feature: Feature) -> bool:
     limits, cases, evidence = checker.once(limits_of), checker.cases, checker.evidence
     if not limits or not checker.first_problem("groups"):
         return False
+    if (checker.finding("groups").effect or 0) > 1 / 3:  # too few rows are clear of it to tell
+        return True
     # The spread narrows at the limit, and weights from it would favour the very rows that are in doubt.
     fit = evidence.apart_from(*feature.predictors).scaled(None).keeping(cases.drawn)
     expected = cases.fitted.linear + cases.unweighted(evidence.fit.explained)
@@ -116,7 +119,7 @@ def _on_yes_or_no(checker: Checker) -> Finding | None:
         "groups", "problem", "", "distinct values", 2, None, outside / model.n, (name,), kind="yes or no"
     ).saying(
         f"{name} takes only 2 values, so the fit estimates a chance and the residuals fall in two stripes.",
-        f"It gives {percent(outside / model.n)} of the rows a chance below 0 or above 1." * bool(outside),
+        f"It gives {percent(outside / model.n)} of the rows a chance below 0 or above 1." if outside else "",
     )
     if model.sandwich:
         return finding.adding(
@@ -176,12 +179,17 @@ def _on_bands(checker: Checker) -> Finding:
         return checker.nothing(Finding("groups", "ok", "The response has no stripes, floor or cap."))
     # A modelled spread or a serial correlation may be the bands' own doing, and would blur them.
     plain = on_normal_scale(checker.cases, checker.evidence.fit.scaled(None).whitened(None))
-    bands = bands_of(plain.standardized)
+    values, used = plain.standardized, plain.keep & plain.free
+    if checker.model.family.is_normal and len(checker.once(_tally)[0]) <= plain.size / 4:
+        # A rounded response makes gaps of its own, which noise as wide as its step fills in.
+        step = np.median(np.diff(np.unique(checker.cases.fitted.observed))) / checker.model.sigma / plain.sigma
+        values = values + step * (uniform_by_number(checker.cases.rows[used]) - 0.5)
+    bands = bands_of(values)
     finding = Finding("groups", "ok", "", "test of a gap in the residuals", bands.depth, bands.p_value, bands.depth)
     if bands.p_value >= CLEAR["groups"]:
         return finding.saying("The residuals form one band.")
     band = np.searchsorted(bands.cuts, plain.standardized)
-    counts, errors = np.bincount(band), checker.cases.unweighted(plain.residual)[plain.keep & plain.free]
+    counts, errors = np.bincount(band), checker.cases.unweighted(plain.residual)[used]
     means = np.bincount(band, errors)[counts > 0] / counts[counts > 0]
     if telling := telling_column(checker, 0.3):
         advice = f"They follow {telling.predictor.name}."

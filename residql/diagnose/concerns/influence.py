@@ -54,7 +54,7 @@ def tips_of_curves(checker: Checker) -> np.ndarray:
 def advised(checker: Checker, finding: Finding, positions: Integers, without: Removal, method: str) -> Finding:
     """Says what else could explain some strays, and what to do. `method` is the estimator that would resist them."""
     model, logs, them = checker.model, checker.evidence.logs, without.them
-    finding = replace(finding, rows=tuple(without.rows.tolist()), fix=without.statement, urgent=bool(without.changes))
+    finding = replace(finding, rows=tuple(without.rows.tolist()), fix=without.statement, urgent=without.matters)
     if finding.verdict == "problem" and (slip := on_slip(checker, finding, positions, without)):
         return slip
     if answer := model.method.answers.get(finding.concern):
@@ -89,7 +89,7 @@ def _about(checker: Checker, finding: Finding, positions: Integers, rows: Intege
     """The finding with its rows and their most unusual predictor, and a clause that names both."""
     cases, at = checker.cases, positions[:1]
     others = checker.evidence.base.keep & ~np.isin(np.arange(len(cases.rows)), positions)
-    distances = {own: float(remoteness(own, others, at)[0]) for own in cases.numbers}
+    distances = {own: float(remoteness(own, others, positions).min()) for own in cases.numbers}
     odd = max(distances, key=distances.__getitem__, default=None)
     if odd is None or (distances[odd] < 0.3 and len(cases.predictors) > 1):
         unusual, odd = "an unusual mix of predictors", None

@@ -61,6 +61,8 @@ def _on_bends(checker: Checker, bends: list[tuple[Verdict, Feature]]) -> Finding
     share = f"{percent(first.share)} of the residual variance"
     share = share if first.by_level else checker.share_of(first.tested, first.share)
     if verdict == "note":
+        if not first.by_level and checker.evidence.raw.gain(first.tested).net_share > 2 * SHARE:
+            return finding.saying(f"A curve in {names} would remove {share}, but most of that comes from other faults.")
         return finding.saying(f"There is a slight curve in {names}, but it is only {share}.")
     if only_at_the_limit(checker, first):
         return side_effect(finding, f"The residuals curve with {names}", "groups")
@@ -131,7 +133,10 @@ def _worst(checker: Checker, bend: Feature) -> str:
     smooth = Auxiliary(np.concatenate([line, bend.tested]), cases.residual, keep).explained
     at = int(np.argmax(np.abs(smooth) * (keep & (np.abs(predictor.ranks - 0.5) < 0.48))))
     fitted, missed = float(cases.fitted.fitted[at]), float(cases.unweighted(smooth)[at])
-    missed /= float(checker.model.family.link.slope(np.array([fitted]))[0])
+    if not checker.model.family.is_normal:  # far from the fit a working residual misleads, so nearby rows are averaged
+        distances = np.abs(predictor.ranks - predictor.ranks[at]) + ~keep
+        near = distances <= np.quantile(distances, max(min(10 / len(keep), 0.3), 0.03))
+        fitted, missed = float(cases.fitted.fitted[near].mean()), float(cases.fitted.residual[near].mean())
     return f"near {predictor.name} = {predictor.spelled_at(at)}, {missed_by(checker.model, fitted, missed)}"
 
 

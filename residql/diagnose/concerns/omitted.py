@@ -16,7 +16,7 @@ from residql.search.auxiliary import Auxiliary
 from residql.search.dependence import Serial, find_grouped, find_serial
 from residql.search.edits import adding, call
 from residql.search.forms import calendar_terms
-from residql.search.rows import Predictor
+from residql.search.rows import Predictor, ranks_of
 from residql.search.significance import ALLOWED_FOR, CLEAR
 from residql.syntax.expressions import Expr
 from residql.words import listing
@@ -38,10 +38,12 @@ class Unused(NamedTuple):
 
 
 def unused_columns(checker: Checker, against: Sequence[Expr] = ()) -> list[Unused]:
-    """The most telling first."""
+    """The most telling first. Groups that the rows are listed by are left to `independence`."""
     cases, fit = checker.cases, checker.evidence.fit.whitened(None)
     columns = [cases.predictor(expr) for expr in against] or [*cases.unused, *cases.numbers]
-    candidates = [own for own in columns if own not in cases.predictors and own.distinct > 1]
+    group = checker.evidence.dependence.group
+    told = group if not against and group and (group.distinct > _FEW_LEVELS or not group.levels) else None
+    candidates = [own for own in columns if own not in cases.predictors and own is not told and np.ptp(own.values)]
     candidates += [part for own in columns for part in calendar_terms(cases, own)]
     searched = len(candidates)
     if searched > _SHORTLIST:
@@ -64,9 +66,7 @@ def _score(predictor: Predictor, residual: Floats) -> float:
 
 def _tested(checker: Checker, fit: Auxiliary, predictor: Predictor) -> Iterator[Unused]:
     whitener = checker.evidence.base.whitener
-    if len(predictor.levels) > min(_FEW_LEVELS, fit.df / 2) or (
-        predictor is checker.evidence.dependence.group and not predictor.levels
-    ):
+    if len(predictor.levels) > min(_FEW_LEVELS, fit.df / 2):
         if grouped := find_grouped(fit, predictor):
             yield Unused(predictor, grouped.statistic, grouped.p_value, grouped.rho, is_grouping=True)
         return
@@ -81,33 +81,22 @@ def _tested(checker: Checker, fit: Auxiliary, predictor: Predictor) -> Iterator[
 
 def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
     """Whether it is the response on another scale, a bound on it, or a part of a sum or product that makes it."""
-    cases, y = checker.cases, checker.cases.response
+    cases, model = checker.cases, checker.model
     keep = checker.evidence.base.keep & cases.known(column)
-    order = np.lexsort((y[keep], column.values[keep]))
+    y, values = cases.response[keep], column.values[keep]
     if column.levels or column.distinct == 2:  # classes that were cut from it
-        codes = column.codes[keep][np.argsort(y[keep], kind="stable")]
-        return bool(np.count_nonzero(np.diff(codes)) < column.distinct)
-    steps = np.diff(y[keep][order])
-    if min(np.mean(steps < 0), np.mean(steps > 0)) < 0.02:
+        return bool(np.count_nonzero(np.diff(values[np.lexsort((values, y))])) < column.distinct)
+    if abs(np.corrcoef(ranks_of(y), ranks_of(values))[0, 1]) > 0.995:
         return True
-    gaps = (y - column.values)[keep]
-    if gaps.min() >= 0 or gaps.max() <= 0:
-        slope = (
-            checker.evidence.raw.keeping(keep)
-            .plus(cases.weighted(column.values[None, :] - column.values.mean()))
-            .coefficients[-1]
-        )
-        slope *= checker.model.sigma / float(np.median(checker.model.scale.slope(y[keep])))
-        same_units = 0.3 < slope < 3 and abs(np.median(gaps)) < 3 * max(
-            abs(np.median(column.values)), abs(np.median(y))
-        )
-        if same_units and (np.abs(gaps).min() < 3 * gaps.std() or gaps.std() < y.std() / 3):
+    if (y >= values).all() or (y <= values).all():
+        added = checker.evidence.raw.keeping(keep).plus(cases.weighted(column.standard[None, :]))
+        slope = added.coefficients[-1] * model.sigma / column.values.std() / np.median(model.scale.slope(y))
+        gaps = np.abs(y - values)
+        if 0.3 < slope < 3 and (gaps.min() < 3 * gaps.std() or gaps.std() < y.std() / 3):  # in its units, and close
             return True
-    numbers = [own.values for own in (*cases.numbers, *cases.unused) if not own.levels and own is not column]
-    rows = np.array([y, *numbers[: np.count_nonzero(keep) // 4], column.values])[:, keep]
-    return _completes(rows) or (
-        min(rows[0].min(), rows[-1].min()) > 0 and _completes(np.log(rows[rows.min(axis=1) > 0]))
-    )
+    others = [own.values[keep] for own in (*cases.numbers, *cases.unused) if not own.levels and own is not column]
+    rows = np.array([y, *others[: len(y) // 4], values])
+    return _completes(rows) or (min(y.min(), values.min()) > 0 and _completes(np.log(rows[rows.min(axis=1) > 0])))
 
 
 def _completes(rows: Floats) -> bool:
@@ -120,8 +109,9 @@ def _completes(rows: Floats) -> bool:
 
 
 def telling_column(checker: Checker, least_share: float) -> Unused | None:
-    """The unused column that explains most, if it explains this much and may be added."""
+    """The unused category that explains most, if it explains this much. A number might be a result of the response."""
     usable = (own for own in checker.once(unused_columns, ()) if own.tells and own.share >= least_share)
+    usable = (own for own in usable if own.predictor.levels or own.predictor.distinct <= _FEW_LEVELS)
     return next(
         (own for own in usable if not own.is_grouping and not comes_from_the_response(checker, own.predictor)), None
     )
@@ -146,9 +136,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     results = [own.predictor for own in telling if comes_from_the_response(checker, own.predictor)]
     telling = [own for own in telling if own.predictor not in results]
     names = listing((own.name for own in results), most=3)
-    passed = f"{names} {'seems' if len(results) == 1 else 'seem'} to be tied to the response by definition." * bool(
-        results
-    )
+    passed = f"Left aside as perhaps a part of the response, or a bound on it: {names}." if results else ""
     if not telling:
         first = next((own for own in candidates if own.predictor not in results), None)
         figures = (
@@ -157,7 +145,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
             else ("F test of each unused column", first.statistic, first.p_value, first.share)
         )
         said = f"No {'other ' * bool(results)}unused column explains the residuals."
-        return checker.nothing(Finding("omitted", "ok", "", *figures).saying(passed or said, said * bool(results)))
+        return checker.nothing(Finding("omitted", "ok", "", *figures).saying(said, passed))
     first, column = telling[0], telling[0].predictor
     if first.is_grouping:
         own = find_grouped(checker.evidence.raw, column)
@@ -168,14 +156,16 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     if not checker.cases.known(column).all():
         advice = "It has gaps, so adding it would lose rows."
     else:
-        advice = "Add it unless it is itself a result of the response." * (
-            not first.is_grouping and column.kind != "date"
+        advice = (
+            "Add it unless it is itself a result of the response."
+            if not first.is_grouping and column.kind != "date"
+            else ""
         )
     return Finding(
         "omitted", "note", "", "F test of each unused column", first.statistic, first.p_value, first.share
     ).saying(
         f"{column.name} is not in the model, and explains {share}.",
-        f"{listing(others, most=3)} {'explains' if len(others) == 1 else 'explain'} some too." * bool(others),
+        f"{listing(others, most=3)} {'explains' if len(others) == 1 else 'explain'} some too." if others else "",
         advice,
         passed,
         variables=columns_of(*(own.predictor for own in telling)),

@@ -16,7 +16,7 @@ from residql.diagnose.without import Removal, every_row_like, removal
 from residql.engine.arrays import Integers, Mask
 from residql.engine.distributions import t_two_sided
 from residql.search.significance import ALLOWED_FOR, CLEAR, SUGGESTIVE
-from residql.search.strays import likeliest_subset, on_normal_scale
+from residql.search.strays import FAR, likeliest_subset, on_normal_scale
 from residql.syntax.expressions import Expr
 from residql.words import counted, number
 
@@ -44,12 +44,14 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     finding = Finding(
         "outliers", "problem" if clear.any() else "unclear", "", _METHOD, size, float(strays.p_values[0]), size
     )
+    if not cause and not clear.any() and size < FAR and evidence.base.scale is not None:
+        return _none_found(checker)  # far only for the narrow end of a fan, and not clearly even there
     if cause == "influence":
         return side_effect(replace(finding, rows=checker.finding(cause).rows), "Some rows lie far from the rest", cause)
     if cause:
         return _put_down_to(checker, finding, strays.positions, cause)
     without = removal(checker, every_row_like(checker, strays.positions))
-    hidden = size < 3 and len(strays.positions) > 1  # they draw the fit to themselves, which `huber` would not resist
+    hidden = size < FAR and len(strays.positions) > 1  # they draw the fit to themselves, which `huber` would not resist
     finding = finding.saying(*_described(checker, strays.positions[0], without.rows))
     return advised(checker, finding, strays.positions, without, "mm" if hidden else "huber")
 
@@ -77,7 +79,7 @@ def _other_causes(checker: Checker) -> list[tuple[str, Mask]]:
 def _put_down_to(checker: Checker, finding: Finding, positions: Integers, cause: str) -> Finding:
     """A sample cannot count the rows in a tail, so then only the farthest is named."""
     rows = checker.cases.rows[positions[:1] if checker.cases.is_sample else positions]
-    others = ", among others," * (checker.cases.is_sample and len(positions) > 1)
+    others = ", among others," if checker.cases.is_sample and len(positions) > 1 else ""
     far = f"{sentence(checker.named(rows))}{others} {'lies' if len(rows) == 1 else 'lie'} far out"
     finding = replace(finding, rows=tuple(rows.tolist()))
     if cause != "normality":

@@ -34,15 +34,14 @@ def answered(checker: Checker, finding: Finding, still: str) -> Finding:
     )
 
 
-def group_remedies(checker: Checker, group: Predictor, serial: bool = False) -> Iterator[ModelSpec]:
-    """Where errors also carry over within the groups (`serial`), a level for each group cannot be enough."""
+def group_remedies(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
     spec, cases = checker.model.spec, checker.cases
     if group.expr is None or not cases.complete(group.expr):
         return
     if group.distinct < _FEW_GROUPS:
         yield adding(spec, group.expr if group.levels else call("factor", group.expr))
         return
-    if spec.estimator is None and not serial:
+    if spec.estimator is None:
         yield spec.using(call("random", group.expr))
     yield spec.using(call("cluster", group.expr))
 
@@ -85,6 +84,5 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
     if clustered_over(checker, group):
         return answered(checker, finding, "the estimates are still less precise than they could be")
     shared = np.array([np.sum(np.bincount(group.codes, own) ** 2) for own in row_weights(evidence.raw)])
-    serial = evidence.dependence.serial is not None and evidence.dependence.whitener is evidence.dependence.serial
-    finding = replace(finding, remedies=lambda: group_remedies(checker, group, serial))
+    finding = replace(finding, remedies=lambda: group_remedies(checker, group))
     return finding.adding(on_errors(1 + rho * (shared - 1) * scaled_up))

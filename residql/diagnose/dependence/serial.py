@@ -11,7 +11,7 @@ from residql.diagnose.dependence.grouped import answered, clustered_over, group_
 from residql.diagnose.dependence.patterns import Pattern, best_pattern, pattern_in_rows
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import columns_of, exprs_of, on_errors, row_weights
-from residql.diagnose.thresholds import CORRELATION, GLARING
+from residql.diagnose.thresholds import CORRELATION, GLARING, SHARE
 from residql.formula.resolve import columns_in
 from residql.limits import LAG
 from residql.model.spec import ModelSpec
@@ -43,10 +43,10 @@ def in_order(checker: Checker) -> Finding:
     pattern = (
         None if within else best_pattern(checker, order, order.time) if order.time else checker.once(pattern_in_rows)
     )
-    if pattern:
+    if pattern and (pattern.time or (finding.verdict == "problem" and pattern.share > 5 * SHARE)):
         finding = _on_pattern(checker, pattern, finding)
     unordered = not (order.time or within or finding.verdict in ("ok", "note") or running_column(checker.cases))
-    return finding.adding(_IF_ORDERED * unordered)
+    return finding.adding(_IF_ORDERED if unordered else "")
 
 
 def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor | None) -> Finding:
@@ -69,7 +69,8 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
         others = ("influence", "outliers", "groups", "linearity", "interaction", "variance")
         finding = finding if glaring or not checker.first_problem(*others) else replace(finding, verdict="unclear")
     how = {"problem": "tends to", "unclear": "may", "note": "tends slightly to"}[finding.verdict]
-    hidden = f", and {number(serial.rho, 2)} with the other faults allowed for" * (abs(seen) < abs(serial.rho) / 2)
+    is_hidden = abs(seen) < CORRELATION <= abs(serial.rho) / 2
+    hidden = f", and {number(serial.rho, 2)} with the other faults allowed for" if is_hidden else ""
     verb = "resemble" if serial.rho > 0 else "swing away from"
     finding = finding.saying(f"Each residual {how} {verb} {before} (correlation {number(seen, 2)}{hidden}).")
     if verdict == "note":
@@ -86,14 +87,14 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
 
     def remedies() -> Iterator[ModelSpec]:
         if within:
-            yield from group_remedies(checker, within, serial=True)
+            yield from group_remedies(checker, within)
         elif not order.time:
             yield from with_column(checker, telling_column(checker, 0.3))
         if adjacent and not (errors and errors.function == "cluster"):
             lags = 1.1447 * (4 * serial.rho**2 / (1 - serial.rho**2) ** 2 * model.n) ** (1 / 3)  # Andrews (1991)
             yield model.spec.using(call("hac", int(np.clip(lags, 1, min(model.n // 4, LAG // 10)))))
 
-    sort = "Sort the rows by time, and `using hac(k)` will allow for it." * (not adjacent and not within)
+    sort = "Sort the rows by time, and `using hac(k)` will allow for it." if not adjacent and (not within) else ""
     return finding.adding(on_errors((1 + both) / (1 - both)), sort, remedies=remedies)
 
 
@@ -127,9 +128,11 @@ def _on_pattern(checker: Checker, pattern: Pattern, serial: Finding) -> Finding:
         if pattern.term is not None and checker.cases.complete(pattern.term):
             yield (revised := adding(checker.model.spec, pattern.term))
             yield from (replace(revised, errors=other.errors) for other in serial.remedies() if other.errors)
+        elif pattern.kind == "season":
+            yield from serial.remedies()
 
     share = checker.share_of(checker.cases.weighted(pattern.block), pattern.share)
-    lacking = "Add a column that gives each row's time, so that a term can follow it." * (pattern.term is None)
+    lacking = "Add a column that gives each row's time, so that a term can follow it." if pattern.term is None else ""
     return Finding(
         "independence", "problem", "", f"F test of a {pattern.kind}", pattern.statistic, pattern.p_value
     ).saying(
