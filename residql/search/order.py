@@ -78,7 +78,7 @@ def _sorted_by_response(cases: Cases, links: Links) -> bool:
 
     # Errors that carry over leave the response's steps larger than the residuals'. Sorting makes them smaller.
     steps = [np.abs(own[links.later] - own[links.earlier]) for own in (y, cases.fitted.residual)]
-    if not len(links.later) or np.median(steps[0]) > 1.1 * np.median(steps[1]):
+    if not len(links.later) or np.mean(steps[0] > 1.001 * steps[1]) > 0.5:
         return False
     if (own := steadiness(y)) >= 0.5:
         moving = (other for other in (*cases.numbers, *times) if links.same(other).mean() < 0.5)
