@@ -220,8 +220,13 @@ class Auxiliary:
 
     def product_scores(self, columns: Floats, root_weights: Floats | None) -> Floats:
         """For every pair of these unweighted columns, a rough chi-square of their product."""
-        (pull, weight), squares = self.score_terms(root_weights), columns * columns
-        return ((columns * pull) @ columns.T) ** 2 / ((squares * weight) @ squares.T + 1e-300)
+        pull, weight = (own.astype(columns.dtype) for own in self.score_terms(root_weights))
+        work = columns * pull
+        scores = work @ columns.T
+        np.multiply(columns, columns, out=work)
+        if np.ptp(weight):
+            work *= np.sqrt(weight)
+        return np.asarray(scores, float) ** 2 / (np.asarray(work @ work.T, float) + 1e-300)
 
 
 def _regress(columns: Floats, response: Floats, mask: Floats | None) -> Solution:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from residql.engine.arrays import Floats, Mask
+from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.influence import largest
 from residql.engine.lazy import cached
 from residql.engine.splines import NaturalSpline
@@ -103,7 +103,7 @@ class MeanSearch:
         return Feature((first, second), columns, columns, gain, searched)
 
     def _by_level(
-        self, fit: Auxiliary, predictors: tuple[Predictor, ...], codes: np.ndarray, column: Floats, searched: float
+        self, fit: Auxiliary, predictors: tuple[Predictor, ...], codes: Integers, column: Floats, searched: float
     ) -> Feature:
         roots = self._cases.root_weights
         gain = fit.gain_by_level(codes, column if roots is None else column * roots)
@@ -144,14 +144,14 @@ class MeanSearch:
         if len(left) > _SHORTLIST:
             pull, weight = fit.score_terms(self._cases.root_weights)
             scores = np.array([_bend_score(predictor, pull, weight) for predictor in left])
-            left = [left[at] for at in largest(scores, _SHORTLIST)]
+            left = [left[at] for at in _shortlist(scores, _SHORTLIST, fit.size)]
         return (self.bend(fit, predictor, len(self._bendable)) for predictor in left)
 
     def _products(self, fit: Auxiliary, taken: set[tuple[Predictor, ...]]) -> Iterator[Feature]:
         predictors, pairs = self._cases.predictors, np.argwhere(self.crossable)
         searched = len(pairs)
         if searched > _SHORTLIST:
-            pairs = pairs[largest(self._product_scores(fit)[self.crossable], _SHORTLIST + len(taken))]
+            pairs = pairs[_shortlist(self._product_scores(fit)[self.crossable], _SHORTLIST + len(taken), fit.size)]
         fresh = [pair for i, j in pairs.tolist() if (pair := (predictors[i], predictors[j])) not in taken]
         products = (self.product(fit, *pair, searched) for pair in fresh[:_SHORTLIST])
         return (product for product in products if 0 < product.gain.df < fit.df / 2)
@@ -195,7 +195,7 @@ class MeanSearch:
         predictors = self._cases.predictors
         narrow = [at for at, own in enumerate(predictors) if len(own.levels) <= _FEW_LEVELS]
         blocks = [predictors[at].contrasts for at in narrow] or [np.empty((0, 0))]
-        return narrow, np.concatenate(blocks), np.cumsum([0, *map(len, blocks[:-1])]).tolist()
+        return narrow, np.concatenate(blocks, dtype=np.float32), np.cumsum([0, *map(len, blocks[:-1])]).tolist()
 
 
 def spline_columns(predictor: Predictor, shares: Floats, among: Mask | None = None) -> Floats:
@@ -206,6 +206,12 @@ def spline_columns(predictor: Predictor, shares: Floats, among: Mask | None = No
         distinct = np.unique(ordered)
         knots = np.unique(distinct[np.rint(shares * (len(distinct) - 1)).astype(np.int64)])
     return NaturalSpline(knots).basis(predictor.values).T if len(knots) > 2 else predictor.contrasts
+
+
+def _shortlist(scores: Floats, count: int, size: int) -> Integers:
+    """The best, and the next best unless their rough chi-squares are far short of a share that could enter."""
+    best = largest(np.nan_to_num(scores), count)
+    return best[(scores[best] + 2 > _LEAST_SHARE / 2 * size) | (best == best[0])]
 
 
 def _bend_score(predictor: Predictor, pull: Floats, weight: Floats) -> float:

@@ -10,6 +10,7 @@ from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.distributions import t_two_sided
 from residql.engine.influence import largest
 from residql.engine.robust import m_steps, s_search
+from residql.engine.seeds import uniform_by_number
 from residql.search.auxiliary import Auxiliary
 from residql.search.rows import Cases, Predictor
 from residql.search.significance import ALLOWED_FOR
@@ -110,22 +111,30 @@ def _without(fit: Auxiliary, suspects: Integers) -> tuple[Integers, Auxiliary]:
 
 
 def set_apart(cases: Cases, fit: Auxiliary) -> Integers:
-    """Rows that an MM fit leaves far out, beyond a gap. A curve, a fan and a long tail all leave no gap."""
+    """Rows beyond a gap, in the residuals of an MM fit or in leverage. A curve, a fan and a long tail leave no gap."""
     fit, width = on_normal_scale(cases, fit), fit.solution.rank
     if fit.df < max(width, 6):
         return NO_ROWS
     used, rows = fit.keep & fit.free, max(250, 6 * width)
-    y = fit.residual / fit.sigma
-    basis, own = (fit.basis, y) if used.all() else (fit.basis[:, used], y[used])
-    subsets = min(int(1e6 / (min(rows, len(own)) * width**2)), 10 * 2 ** min(width, 5))  # a clean one is rarer if long
-    coefficients, scale, _ = s_search(basis, own, subsets, rows, 4)
+    y, most = fit.residual / fit.sigma, int(_MOST_APART * fit.size) + len(fit.keep) - fit.size
+    some = np.flatnonzero(used)
+    some = some[uniform_by_number(some) < 8 * rows / len(some)]
+    basis = fit.basis[:, some]
+    subsets = min(int(1e6 / (min(rows, len(some)) * width**2)), 10 * 2 ** min(width, 5))  # long ones are seldom clean
+    coefficients, scale, _ = s_search(basis, y[some], subsets, rows, 4)
     scale = max(scale, 1e-7)
-    coefficients, _ = m_steps(basis, own, coefficients, scale, 3 if len(own) <= rows else 1)
-    sizes = np.abs(y - coefficients @ fit.basis) * fit.free / scale
-    order = largest(np.where(sizes > 2, sizes, np.nan), int(_MOST_APART * fit.size) + len(y) - fit.size + 1)
-    ordered = np.append(sizes[order], 2 if np.count_nonzero(sizes > 2) == len(order) else np.inf)
-    gaps = np.flatnonzero((ordered[:-1] > _GAP * ordered[1:]) & (ordered[:-1] > FAR))
-    return order[: gaps.max(initial=-1) + 1]
+    coefficients, _ = m_steps(basis, y[some], coefficients, scale, 3)
+    far = _beyond_a_gap(np.abs(y - coefficients @ fit.basis) * fit.free / scale, 2, most)
+    # Where the slopes are weak, a fit through the remote rows suits the others nearly as well as their own does.
+    remote = _beyond_a_gap(np.sqrt(fit.leverage * fit.free * fit.size / width) / 1.5, 1.5, most)
+    return np.concatenate([far, np.setdiff1d(remote, far)])
+
+
+def _beyond_a_gap(sizes: Floats, usual: float, most: int) -> Integers:
+    """Those of the largest sizes that are well over `usual`, and over all the rest; the largest first."""
+    order = largest(np.where(sizes > usual, sizes, np.nan), most + 1)
+    ordered = np.append(sizes[order], usual if len(order) <= most else np.inf)
+    return order[: np.flatnonzero(ordered[:-1] > _GAP * ordered[1:]).max(initial=-1) + 1]
 
 
 def likeliest_subset(fit: Auxiliary) -> tuple[Integers, float]:

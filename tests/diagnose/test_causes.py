@@ -202,3 +202,10 @@ def test_a_rounded_response_makes_no_bands():
     sim = Sim(n=1000)
     x = np.round(sim.z * 2)
     assert "groups" not in Checked("y ~ x", {"x": x, "y": np.round(0.66 * x + 2.3 * sim.e)}).problems
+
+
+def test_slipped_rows_are_found_where_the_slope_is_weak():
+    sim = Sim(n=20_000)
+    checked = Checked("y ~ x", {"x": sim.x * np.where(sim.row % 200 == 0, 100, 1), "y": 0.1 * sim.x + sim.e})
+    assert checked.problems == ["influence"]
+    assert len(checked["influence"]["rows"]) == 100

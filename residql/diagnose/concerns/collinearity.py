@@ -25,7 +25,8 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         return inapplicable("collinearity", "There is no predictor.") if not predictors else _ok(1.0)
     rows = np.concatenate([predictor.contrasts for predictor in predictors])
     weights = cases.drawn * (1.0 if cases.root_weights is None else cases.root_weights**2)
-    rows = (rows - (rows @ weights / weights.sum())[:, None]) * np.sqrt(weights)
+    rows -= (rows @ weights / weights.sum())[:, None]
+    rows *= np.sqrt(weights)
     gram = rows @ rows.T
     lengths = np.sqrt(gram.diagonal()) + 1e-150
     correlation = gram / lengths / lengths[:, None]
