@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from residql.engine.arrays import Floats
+from residql.model.model import Model
 from residql.predict.averages import at_points, average
 from residql.predict.prediction import left_out
 from residql.predict.predictor import Predicted, Predictor
@@ -34,8 +35,13 @@ def curve(
     with np.errstate(all="ignore"):
         if not left_out(predictor, grid):
             return predictor(grid_block(model, grid), level)
-        rows = typical_rows(predictor, max(min(_ROWS, _CELLS // model.recipe.width), _FEWEST_ROWS), within)
+        rows = typical_rows(predictor, most_rows(model), within)
         return average(predictor, rows, at_points(predictor, grid), size_of(grid)).predicted(predictor, level)
+
+
+def most_rows(model: Model) -> int:
+    """That a curve averages over."""
+    return max(min(_ROWS, _CELLS // max(model.recipe.width, 1)), _FEWEST_ROWS)
 
 
 def typical_rows(predictor: Predictor, most: int, within: RowFilter | None = None) -> Table:
