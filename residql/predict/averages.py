@@ -17,7 +17,7 @@ from residql.tables.block import Block
 from residql.tables.table import Table
 
 _CELLS = 1_000_000
-_COUNT, _SKIPPED, _LINEAR, _FITTED, _INVERTED, _ESTIMATE, _OBSERVED, _GRADIENT = range(8)
+_COUNT, _SKIPPED, _WEIGHT, _LINEAR, _FITTED, _INVERTED, _ESTIMATE, _OBSERVED, _GRADIENT = range(9)
 
 # Gives a block under each of some cases: the rows repeated, and for each row its case.
 Cases = Callable[[Block], Iterator[tuple[Block, Integers]]]
@@ -29,6 +29,7 @@ class Averages(NamedTuple):
 
     rows: Floats
     skipped: Floats  # rows left out since they cannot be predicted
+    weight: Floats  # of the rows that are averaged; their number, unless they are weighted
     linear: Floats
     fitted: Floats
     inverted: Floats
@@ -90,7 +91,7 @@ def average(
                     model.evaluator.numbers(model.response.expr, block).data if observed else np.full(len(cell), np.nan)
                 )
                 fitted = model.family.link.inverse(found.linear)
-                rows: list[np.ndarray] = [kept, ~kept, found.linear, fitted, found.inverted, found.estimate, seen]
+                rows: list[np.ndarray] = [kept, ~kept, kept, found.linear, fitted, found.inverted, found.estimate, seen]
                 rows += list(found.gradient)
                 if not kept.all():
                     rows[_LINEAR:] = [np.where(kept, row, 0) for row in rows[_LINEAR:]]
@@ -106,12 +107,12 @@ def average(
     needs = predictor.needs | needs_of(*[model.response.expr] * observed, *(groups.exprs if groups else ()))
     sums, flags = table.fold(job, merge, needs)
     with np.errstate(all="ignore"):
-        means = finite(sums / sums[_COUNT])
+        means = finite(sums / sums[_WEIGHT])
     rows = sums[_COUNT] + sums[_SKIPPED]
     remarks = [Remark(counts == rows, kind, text) for (kind, text), counts in flags.items()]
     for (kind, text), counts in flags.items():
         remarks.append(Remark((counts > 0) & (counts < rows), kind, f"in some rows, {text}"))
-    return Averages(sums[_COUNT], sums[_SKIPPED], *means[_LINEAR:_GRADIENT], means[_GRADIENT:], remarks)  # type: ignore[call-arg]
+    return Averages(*sums[:_LINEAR], *means[_LINEAR:_GRADIENT], means[_GRADIENT:], remarks)  # type: ignore[call-arg]
 
 
 def _by_cell(rows: list[np.ndarray], cell: Integers, cells: int) -> Floats:

@@ -1,5 +1,6 @@
 """Predictions for any block of rows, in the response's own units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,6 +54,14 @@ class Estimates(NamedTuple):
     remarks: list[Remark]
 
 
+class Slopes(NamedTuple):
+    """Estimates, and their derivatives before those are carried back to the coefficients."""
+
+    estimate: Floats
+    on_linear: tuple[Floats, ...]  # one for each of `Predictor.fits`
+    rest: Floats  # a row for each parameter that is no coefficient; these follow the first fit's coefficients
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """All that it holds was learned beforehand, so its methods may run inside a fold, and on a worker."""
@@ -67,6 +76,11 @@ class Predictor:
     @property
     def method(self) -> str | None:
         return self.smearing and self.smearing.method
+
+    @property
+    def fits(self) -> tuple[Model, ...]:
+        """Those whose linear predictors the estimates rest on."""
+        return (self.model,)
 
     @property
     def needs(self) -> Needs:
@@ -98,27 +112,48 @@ class Predictor:
             found = self.smeared(linear, smearing.spread.sd(self.model, block, linear), found, slopes=False)[0]
         return finite(found)
 
-    def with_gradient(self, block: Block) -> Estimates:
-        new = self.model.new_rows(block)
+    def at_linear(self, block: Block, linears: Sequence[Floats]) -> Slopes:
+        """Given the linear predictor of each of `fits` on these rows."""
+        model, (linear,) = self.model, linears
+        estimate = model.scale.inverse(linear)
         if self.smearing:
-            return self._smeared(self.smearing, block, new)
-        found = self._inverted_fit(block, new)
-        slope = np.nan_to_num(1 / self.model.scale.slope(found.inverted), posinf=0, neginf=0)
-        return found._replace(gradient=found.gradient * slope)
+            own, learned, v = self.smearing.spread.with_columns(model, block, linear)
+            sd = own * learned
+            found = self.smeared(linear, sd, estimate)
+            estimate, slope, rest = found[0], found[1], [[found[1] * sd], v * (found[2] / 2), found[3:]]
+            rest += [[self.power.mean_slope(model, model.new_rows(block).x, linear, sd)]] if self.power else []
+        else:
+            slope, rest = (
+                np.nan_to_num(1 / model.scale.slope(estimate), posinf=0, neginf=0),
+                [np.empty((0, len(block)))],
+            )
+            rest += [[self.power.linear_slope(model, model.new_rows(block).x, linear) * slope]] if self.power else []
+        return Slopes(finite(estimate), (slope,), np.concatenate(rest))
+
+    def with_gradient(self, block: Block) -> Estimates:
+        return self._with_gradient(block, [fit.new_rows(block) for fit in self.fits])
+
+    def _with_gradient(self, block: Block, news: Sequence[NewRows]) -> Estimates:
+        found, linear, p = self.at_linear(block, [new.linear for new in news]), news[0].linear, news[0].x.shape[1]
+        gradient = np.empty((len(self.covariance.root), len(block)))
+        np.multiply(news[0].x.T, found.on_linear[0], out=gradient[:p])
+        gradient[p : p + len(found.rest)] = found.rest
+        inverted = self.model.scale.inverse(linear)
+        remarks = self._on_fit(block, news[0], inverted) + self._on_smearing(block, linear, found.estimate)
+        return Estimates(linear, finite(inverted), found.estimate, gradient, remarks)
 
     def __call__(self, block: Block, level: float = 0.95) -> Predicted:
-        model, new = self.model, self.model.new_rows(block)
-        linear, own = new.linear, model.spread(block)
+        model, news = self.model, [fit.new_rows(block) for fit in self.fits]
+        new = news[0]
+        linear, own, error = new.linear, model.spread(block), model.covariance.standard_errors(new.x)
+        if self.power:
+            error = np.hypot(error, self.power.linear_slope(model, new.x, linear))
         if self.smearing:
-            found = self._smeared(self.smearing, block, new)
-            error = model.covariance.standard_errors(new.x)
+            found = self._with_gradient(block, news)
             conf_low, conf_high = self.limits(found.estimate, found.gradient, level)
-            if self.power:
-                error = np.hypot(error, self.power.linear_slope(model, new.x, linear))
         else:
-            found = self._inverted_fit(block, new)
-            error = self.covariance.standard_errors(found.gradient.T)
-            reach = t_multiplier(level, self.covariance.df) * error
+            inverted, reach = model.scale.inverse(linear), t_multiplier(level, model.covariance.df) * error
+            found = Estimates(linear, finite(inverted), finite(inverted), new.x.T, self._on_fit(block, new, inverted))
             conf_low, conf_high = self._inverted(linear - reach, linear + reach)
         new_low, new_high = self._inverted(*self.ranges.limits(model, block, new, error, own, level))
         limits, remarks = [conf_low, conf_high, new_low, new_high], found.remarks
@@ -142,27 +177,6 @@ class Predictor:
         centre, reach = scale.forward(estimate), reach * np.abs(scale.slope(estimate))
         return self._inverted(centre - reach, centre + reach)
 
-    def _inverted_fit(self, block: Block, new: NewRows) -> Estimates:
-        """Its gradient is that of the linear predictor."""
-        inverted, gradient = self.model.scale.inverse(new.linear), new.x.T
-        if self.power:
-            gradient = np.concatenate([gradient, [self.power.linear_slope(self.model, new.x, new.linear)]])
-        remarks, inverted = self._on_fit(block, new, inverted), finite(inverted)
-        return Estimates(new.linear, inverted, inverted, gradient, remarks)
-
-    def _smeared(self, smearing: Smearing, block: Block, new: NewRows) -> Estimates:
-        model, x, linear = self.model, new.x, new.linear
-        inverted = model.scale.inverse(linear)
-        own, learned, v = smearing.spread.with_columns(model, block, linear)
-        sd = own * learned
-        found = self.smeared(linear, sd, inverted)
-        on_power = [[self.power.mean_slope(model, x, linear, sd)]] if self.power else []
-        gradient, p = np.empty((len(self.covariance.root), len(block))), x.shape[1]
-        np.multiply(x.T, found[1], out=gradient[:p])
-        np.concatenate([[found[1] * sd], v * (found[2] / 2), found[3:], *on_power], out=gradient[p:])
-        remarks = self._on_fit(block, new, inverted) + self._on_smearing(linear, sd, found[0])
-        return Estimates(linear, finite(inverted), finite(found[0]), gradient, remarks)
-
     def _inverted(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         scale = self.model.scale
         low, high = scale.inverse(low), scale.inverse(high)
@@ -183,8 +197,10 @@ class Predictor:
             remarks.append(Remark(past, "limits", text))
         return remarks
 
-    def _on_smearing(self, linear: Floats, sd: Floats, means: Floats) -> list[Remark]:
-        remarks, given = [], np.isfinite(means)
+    def _on_smearing(self, block: Block, linear: Floats, means: Floats) -> list[Remark]:
+        if not self.smearing or self.smeared.log:
+            return []
+        remarks, given, sd = [], np.isfinite(means), self.smearing.spread.sd(self.model, block, linear)
         if not given.all() and (pole := self.smeared.at_pole(linear, sd)).any():
             text = "no mean exists here: the errors reach the pole of the inverse transform"
             remarks.append(Remark(pole, "pole", text))

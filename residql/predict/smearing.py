@@ -57,9 +57,10 @@ def smearing_of(model: Model, method: str | None) -> Smearing:
 def _gate(model: Model) -> float:
     """Looser than `check`'s: pooling wrongly biases a mean, while modelling needlessly only widens its interval.
 
-    With many rows, whatever is barely significant is too small to matter.
+    With a handful of rows that width is too great, and with many, whatever is barely significant is too small to matter.
     """
-    return float(np.clip(125 / cases_of(model).size, 0.01, 0.3))
+    rows = cases_of(model).size
+    return float(np.clip(min(rows / 100, 125 / rows), 0.01, 0.4))
 
 
 def _tried(model: Model, method: str, spread: RowSpread, doubting: bool = True) -> tuple[Smearing, Miss]:
