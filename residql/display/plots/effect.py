@@ -12,7 +12,7 @@ from residql.display.plots.scene import ROW, Measure, Scene
 from residql.display.plots.variables import MOST_GROUPS, dodge
 from residql.errors import ResidqlError
 from residql.formula.terms import label
-from residql.predict.curve import curve
+from residql.predict.curve import curve, most_rows
 from residql.predict.predictor import Predictor, predictor_of
 from residql.syntax.expressions import Expr, Name
 from residql.syntax.printer import quoted_name
@@ -81,8 +81,8 @@ def _panel(
     within = ", within each group" if legend and settings[0] is None else ""
     rest = averaged_over(model, held)
     said = f"Averaged over {listing(rest, most=4)}{within}." if rest else ""
-    if rest and model.n > 100:
-        scene.notes.append("Averages are over some hundreds of typical rows; `smear predict at` averages over all.")
+    if rest and model.n > (most := most_rows(model)):
+        scene.notes.append(f"Averages are over {most} typical rows; `smear predict at` averages over them all.")
     # A band can run away at the edge of the data, and would then flatten the curve.
     curves = np.concatenate([mark.y for mark in marks if isinstance(mark, Line | Intervals)])
     edges = np.concatenate([np.r_[mark.low, mark.high] for mark in marks if isinstance(mark, Band | Intervals)])
