@@ -14,8 +14,10 @@ from residql.model.fit import fit
 from residql.model.model import Model
 from residql.model.summary import summarise
 from residql.select.contest import Contest, contest
+from residql.select.folds import Folds
 from residql.select.nesting import NestedTest, nested_test
-from residql.select.splits import DEFAULT_FOLDS, at_random
+from residql.select.scores import Scores
+from residql.select.splits import suited
 from residql.select.validate import on_dependence
 from residql.tables.block import Needs
 from residql.tables.source import MemorySource
@@ -32,7 +34,10 @@ class Compared(NamedTuple):
     parameters: float
     aic: float
     bic: float
-    rmse: float  # held out
+    rmse: float  # held out, as are the next three, which are NaN unless the response is yes or no
+    log_loss: float
+    brier: float
+    auc: float
     problems: tuple[str, ...]
     statistic: float  # F, against the row above
     df: tuple[float, ...]
@@ -72,20 +77,24 @@ def _same_rows(a: Table, b: Table) -> bool:
     return a.source is b.source
 
 
-def compare(models: Sequence[Model], folds: int = DEFAULT_FOLDS, seed: int = DEFAULT_SEED) -> Comparison:
+def compare(models: Sequence[Model], folds: int | None = None, seed: int = DEFAULT_SEED) -> Comparison:
     for other in models[1:]:
         if error := obstacle(models[0], other):
             raise error
     models, notes = _on_common_rows(models)
     first = models[0]
-    split = at_random(first.rows, first.n, folds, seed)
-    held_out = contest(models, split)
+    split = suited(models, folds, seed)
+    held_out = contest([Folds(model, split) for model in models])
     tests = [NestedTest(), *(nested_test(*pair) for pair in pairwise(models))]
-    rows = tuple(map(_row, models, held_out.rmse.tolist(), tests))
-    notes += [*held_out.notes, *(test.note for test in tests if test.note), *on_dependence(*models)]
+    rows = tuple(map(_row, models, held_out.scores, tests))
+    notes += [f"{models[at].name} has no held-out error: {why}." for at, why in sorted(held_out.failures.items())]
+    if not split.forward and 0 < (scored := max(own.n for own in held_out.scores)) < first.n:
+        lost = counted(first.n - scored, "row")
+        notes.append(f"Held-out error omits {lost} that some model cannot predict, as with a level seen only there.")
+    notes += [*(test.note for test in tests if test.note), *([] if split.related else on_dependence(*models))]
     if lacking := [row.model for row in rows if math.isnan(row.aic)]:
         notes.append(f"There is no likelihood, and so no AIC or BIC, for {listing(lacking)}.")
-    verdict = _verdict(rows, held_out)
+    verdict = _verdict(rows, held_out, first.response.extent.magnitude)
     return Comparison(first.n, first.response.name, split.description, rows, *verdict, tuple(notes))
 
 
@@ -112,24 +121,26 @@ def _on_common_rows(models: Sequence[Model]) -> tuple[list[Model], list[str]]:
     return list(map(on_common, models)), notes
 
 
-def _row(model: Model, rmse: float, test: NestedTest) -> Compared:
+def _row(model: Model, scores: Scores, test: NestedTest) -> Compared:
     summary, texts = summarise(model), model.spec.clause_texts()
     clauses = " ".join(f"{word} {texts[word]}" for word in ("weights", "using") if texts[word])
-    figures = (model.parameters, summary.aic, summary.bic, rmse)
+    figures = (model.parameters, summary.aic, summary.bic, *map(scores.figures.get, ("rmse", "log_loss", "brier", "auc")))
     return Compared(model.name, model.formula, clauses, *figures, check(model, fixes=False).problems, *test[:3])
 
 
-def _verdict(rows: Sequence[Compared], held_out: Contest) -> tuple[str | None, bool, str]:
-    ranked = sorted((at for at, row in enumerate(rows) if not math.isnan(row.rmse)), key=lambda at: rows[at].rmse)
+def _verdict(rows: Sequence[Compared], held_out: Contest, unit: float) -> tuple[str | None, bool, str]:
+    errors = held_out.errors
+    ranked = sorted((at for at, error in enumerate(errors) if not math.isnan(error)), key=errors.__getitem__)
     if len(ranked) < 2:
         return None, False, f"Held-out error cannot rank these models. {_by_aic(rows)}".strip()
     best, rest = rows[ranked[0]], ranked[1:]
     close = [rows[at] for at in rest if not held_out.beyond_noise(ranked[0], at)]
     second = rows[rest[0]]
-    gap = f"held-out error {number(best.rmse)} against {number(second.rmse)} for {second.model}"
+    measure = "error" if held_out.criterion == "rmse" else "log loss"
+    gap = f"held-out {measure} {number(errors[ranked[0]])} against {number(errors[rest[0]])} for {second.model}"
     if not close:
         said = [f"{best.model} predicts best, and the gap is beyond noise: {gap}."]
-    elif all(row.rmse - best.rmse <= 1e-13 * held_out.unit + 1e-9 * best.rmse for row in close):
+    elif all(row.rmse - best.rmse <= 1e-13 * unit + 1e-9 * best.rmse for row in close):
         said = [f"{listing(row.model for row in (best, *close))} predict equally well."]
     else:
         others = listing(row.model for row in close)

@@ -9,85 +9,98 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.clock import checkpoint
 from residql.engine.distributions import t_multiplier
-from residql.engine.fold import add
 from residql.errors import ResidqlError
 from residql.model.model import Model
-from residql.predict.predictor import Predictor
-from residql.select.scores import means_of, observed_in, refitted, scoring_needs
+from residql.select.folds import Folds, Predicts
+from residql.select.scores import Scores, is_yes_or_no
 from residql.select.splits import Split
 from residql.tables.block import Block, Needs
-from residql.words import counted
 
-Sums = tuple[int, Floats, Floats, Floats]  # the first three of a Contest, and each model's rows with no mean
+
+class Totals(NamedTuple):
+    """Over the rows that every model can predict. Losses are in a unit of their own, since their squares are summed."""
+
+    scores: tuple[Scores, ...]
+    by_part: Floats  # for each part, its weight and each model's loss
+    products: Floats  # of the same, summed over rows
+    lacks_mean: tuple[bool, ...]
+
+    def merge(self, other: "Totals") -> "Totals":
+        scores = tuple(map(Scores.merge, self.scores, other.scores))
+        lacking = tuple(map(max, self.lacks_mean, other.lacks_mean))
+        return Totals(scores, self.by_part + other.by_part, self.products + other.products, lacking)
 
 
 class Contest(NamedTuple):
-    """Errors are in `unit`s, since their fourth powers are summed. A model that could not take part has NaN."""
-
-    n: int
-    squares: Floats  # each model's squared errors, summed
-    gaps: Floats  # for each pair, the squared differences of their squared errors, summed
-    unit: float
-    notes: tuple[str, ...]
+    scores: tuple[Scores, ...]  # empty for a model that could not take part
+    criterion: str  # the figure that ranks them
+    totals: Totals | None
+    split: Split
+    failures: dict[int, str]
 
     @property
-    def rmse(self) -> Floats:
-        return self.unit * np.sqrt(self.squares / self.n) if self.n else np.full(len(self.squares), np.nan)
+    def errors(self) -> list[float]:
+        return [own.figures[self.criterion] for own in self.scores]
 
     def beyond_noise(self, better: int, worse: int) -> bool:
-        """A paired t test at 5% on the rows' squared errors."""
-        lead = (self.squares[worse] - self.squares[better]) / self.n
-        if self.n < 2 or lead <= 1e-9 * self.squares[worse] / self.n + 1e-24:
+        """A paired t test of the losses at 5%. Where rows are related, each part counts as one."""
+        assert self.totals is not None
+        by_part = self.totals.by_part[self.totals.by_part[:, 0] > 0]
+        sums, contrast = by_part.sum(axis=0), np.zeros(by_part.shape[1])
+        first, second = (1 + at - sum(own < at for own in self.failures) for at in (better, worse))
+        count, lead = len(by_part) if self.split.related else self.scores[better].n, sums[second] - sums[first]
+        if count < 2 or lead <= 1e-9 * sums[second] + 1e-24 * sums[0]:
             return False
-        variance = max(self.gaps[better, worse] / self.n - lead**2, 0) / (self.n - 1)
-        return bool(lead > t_multiplier(0.95, self.n - 1) * np.sqrt(variance))
+        contrast[[0, first, second]] = -lead / sums[0], -1, 1
+        products = by_part.T @ by_part if self.split.related else self.totals.products
+        variance = max(contrast @ products @ contrast, 0) * count / (count - 1)
+        return bool(lead > t_multiplier(0.95, count - 1) * np.sqrt(variance))
 
 
-def contest(models: Sequence[Model], split: Split) -> Contest:
-    """The models have the same rows. Each is scored only on rows that all of them can predict."""
-    count, unit = len(models), models[0].response.extent.magnitude or 1.0
+def contest(entrants: Sequence[Folds]) -> Contest:
+    """They have the same rows and split. Chances are ranked by log loss, and all else by squared error."""
+    log = all(own.model.family.name == "binomial" for own in entrants)
     failures: dict[int, str] = {}
     # A model that drops out may have cost the others some rows, so they start again.
-    while (sums := _over_parts(models, split, unit, failures)) is None:
-        if len(failures) == count:
-            sums = (0, np.zeros(count), np.zeros((count, count)), np.zeros(count))
-            break
-    n, squares, gaps, _ = sums
-    squares[list(failures)] = np.nan
-    notes = [f"{models[at].name} has no held-out error: {why}." for at, why in sorted(failures.items())]
-    if len(failures) < count and n < models[0].n:
-        lost = counted(models[0].n - n, "row")
-        notes.append(f"Held-out error omits {lost} that some model cannot predict, as with a level seen only there.")
-    return Contest(n, squares, gaps, unit, tuple(notes))
+    while (totals := _over_parts(entrants, log, failures)) is None and len(failures) < len(entrants):
+        pass
+    found = iter(totals.scores if totals else ())
+    scores = tuple(Scores() if at in failures else next(found) for at in range(len(entrants)))
+    return Contest(scores, "log_loss" if log else "rmse", totals, entrants[0].split, failures)
 
 
-def _over_parts(models: Sequence[Model], split: Split, unit: float, failures: dict[int, str]) -> Sums | None:
+def _over_parts(entrants: Sequence[Folds], log: bool, failures: dict[int, str]) -> Totals | None:
     """None as soon as another model has been added to `failures`."""
-    found = []
-    for part in range(split.parts):
-        predictors = {}
-        for at in sorted(set(range(len(models))) - failures.keys()):
+    present = [at for at in range(len(entrants)) if at not in failures]
+    model, split, found = entrants[0].model, entrants[0].split, []
+    chances = is_yes_or_no(model)
+    for part in [None] if all(entrants[at].shared for at in present) else range(split.parts):
+        predicts = []
+        for at in present:
             try:
-                predictors[at] = means_of(refitted(models[at], split.training(part)))
+                predicts.append(entrants[at].predicts(part or 0))
             except ResidqlError as error:
                 checkpoint()  # a time limit is no fault of this model's
                 failures[at] = f"in one fold, {error.message}"
                 return None
-        needs = reduce(Needs.__or__, map(scoring_needs, predictors.values()))
-        job = partial(_sums, predictors, len(models), unit)
-        found.append(models[0].rows.restricted(split.held_out(part)).fold(job, add, needs))
-        if meanless := np.flatnonzero(found[-1][3]).tolist():
-            failures.update(dict.fromkeys(meanless, "its transform leaves some rows with no finite mean"))
+        needs = reduce(Needs.__or__, (own.needs for own in predicts), split.needs)
+        job = partial(_totals, model, split, predicts, chances, log)
+        found.append(split.rows_of(model, part).fold(job, Totals.merge, needs))
+        if lacking := [at for at, lacks in zip(present, found[-1].lacks_mean, strict=True) if lacks]:
+            failures.update(dict.fromkeys(lacking, "its transform leaves some rows with no finite mean"))
             return None
-    return reduce(add, found)
+    return reduce(Totals.merge, found)
 
 
-def _sums(predictors: dict[int, Predictor], count: int, unit: float, block: Block) -> Sums:
-    squares, meanless = np.zeros((count, len(block))), np.zeros(count)
-    for at, predictor in predictors.items() if len(block) else ():
-        squares[at] = ((predictor.estimates(block) - observed_in(predictor.model, block)) / unit) ** 2
-        if (lost := np.isnan(squares[at])).any():
-            meanless[at] = np.isfinite(predictor.model.new_rows(block.where(lost)).x).all(axis=1).sum()
-    squares = squares[:, ~np.isnan(squares).any(axis=0)]
-    gaps = np.array([((squares - own) ** 2).sum(axis=1) for own in squares])
-    return squares.shape[1], squares.sum(axis=1), gaps, meanless
+def _totals(model: Model, split: Split, predicts: list[Predicts], chances: bool, log: bool, block: Block) -> Totals:
+    count = len(predicts)
+    if not len(block):
+        return Totals((Scores(),) * count, np.zeros((split.parts, count + 1)), np.zeros((count + 1,) * 2), (False,) * count)
+    found = [own.job(block) for own in predicts]
+    unit = 1.0 if log else (model.response.extent.magnitude or 1.0) ** 2
+    losses = np.array([np.ones(len(block)), *(own.losses(log) / unit for own in found)]) * found[0].weights
+    keep = np.isfinite(losses.sum(axis=0))
+    losses, parts = losses[:, keep], split.part_of(block)[keep].astype(np.int64)
+    by_part = np.column_stack([np.bincount(parts, own, split.parts) for own in losses])
+    scores = tuple(Scores.of(model, own, chances, keep) for own in found)
+    return Totals(scores, by_part, losses @ losses.T, tuple(own.lacks_mean for own in found))

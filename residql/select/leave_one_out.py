@@ -16,7 +16,8 @@ from residql.errors import ResidqlError
 from residql.formula.transforms import Chain, Step
 from residql.model.fitted import Fitted
 from residql.model.model import Model
-from residql.select.scores import Scores, means_of, observed_in
+from residql.select.folds import means_of
+from residql.select.scores import Predictions, Scores, is_yes_or_no, observed_in
 from residql.syntax.expressions import Call, walk
 
 MOST_PAIRS = 100_000_000
@@ -69,9 +70,9 @@ class Left(NamedTuple):
     def take(self, keep: Mask) -> "Left":
         return Left(*(field[keep] for field in self))  # type: ignore[arg-type]
 
-    def scores(self, estimates: Floats) -> Scores:
+    def scores(self, model: Model, estimates: Floats, chances: bool = False) -> Scores:
         why = [_PINNED] if np.isnan(self.linear).any() else []
-        return Scores.of(self.observed, estimates, self.bounded, self.covered, why)
+        return Scores.of(model, Predictions(self.observed, estimates, np.ones(len(estimates)), self.bounded, self.covered, why), chances)
 
 
 def _left(model: Model, fitted: Fitted, level: float) -> Left:
@@ -85,9 +86,11 @@ def _left(model: Model, fitted: Fitted, level: float) -> Left:
 
 
 def leave_one_out(model: Model, level: float) -> Scores:
+    chances = is_yes_or_no(model)
+
     def plain(fitted: Fitted) -> Scores:
         left = _left(model, fitted, level)
-        return left.scores(model.scale.inverse(left.linear))
+        return left.scores(model, model.scale.inverse(left.linear), chances)
 
     if not model.scale.bends:
         return model.fold(plain, Scores.merge)
@@ -98,7 +101,7 @@ def leave_one_out(model: Model, level: float) -> Scores:
     else:
         scores, rest = _by_series(model, rate, level)
     left = Left(*map(np.concatenate, zip(*rest, strict=True)))
-    return scores.merge(left.scores(_smeared(model, left))) if len(left.rows) else scores
+    return scores.merge(left.scores(model, _smeared(model, left))) if len(left.rows) else scores
 
 
 def _refuse_many(model: Model, count: int) -> None:
@@ -146,7 +149,7 @@ def _by_series(model: Model, rate: float, level: float) -> tuple[Scores, list[Le
         length = np.linalg.norm(pull, axis=1)
         rough = length**3 * np.exp(length) * third / 6 + 1e-15 * total > _SERIES_ERROR * others
         estimates = model.scale.inverse(left.linear + np.log(others / (model.n - 1)) / rate)
-        return left.take(~rough).scores(estimates[~rough]), [left.take(rough)]
+        return left.take(~rough).scores(model, estimates[~rough]), [left.take(rough)]
 
     def merge(a: tuple[Scores, list[Left]], b: tuple[Scores, list[Left]]) -> tuple[Scores, list[Left]]:
         _refuse_many(model, sum(len(left.rows) for left in a[1] + b[1]))

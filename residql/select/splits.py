@@ -1,6 +1,6 @@
 """Ways to divide a model's rows into parts that are held out in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,10 @@ from residql.engine.quantiles import quantiles
 from residql.engine.seeds import uniform_by_number
 from residql.errors import ResidqlError
 from residql.formula.learn import column_fold
+from residql.model.model import Model
 from residql.model.variables import Variables
+from residql.search.rows import cases_of
+from residql.syntax.expressions import Expr
 from residql.tables.block import Block, Needs
 from residql.tables.table import RowFilter, Table
 from residql.words import counted
@@ -21,6 +24,7 @@ DEFAULT_FOLDS = 10
 MOST_FOLDS = 2_000
 _RENUMBERED_UP_TO = 10_000
 _EACH_GROUP_UP_TO = 100
+_MOST_UNSEEN = 0.2  # the share of rows that may go unscored for having a level that only their own group has
 _MOST_GROUPS = 10_000_000
 
 
@@ -32,9 +36,13 @@ class Split(NamedTuple):
     description: str
     needs: Needs = Needs()
     forward: bool = False  # whether a part is predicted from the earlier ones alone
+    related: bool = False  # whether the rows of a part lean on each other
 
-    def held_out(self, part: int) -> RowFilter:
-        return RowFilter(lambda block: self.part_of(block) == part, self.needs)
+    def rows_of(self, model: Model, part: int | None) -> Table:
+        """Those of one part, or of every part."""
+        if part is not None:
+            return model.rows.restricted(RowFilter(lambda block: self.part_of(block) == part, self.needs))
+        return model.rows.restricted(RowFilter(lambda block: self.part_of(block) >= 0, self.needs)) if self.related else model.rows
 
     def training(self, part: int) -> RowFilter:
         if self.forward:
@@ -49,6 +57,31 @@ def dealt(positions: Integers, folds: int, seed: int) -> Integers:
     return orders[run, positions % folds]
 
 
+def suited(models: Sequence[Model], folds: int | None, seed: int) -> Split:
+    """Whole groups where a model says that its rows come in groups, and all can predict a new one; else at random."""
+    first = models[0]
+    for model in models:
+        calls = (own for own in (model.spec.estimator, model.spec.errors) if own and own.function in ("random", "cluster"))
+        for group in (argument for call in calls for argument in call.arguments):
+            if split := whole_groups(models, group, folds, seed):
+                return split
+    return at_random(first.rows, first.n, folds or DEFAULT_FOLDS, seed)
+
+
+def whole_groups(models: Sequence[Model], group: Expr, folds: int | None, seed: int) -> Split | None:
+    """None where a model has a category that lies within the groups, so that it could not predict a new one."""
+    for model in models:
+        cases = cases_of(model)
+        codes = cases.predictor(group).codes
+        categories = [cases.predictor(variable.base).codes for variable in model.recipe.variables if variable.levels]
+        for levels in categories:
+            # The groups that each level is seen in.
+            seen = np.bincount(np.unique(levels * (codes.max() + 1) + codes) // (codes.max() + 1))
+            if np.mean(seen[levels] == 1) > _MOST_UNSEEN:
+                return None
+    return by_group(Variables.beside(models[0], [group]), folds, seed) if codes.any() else None
+
+
 def at_random(rows: Table, n: int, folds: int, seed: int) -> Split:
     """A few rows are dealt out, so that the folds are even. Many are even enough by chance."""
     folds = min(folds, n)
@@ -58,6 +91,13 @@ def at_random(rows: Table, n: int, folds: int, seed: int) -> Split:
     numbers = np.concatenate(rows.fold(lambda block: [block.rows], add, Needs()))
     parts = dealt(np.arange(n), folds, seed)
     return Split(folds, lambda block: _looked_up(numbers, parts, block.rows), description)
+
+
+def in_runs(rows: Table, folds: int) -> Split:
+    """Runs of neighbouring rows, two to a fold. For a sample, whose row numbers are few."""
+    numbers = np.concatenate(rows.fold(lambda block: [block.rows], add, Needs()))
+    parts = np.arange(len(numbers)) * 2 * folds // len(numbers) % folds
+    return Split(folds, lambda block: _looked_up(numbers, parts, block.rows), "holding out runs of rows", related=True)
 
 
 def _looked_up(keys: Integers, parts: Integers, wanted: Integers) -> Floats:
@@ -96,7 +136,7 @@ def by_group(group: Variables, folds: int | None, seed: int) -> Split:
         return part
 
     how = "one at a time" if count == len(keys) else f"in {count} folds"
-    return Split(count, part_of, f"holding out the {len(keys):,} groups of {group.name} {how}", group.needs)
+    return Split(count, part_of, f"holding out the {len(keys):,} groups of {group.name} {how}", group.needs, related=True)
 
 
 def forward_in_time(time: Variables, folds: int) -> Split:
@@ -118,4 +158,4 @@ def forward_in_time(time: Variables, folds: int) -> Split:
         values = time.numbers(block)
         return np.where(np.isnan(values), np.nan, np.searchsorted(ends, values) - 1)
 
-    return Split(len(ends), part_of, f"going forward in {time.name} in {counted(len(ends), 'step')}", time.needs, True)
+    return Split(len(ends), part_of, f"going forward in {time.name} in {counted(len(ends), 'step')}", time.needs, True, True)

@@ -1,6 +1,5 @@
 """A model's error on rows that it was not fitted to."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,11 +13,12 @@ from residql.model.model import Model
 from residql.model.variables import Variables
 from residql.predict.new_table import ready
 from residql.select import splits
+from residql.select.folds import Folds, Predicts, predicting
 from residql.select.leave_one_out import has_shortcut, leave_one_out
-from residql.select.scores import Scores, means_of, refitted, score
+from residql.select.scores import Scores, is_yes_or_no
 from residql.select.splits import DEFAULT_FOLDS, MOST_FOLDS, Split
 from residql.syntax.expressions import Expr
-from residql.tables.block import Needs
+from residql.tables.block import Block, Needs
 from residql.tables.table import Table
 from residql.words import counted
 
@@ -36,13 +36,17 @@ class Validation:
     coverage: float  # of prediction intervals at `level`
     level: float
     sd: float  # of the response in the scored rows: about the error of a guess that uses no predictor
+    log_loss: float  # these three are NaN unless the response is yes or no
+    brier: float
+    auc: float
     notes: tuple[str, ...]
 
 
-def in_folds(model: Model, folds: int = DEFAULT_FOLDS, seed: int = DEFAULT_SEED, level: float = 0.95) -> Validation:
-    if folds >= model.n:
+def in_folds(model: Model, folds: int | None = None, seed: int = DEFAULT_SEED, level: float = 0.95) -> Validation:
+    split = splits.suited([model], folds, seed)
+    if not split.related and split.parts >= model.n:
         return without_each_row(model, level)
-    return _over(model, splits.at_random(model.rows, model.n, folds, seed), level, on_dependence(model))
+    return _over(model, split, level, [] if split.related else on_dependence(model))
 
 
 def without_each_row(model: Model, level: float = 0.95) -> Validation:
@@ -83,20 +87,29 @@ def on_table(model: Model, table: Table, level: float = 0.95) -> Validation:
     notes = []
     if table.source is model.table.source:
         notes.append(f"{model.name} was fitted on this table, so its own rows flatter it; plain `validate` does not.")
-    scores = score(means_of(model), table, level)
+    scores = _scored(model, predicting(model, level), table)
     return _validation(model, f"the rows of {table.name}", scores, table.fold(len, add, Needs()), level, notes)
 
 
+def _scored(model: Model, predicts: Predicts, rows: Table) -> Scores:
+    chances = is_yes_or_no(model)
+
+    def job(block: Block) -> Scores:
+        return Scores.of(model, predicts.job(block), chances) if len(block) else Scores()
+
+    return rows.fold(job, Scores.merge, predicts.needs)
+
+
 def _over(model: Model, split: Split, level: float, notes: list[str]) -> Validation:
-    scores, failures = Scores(), []
-    for part in range(split.parts):
+    folds, scores, failures = Folds(model, split, level), Scores(), []
+    for part in [None] if folds.shared else range(split.parts):
         try:
-            predictor = means_of(refitted(model, split.training(part)))
+            predicts = folds.predicts(part or 0)
         except ResidqlError as error:
             checkpoint()  # a time limit is no fault of this part's
             failures.append(error.message)
             continue
-        scores = scores.merge(score(predictor, model.rows.restricted(split.held_out(part)), level))
+        scores = scores.merge(_scored(model, predicts, split.rows_of(model, part)))
     if failures:
         reason = f"the fit failed without {len(failures):,} of the {split.parts:,} parts ({failures[0]})"
         scores = Scores(reasons=(reason,)).merge(scores)
@@ -112,10 +125,8 @@ def _validation(model: Model, method: str, scores: Scores, total: int, level: fl
         notes = [*notes, f"Why rows went unscored: {why}."]
     if model.spec.weights:
         notes = [*notes, "Weights shape each fit, but every row's error counts the same."]
-    errors = math.sqrt(scores.squares / n), scores.sizes / n, scores.errors / n
-    coverage = scores.covered / scores.bounded if scores.bounded else math.nan
-    figures = (n, total - n, *errors, coverage, level, scores.observed.sd)
-    return Validation(model.name, model.response.name, method, *figures, tuple(notes))
+    figures = scores.figures
+    return Validation(model.name, model.response.name, method, n, total - n, level=level, notes=tuple(notes), **figures)
 
 
 def _on_gaps(variables: Variables) -> list[str]:

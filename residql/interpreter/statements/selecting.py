@@ -16,7 +16,8 @@ from residql.words import listing, unknown
 def compare(context: Context, statement: NamesStatement) -> Result:
     from residql.select import compare as comparing
 
-    folds, seed = context.options.whole("folds", DEFAULT_FOLDS, 2, MOST_FOLDS), context.options.seed
+    options = context.options
+    folds = options.whole("folds", DEFAULT_FOLDS, 2, MOST_FOLDS) if "folds" in options.given else None
     current, chosen = context.model(), {name.name: context.model(name) for name in statement.names}
     if not chosen:
         obstacles = {name: comparing.obstacle(model, current) for name, model in context.workspace.models.items()}
@@ -29,7 +30,7 @@ def compare(context: Context, statement: NamesStatement) -> Result:
         chosen.setdefault(current.name, current)
     if len(chosen) == 1:
         raise ResidqlError("`compare` needs two models or more", "`refit` makes another; `validate` scores this one")
-    found = comparing.compare(list(chosen.values()), folds, seed)
+    found = comparing.compare(list(chosen.values()), folds, options.seed)
     return Result("compare", found, lambda: comparison_view(found), found.notes, "rows")
 
 
@@ -66,4 +67,4 @@ def _validation(context: Context, model: Model) -> validating.Validation:
         return validating.by_group(model, clauses.by, folds if given else None, seed, level)
     if clauses.vs:
         return validating.forward(model, clauses.vs, folds, level)
-    return validating.in_folds(model, folds, seed, level)
+    return validating.in_folds(model, folds if given else None, seed, level)

@@ -35,6 +35,7 @@ class Figures(NamedTuple):
     aic: float
     bic: float
     rmse: float  # of the mean, on rows held out
+    log_loss: float  # likewise, for a yes-or-no response
     problems: tuple[str, ...]
 
 

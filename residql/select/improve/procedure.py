@@ -45,7 +45,8 @@ def improve(model: Model, name: str) -> Improvement:
             continue
         try:
             if moves := _paying(search.path(finalist.candidate, first, spread=not sound), held_out):
-                best = fit(moves[-1].spec, model.table, model.functions, name)
+                best = held_out.fitted(moves[-1].spec)
+                best = best.named(name) if best.n == model.n else fit(best.spec, model.table, model.functions, name)
                 break
             objections[finalist] = "its means are worse on rows held out"
         except ResidqlError as error:
@@ -62,8 +63,10 @@ def improve(model: Model, name: str) -> Improvement:
     if model.df_residual - best.df_residual >= MOST_ADDED - 1:
         notes.append(f"One search adds at most {MOST_ADDED} coefficients; `improve` again to go further.")
     verdict = f"{best.name} revises {model.name} in {counted(len(moves), 'step')}, and is now the current model."
-    steps, notes = steps_of(search, moves), [_OPTIMISTIC, *notes, *held_out.notes]
-    return _outcome(model, best, before, verdict, steps, rows, notes, held_out.errors(moves[-1].spec))
+    steps, notes = steps_of(search, moves), [_OPTIMISTIC, *notes]
+    if held_out.split.related:
+        notes.append(f"The rows are related, so the held-out error comes from {held_out.split.description}.")
+    return _outcome(model, best, before, verdict, steps, rows, notes, held_out.figures(moves[-1].spec))
 
 
 def _why_not(model: Model) -> str | None:
@@ -128,10 +131,11 @@ def _unchanged(model: Model, found: Diagnosis) -> str:
     )
 
 
-def _figures(model: Model, found: Diagnosis, rmse: float) -> Figures:
+def _figures(model: Model, found: Diagnosis, errors: dict[str, float]) -> Figures:
     deviance, size = -2 * model.log_likelihood, model.parameters
+    rmse, log_loss = (errors.get(name, math.nan) for name in ("rmse", "log_loss"))
     aic, bic = deviance + 2 * size, deviance + math.log(model.n) * size
-    return Figures(model.name, model.formula, model.statement, size, aic, bic, rmse, found.problems)
+    return Figures(model.name, model.formula, model.statement, size, aic, bic, rmse, log_loss, found.problems)
 
 
 def _outcome(
@@ -142,7 +146,7 @@ def _outcome(
     steps: tuple[Step, ...] = (),
     rows: tuple[Revision, ...] = (),
     notes: Sequence[str] = (),
-    errors: tuple[float, float] = (math.nan, math.nan),
+    errors: Sequence[dict[str, float]] = ({}, {}),
 ) -> Improvement:
     after = before if best is model else check(best)
     checked = {model.statement: before.problems, best.statement: after.problems}

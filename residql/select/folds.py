@@ -1,0 +1,97 @@
+"""Predicts each part of a model's rows from the other parts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.formula.resolve import needs_of
+from residql.model.fit import fit
+from residql.model.model import Model, NewRows
+from residql.predict.predictor import Predictor, predictor_of
+from residql.select.scores import Predictions, case_weights_in, observed_in
+from residql.select.splits import DEFAULT_FOLDS, Split
+from residql.select.triangles import FoldFits, fold_fits
+from residql.tables.block import Block, Needs
+
+# Past either of these, least squares is not refitted.
+_ROWS_TO_REFIT, _WORK_TO_REFIT = 10_000, 1e9  # rows times columns squared
+
+
+class Predicts(NamedTuple):
+    job: Callable[[Block], Predictions]
+    needs: Needs
+
+
+def means_of(model: Model, ranges: bool = False) -> Predictor:
+    """A derived response is scored in its own units, so whatever transform it hides needs no smearing."""
+    return predictor_of(model, mean=True, as_typed=True, ranges=ranges)
+
+
+def predicting(model: Model, level: float | None) -> Predicts:
+    """With this model as it stands. Without a `level`, no ranges are made."""
+    predictor = means_of(model, level is not None)
+    return Predicts(partial(_predictions, predictor, level), predictor.needs | needs_of(model.response.expr))
+
+
+def _predictions(predictor: Predictor, level: float | None, block: Block) -> Predictions:
+    model = predictor.model
+    observed, weights = observed_in(model, block), case_weights_in(model, block)
+    if level is None:
+        mean, nowhere = predictor.estimates(block), np.zeros(len(block), dtype=bool)
+        lacking = (lost := np.isnan(mean)).any() and np.isfinite(model.new_rows(block.where(lost)).linear).any()
+        return Predictions(observed, mean, weights, nowhere, nowhere, (), bool(lacking))
+    found = predictor(block, level)
+    reasons = found.reasons + [f"{model.response.name} is missing"] * bool(np.isnan(observed).any())
+    covered = (found.pred_low <= observed) & (observed <= found.pred_high)
+    return Predictions(observed, found.estimate, weights, found.pred_low <= found.pred_high, covered, reasons)
+
+
+class Folds:
+    """Each fold learns everything afresh: levels, knots, lambda, smearing and ranges.
+
+    A long or wide least-squares model learns those once, since so many rows fix them, and only its coefficients in
+    each fold. Then it is `shared`: one job predicts every part.
+    """
+
+    def __init__(self, model: Model, split: Split, level: float | None = None, refit_up_to: int = _ROWS_TO_REFIT) -> None:
+        self.model, self.split, self._level = model, split, level
+        large = model.n > refit_up_to or model.n * model.recipe.width**2 > _WORK_TO_REFIT
+        learns_ahead = split.forward and bool(model.evaluator.learned)
+        self.shared = large and model.ordinary and not (model.exact or model.lam is not None or learns_ahead)
+        self._known: dict[int, Predicts] = {}
+
+    def predicts(self, part: int) -> Predicts:
+        """Raises the error of a fit that fails."""
+        model, split, part = self.model, self.split, 0 if self.shared else part
+        if part in self._known:
+            return self._known[part]
+        if self.shared:
+            fits = fold_fits(model, split)
+            job = partial(_from_triangles, means_of(model, self._level is not None), fits, split, self._level)
+            found = Predicts(job, model.needs | model.spread_needs | split.needs)
+        else:
+            refitted = fit(model.spec, model.table.restricted(split.training(part)), model.functions, model.name)
+            found = predicting(refitted, self._level)
+        if self.shared or split.parts < DEFAULT_FOLDS:  # more would hold much memory
+            self._known[part] = found
+        return found
+
+
+def _from_triangles(predictor: Predictor, fits: FoldFits, split: Split, level: float | None, block: Block) -> Predictions:
+    model = predictor.model
+    fitted, observed = model.fitted(block), observed_in(model, block)
+    linear = fitted.linear + fits.shifts(fitted.columns, split.part_of(block).astype(np.int64))
+    mean, lost = predictor.estimates(block, linear), np.isnan(linear)
+    bounded = covered = np.zeros(len(block), dtype=bool)
+    if level is not None:
+        own = model.spread(block)
+        error = own * np.sqrt(fitted.influence.leverage)
+        new = NewRows(np.empty((len(block), 0)), linear, [])
+        low, high = predictor.ranges._replace(covariance=None).limits(model, block, new, error, own, level)
+        bounded, covered = low <= high, (low <= fitted.observed) & (fitted.observed <= high)
+    reasons = ["no row of the other folds is like this one, as with a level seen only here"] * bool(lost.any())
+    lacking = bool(np.isnan(mean[~lost]).any())
+    reasons += ["no mean exists here"] * lacking
+    return Predictions(observed, mean, case_weights_in(model, block), bounded, covered, reasons, lacking)
