@@ -104,9 +104,9 @@ class Predictor:
             return None
         return float(self.smeared.relative(np.array([self.smearing.spread.typical]))[0, 0])
 
-    def estimates(self, block: Block) -> Floats:
-        """The estimates alone."""
-        linear = self.model.new_rows(block).linear
+    def estimates(self, block: Block, linear: Floats | None = None) -> Floats:
+        """The estimates alone, at the rows' own linear predictor unless another is given."""
+        linear = self.model.new_rows(block).linear if linear is None else linear
         found = self.model.scale.inverse(linear)
         if smearing := self.smearing:
             found = self.smeared(linear, smearing.spread.sd(self.model, block, linear), found, slopes=False)[0]

@@ -57,7 +57,7 @@ def smearing_of(model: Model, method: str | None) -> Smearing:
 def _gate(model: Model) -> float:
     """Looser than `check`'s: pooling wrongly biases a mean, while modelling needlessly only widens its interval.
 
-    With a handful of rows that width is too great, and with many, whatever is barely significant is too small to matter.
+    In a handful of rows that width is too great, and in many, what is barely significant is too small to matter.
     """
     rows = cases_of(model).size
     return float(np.clip(min(rows / 100, 125 / rows), 0.01, 0.4))

@@ -130,7 +130,8 @@ def part_for(trend: Trend) -> Part:
 def _sizes(residuals: Floats, kept: Mask | None = None) -> Floats:
     """Centred, with a sum of squares of 1. The largest hundredth are drawn in, as are any beyond the kept rows'."""
     count = len(residuals)
-    sizes = np.abs(residuals - np.partition(residuals, count // 2)[count // 2])
+    middle = [(count - 1) // 2, count // 2]
+    sizes = np.abs(residuals - np.partition(residuals, middle)[middle].sum() / 2)
     top = np.partition(sizes, count - 1 - count // 100)[count - 1 - count // 100]
     sizes = np.minimum(sizes, top if kept is None else min(top, sizes[kept].max()))
     sizes -= sizes.sum() / count
