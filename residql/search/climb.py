@@ -15,7 +15,7 @@ from residql.search.forms import Form
 from residql.search.scoring import Scored, Scorer
 
 MOST_ADDED = 20  # columns
-_SHORTLIST = 16
+SHORTLIST = 16
 _TRIES = 3  # of one predictor's forms
 _MISSES = 6  # in a round
 _LEAST_GAIN = 0.3
@@ -98,9 +98,9 @@ class Screen:
         """For each likely predictor, its other forms, the best first."""
         effects = self._candidates.effects
         numbers = [at for at, effect in enumerate(effects) if effect.free and not effect.predictor.levels]
-        if len(numbers) > _SHORTLIST:
+        if len(numbers) > SHORTLIST:
             hints = [self._hint_of_curve(at) for at in numbers]
-            numbers = [numbers[at] for at in largest(np.array(hints), _SHORTLIST)]
+            numbers = [numbers[at] for at in largest(np.array(hints), SHORTLIST)]
         return (self.forms(at, plain) for at in numbers)
 
     def forms(self, at: int, plain: bool = False, thorough: bool = False) -> list[Change]:
@@ -126,7 +126,7 @@ class Screen:
         if len(free) < 2:
             return
         pairs = list(combinations(free, 2))
-        if len(pairs) > _SHORTLIST:
+        if len(pairs) > SHORTLIST:
             blocks = [(form.straight or form).columns for form in (candidate.forms[at] for at in free)]
             starts, columns = np.cumsum([0, *map(len, blocks[:-1])]), np.concatenate(blocks)
             scores = (
@@ -134,7 +134,7 @@ class Screen:
                 - 1
             )
             scores = np.add.reduceat(np.add.reduceat(scores, starts), starts, axis=1)
-            likely = [pairs[at] for at in largest(scores[np.triu_indices(len(free), 1)], _SHORTLIST)]
+            likely = [pairs[at] for at in largest(scores[np.triu_indices(len(free), 1)], SHORTLIST)]
             pairs = list(dict.fromkeys([*likely, *((min(p[:2]), max(p[:2])) for p in candidate.products)]))
         yield from (self.crossings(*pair) for pair in pairs)
 

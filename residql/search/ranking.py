@@ -1,6 +1,7 @@
 """Finds the best candidate on each scale of the response, and ranks them."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,7 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.influence import largest
 from residql.search.candidates import Candidate
-from residql.search.climb import climb
-from residql.search.scales import Scale
+from residql.search.climb import SHORTLIST, climb
 from residql.search.scoring import Scored, Scorer, robust_deviance
 from residql.search.significance import CLEAR
 from residql.search.spread import find_spread
@@ -26,19 +26,24 @@ class Finalist(NamedTuple):
     worse: bool  # whether its means miss the rows left out by more than those of the model as it stands
 
 
-def best_on(scorer: Scorer, scale: Scale) -> Scored | None:
-    """Tries logs and roots before any curve."""
-    candidates, best = scorer.candidates, scorer.start
-    if scale.kind != "own":
-        start = candidates.start._replace(scale=scale)
-        starts = [start]
-        if scale.multiplies and len(start.forms) < 16:
+def _best_on_each_scale(scorer: Scorer) -> Iterator[Scored]:
+    """On a new scale, logs and roots are tried before any curve. An odd scale must be the likeliest from the start."""
+    yield (best := climb(scorer, scorer.start))
+    if best.unexplained < 1e-20 * scorer.start.unexplained:  # nothing can improve on an exact fit
+        return
+    candidates, y = scorer.candidates, scorer.cases.response[scorer.keep]
+    starts = list(filter(None, (scorer(candidates.start._replace(scale=scale)) for scale in candidates.scales[1:])))
+    likeliest = min([scorer.start, *starts], key=lambda own: own.deviance - 2 * own.candidate.scale.log_jacobian(y))
+    for start in starts:
+        scale = start.candidate.scale
+        if scale.is_odd and start is not likeliest:
+            continue
+        if scale.multiplies and len(candidates.effects) <= SHORTLIST:  # correlated predictors take logs together
             logs = (next((form for form in own.forms if form.kind == "log"), own.own) for own in candidates.effects)
-            starts.append(start._replace(forms=tuple(logs)))
-        if not (scored := [own for own in map(scorer, dict.fromkeys(starts)) if own]):
-            return None
-        best = climb(scorer, min(scored, key=lambda own: own.score), plain=True)
-    return best if scale.is_odd else climb(scorer, best)
+            logged = scorer(start.candidate._replace(forms=tuple(logs)), start)
+            start = logged if logged and logged.score < start.score else start
+        plain = climb(scorer, start, plain=True)
+        yield plain if scale.is_odd else climb(scorer, plain)
 
 
 def ranked(scorer: Scorer) -> list[Finalist]:
@@ -47,12 +52,7 @@ def ranked(scorer: Scorer) -> list[Finalist]:
     Scales meet on the errors of their means, in the response's own units, since a likelihood would bend a straight mean
     merely to cure a fan or a skew. The likelihood adds only a root of its evidence, which settles the close cases.
     """
-    found = {scorer.start.candidate: scorer.start}
-    for scale in scorer.candidates.scales:
-        if best := best_on(scorer, scale):
-            found[best.candidate] = best
-            if best.unexplained < 1e-20 * scorer.start.unexplained and scale.kind == "own":
-                break  # nothing can improve on an exact fit
+    found = {own.candidate: own for own in (scorer.start, *_best_on_each_scale(scorer))}
     scored, keep = list(found.values()), scorer.keep
     shortfalls, level, sd = _likelihoods(scorer, scored)
     # The next remote row is where a model does most harm, and the highest rows stand in for it.
@@ -67,7 +67,7 @@ def ranked(scorer: Scorer) -> list[Finalist]:
         deviance = (1 - _RMSE_SHARE) * weighted + _RMSE_SHARE * plain
         scores.append(own.score + scorer.weight * (deviance - own.deviance) + _SHAPE_WEIGHT * math.sqrt(shortfall))
     worse = (np.sqrt(np.divide(errors, errors[0])) > (AS_GOOD, _RUNS_AWAY)).any(axis=1)
-    finalists = map(Finalist, found, [0.0, *(float(score - scores[0]) for score in scores[1:])], worse.tolist())
+    finalists = map(Finalist, found, [0.0, *(float(score - scores[0]) for score in scores[1:])], map(bool, worse))
     return sorted((own for own in finalists if math.isfinite(own.score)), key=lambda own: (own.worse, own.score))
 
 

@@ -17,6 +17,7 @@ from residql.tables.block import Block, Needs
 
 # Past either of these, least squares is not refitted.
 _ROWS_TO_REFIT, _WORK_TO_REFIT = 10_000, 1e9  # rows times columns squared
+_FEW_ROWS = 1500
 
 
 class Predicts(NamedTuple):
@@ -24,9 +25,9 @@ class Predicts(NamedTuple):
     needs: Needs
 
 
-def means_of(model: Model, ranges: bool = False) -> Predictor:
+def means_of(model: Model, ranges: bool = False, method: str | None = None) -> Predictor:
     """A derived response is scored in its own units, so whatever transform it hides needs no smearing."""
-    return predictor_of(model, mean=True, as_typed=True, ranges=ranges)
+    return predictor_of(model, mean=True, method=method, as_typed=True, ranges=ranges)
 
 
 def predicting(model: Model, level: float | None) -> Predicts:
@@ -55,11 +56,13 @@ class Folds:
     each fold. Then it is `shared`: one job predicts every part.
     """
 
-    def __init__(self, model: Model, split: Split, level: float | None = None, refit_up_to: int = _ROWS_TO_REFIT) -> None:
+    def __init__(self, model: Model, split: Split, level: float | None = None, quick: bool = False) -> None:
+        """`quick` shares from fewer rows, and smears a wide model by Duan's method, which needs no search."""
         self.model, self.split, self._level = model, split, level
-        large = model.n > refit_up_to or model.n * model.recipe.width**2 > _WORK_TO_REFIT
+        large = model.n > (_FEW_ROWS if quick else _ROWS_TO_REFIT) or model.n * model.recipe.width**2 > _WORK_TO_REFIT
         learns_ahead = split.forward and bool(model.evaluator.learned)
         self.shared = large and model.ordinary and not (model.exact or model.lam is not None or learns_ahead)
+        self._method = "duan" if quick and model.recipe.width > 100 else None
         self._known: dict[int, Predicts] = {}
 
     def predicts(self, part: int) -> Predicts:
@@ -69,7 +72,7 @@ class Folds:
             return self._known[part]
         if self.shared:
             fits = fold_fits(model, split)
-            job = partial(_from_triangles, means_of(model, self._level is not None), fits, split, self._level)
+            job = partial(_from_triangles, means_of(model, self._level is not None, self._method), fits, split, self._level)
             found = Predicts(job, model.needs | model.spread_needs | split.needs)
         else:
             refitted = fit(model.spec, model.table.restricted(split.training(part)), model.functions, model.name)

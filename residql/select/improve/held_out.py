@@ -17,7 +17,6 @@ from residql.select.folds import Folds
 from residql.syntax.expressions import Number
 
 _FOLDS = 5
-_ROWS_TO_REFIT = 1500
 
 
 class HeldOut:
@@ -54,7 +53,7 @@ class HeldOut:
     def _contest(self, *specs: ModelSpec) -> Contest:
         for spec in specs:
             if spec not in self._folds:
-                self._folds[spec] = Folds(self.fitted(spec), self.split, refit_up_to=_ROWS_TO_REFIT)
+                self._folds[spec] = Folds(self.fitted(spec), self.split, quick=True)
         return contest([self._folds[spec] for spec in specs])
 
     def serves(self, spec: ModelSpec, rival: ModelSpec, allowance: float) -> bool:
