@@ -15,7 +15,11 @@ class Influence:
     What is undefined for a row, as at leverage 1 or in an exact fit (`sigma` of 0), is NaN.
     """
 
-    def __init__(self, x: Matrix, residual: Floats, inverse_root: Floats, sigma: float, df: float) -> None:
+    def __init__(
+        self, x: Matrix, residual: Floats, inverse_root: Floats, sigma: float, df: float, weights: Floats | None = None
+    ) -> None:
+        """`weights` are any that the fit gave the rows but that `x` and `residual` are not scaled by."""
+        self.weights = weights
         self.x = x
         self.residual = residual
         self.inverse_root = inverse_root
@@ -33,6 +37,8 @@ class Influence:
             leverage = squared_lengths(self.x, self.inverse_root)
         else:
             leverage = np.einsum("ij,ij->i", self.basis, self.basis)
+        if self.weights is not None:
+            leverage *= self.weights
         leverage[leverage > _FULL_LEVERAGE] = 1
         return leverage
 

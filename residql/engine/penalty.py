@@ -20,7 +20,9 @@ class Penalised(NamedTuple):
     log_penalty: float  # the log determinant of the penalty, less a constant
 
 
-def solve_penalised(factor: Floats, width: int, roots: Sequence[Floats], n: int, noise: Floats) -> Penalised:
+def solve_penalised(
+    factor: Floats, width: int, roots: Sequence[Floats], n: int, noise: Floats, dispersion: float | None = None
+) -> Penalised:
     """Minimises `|y - Xb|^2 + sum(lambda_j |D_j b|^2)`. The D's are `roots`, which share no column.
 
     The lambdas follow the Fellner-Schall update (Wood and Fasiolo 2017).
@@ -41,7 +43,7 @@ def solve_penalised(factor: Floats, width: int, roots: Sequence[Floats], n: int,
         b = solution.coefficients[:, 0]
         roughness = np.array([np.sum((root[:, kept] @ b) ** 2) for root in roots])
         shrinkage = strengths * [np.sum((root[:, kept] @ solution.inverse_root) ** 2) for root in roots]
-        variance = solution.sse[0] / max(n - len(kept) + ranks.sum(), 1)
+        variance = dispersion or solution.sse[0] / max(n - len(kept) + ranks.sum(), 1)
         wanted = variance * np.maximum(ranks - shrinkage, 0) / np.maximum(roughness, 1e-300)
         # A curve that is all but a line and still straightening goes to the limit, or rounding would stop it.
         straight = ranks - shrinkage < np.where(wanted > strengths, 1e-3, 1e-7)

@@ -124,4 +124,5 @@ def _ways_out(function: str, cause: str, offence: Offence, is_response: bool) ->
     ]
     if is_response:
         ways.insert(0, f"`fit {cause} ~ ... using poisson, hc3` keeps the zeros and still gives percentage effects")
+        ways.insert(0, f"`fit {function}({cause}) ~ ... using two_part` models the zeros and the amounts apart")
     return "; ".join(ways)

@@ -33,6 +33,7 @@ class Recipe:
     variables: tuple[Variable, ...]
     shifts: Shifts
     sightings: Mapping[Expr, Sighting]  # of the variables and the columns that they read, on the fitted rows
+    offsets: tuple[Expr, ...] = ()
 
     @classmethod
     def of(cls, terms: Terms, evaluator: Evaluator, sightings: Mapping[Expr, Sighting]) -> "Recipe":
@@ -41,7 +42,7 @@ class Recipe:
         extents = {expr: seen.extent for expr, seen in sightings.items()}
         for term in coded:
             refuse_extreme([(v.base, extents[v.base], v.power) for v in term.variables if v.is_number])
-        return cls(evaluator, coded, tuple(variables.values()), plan_shifts(coded, extents), sightings)
+        return cls(evaluator, coded, tuple(variables.values()), plan_shifts(coded, extents), sightings, terms.offsets)
 
     @property
     def width(self) -> int:
@@ -58,11 +59,16 @@ class Recipe:
     @cached_property
     def predictors(self) -> tuple[str, ...]:
         """The table's columns that the terms read."""
-        return columns_in(*(variable.expr for variable in self.variables))
+        return columns_in(*(variable.expr for variable in self.variables), *self.offsets)
 
     @cached_property
     def needs(self) -> Needs:
-        return needs_of(*(variable.expr for variable in self.variables))
+        return needs_of(*(variable.expr for variable in self.variables), *self.offsets)
+
+    def offset(self, block: Block) -> Floats | None:
+        """The sum of the terms whose coefficient is 1."""
+        parts = [self.evaluator(offset, block).data for offset in self.offsets]
+        return sum(parts[1:], parts[0]) if parts else None
 
     def matrix(self, block: Block) -> Floats:
         """Every column, shifted. A row with a gap, a fault or an unseen level holds NaN."""
@@ -102,7 +108,7 @@ class Recipe:
     def obstacles(self, block: Block) -> list[Remark]:
         """Why rows of `matrix` hold NaN."""
         remarks: list[Remark] = []
-        for variable in self.variables:
+        for variable in (*self.variables, *(Variable(offset, offset.children[0]) for offset in self.offsets)):
             values = self.evaluator(variable.base, block)
             remarks += [(fault.rows, f"{text_of(fault.expr)} has no finite value") for fault in values.faults]
             remarks.append((values.missing, f"{label(variable.base)} is missing"))

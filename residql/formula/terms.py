@@ -19,6 +19,7 @@ from residql.syntax.expressions import (
     Text,
     Unary,
     literal_number,
+    walk,
 )
 from residql.syntax.printer import operand_text, text_of
 
@@ -30,6 +31,11 @@ class Terms(NamedTuple):
     terms: tuple[Term, ...]  # main effects first, then pairs, and so on
     intercept: bool
     parts: tuple[Part, ...]  # the right side as typed, less what was removed or repeated
+    offsets: tuple[Expr, ...] = ()  # the terms whose coefficient is 1
+
+
+def is_offset(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.function == "offset"
 
 
 def label(expr: Expr) -> str:
@@ -58,10 +64,11 @@ def substitute(formula: Formula, old: Formula) -> Formula:
         return side if isinstance(expr, Dot) else expr.with_children(tuple([fill(c, side) for c in expr.children]))
 
     listed = [part for _, part in old.right if literal_number(part) is None]
-    whole = sum_of(listed)
+    whole = sum_of([part for part in listed if not is_offset(part)])
     right: list[Part] = []
     if any(sign == "+" and has_dot(part) and not isinstance(part, Dot) for sign, part in formula.right):
-        right += [pair for pair in old.right if pair[1] == Number(0.0)]  # `. * z` brings back no intercept
+        # `. * z` brings back no intercept, and crosses no offset.
+        right += [pair for pair in old.right if pair[1] == Number(0.0) or is_offset(pair[1])]
     for sign, part in formula.right:
         _refuse_listed(len(right), part)
         if isinstance(part, Dot):
@@ -122,7 +129,12 @@ def expand(right: Sequence[Part], others: Sequence[Expr] = ()) -> Terms:
     mentioned = dict.fromkeys(variable for _, part in parts for variable in _variables_in(part, others))
     mention = {variable: at for at, variable in enumerate(mentioned)}
     ordered = sorted((tuple(sorted(term, key=mention.__getitem__)) for term in chosen.values()), key=len)
-    return Terms(tuple(ordered), intercept, parts)
+    offsets = tuple(term[0] for term in ordered if len(term) == 1 and is_offset(term[0]))
+    free = tuple(term for term in ordered if len(term) > 1 or term[0] not in offsets)
+    within = [*(variable for term in free for variable in term), *(offset.children[0] for offset in offsets)]
+    for node in (node for expr in within for node in walk(expr) if is_offset(node)):
+        raise ResidqlError("an offset is a term of its own", "add it with `+`, outside any interaction", node.span)
+    return Terms(free, intercept, parts, offsets)
 
 
 def _variables_in(expr: Expr, others: Sequence[Expr]) -> list[Expr]:

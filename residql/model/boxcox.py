@@ -26,7 +26,9 @@ class Profile:
 
     def __init__(self, problem: Problem, of: Expr) -> None:
         self._problem, self._of = problem, of
-        self._log_mean = problem.fold(lambda design: float(np.log(self._values(design)).sum()), add) / problem.n
+        self._log_mean = (
+            problem.fold(lambda design: design.total(np.log(self._values(design))), add) / problem.observations
+        )
 
     def _values(self, design: Design) -> Floats:
         return self._problem.evaluator.numbers(self._of, design.block).data
@@ -42,10 +44,12 @@ class Profile:
             # Without an intercept to absorb it, the offset that the division took out must go back in.
             offsets = [0.0 if spans_constant else -float(step.forward(np.float64(1 / mean))) for step in steps]  # type: ignore[arg-type]
             columns = [step.forward(relative) + offset for step, offset in zip(steps, offsets, strict=True)]
+            if problem.recipe.offsets:
+                columns = [column - design.offset / mean**lam for column, lam in zip(columns, lambdas, strict=True)]
             return partial_factor(design.columns, *columns, root_weights=design.root_weights)
 
         sse = solve_factor(problem, factor_of(problem, job)).solution.sse
-        return np.nan_to_num(-problem.n / 2 * np.log(np.maximum(sse, 1e-300)), nan=-np.inf)
+        return np.nan_to_num(-problem.observations / 2 * np.log(np.maximum(sse, 1e-300)), nan=-np.inf)
 
     def best(self) -> float:
         """By ever finer grids, then the top of a parabola."""

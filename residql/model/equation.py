@@ -11,10 +11,11 @@ from residql.engine.indicated import Matrix
 from residql.engine.lazy import cached
 from residql.formula.evaluate import Evaluator
 from residql.formula.recipe import Recipe
-from residql.formula.resolve import needs_of
+from residql.formula.resolve import columns_in, needs_of
 from residql.formula.response import Response
 from residql.model.indicators import ManyLevels, many_levels_in
 from residql.model.spec import ModelSpec
+from residql.syntax.expressions import Binary, Call, Expr
 from residql.tables.block import Block, Needs
 
 _BLOCK_CELLS = 4_000_000
@@ -29,6 +30,7 @@ class Equation:
     recipe: Recipe
     spread_recipe: Recipe | None  # of `using variance(...)`
     response: Response
+    total_weight: float  # of the frequency or sampling weights; without them, n
 
     @property
     def evaluator(self) -> Evaluator:
@@ -38,14 +40,17 @@ class Equation:
     def needs(self) -> Needs:
         """What a fitted row is read from."""
         spec = self.spec
-        extra = [argument for call in (spec.estimator, spec.errors) if call for argument in call.arguments]
-        return self.recipe.needs | needs_of(spec.formula.left, *extra, *filter(None, [spec.weights]))
+        return self.recipe.needs | needs_of(spec.formula.left, *spec.method_columns, *filter(None, [spec.weight]))
+
+    @property
+    def observations(self) -> int:
+        """The rows, each counted as often as its frequency says."""
+        return round(self.total_weight) if self.spec.weighting == "frequency" else self.n
 
     @cached_property
     def many_levels(self) -> ManyLevels | None:
         """A random intercept mixes each group's rows, which codes cannot express."""
-        mixes = self.spec.estimator and self.spec.estimator.function == "random"
-        return None if mixes else many_levels_in(self.recipe)
+        return None if self.spec.estimator_name == "random" else many_levels_in(self.recipe)
 
     @cached_property
     def equation(self) -> "Equation":
@@ -56,15 +61,31 @@ class Equation:
         return Design(self.equation, block)
 
     def weights(self, block: Block) -> Floats | None:
+        """Inverse variances."""
         return None if self.spec.weights is None else self.evaluator.numbers(self.spec.weights, block).data
+
+    def case_weights(self, block: Block) -> Floats | None:
+        """How many rows each stands for. Sampling weights are scaled to average 1 on the fitted rows."""
+        if self.spec.case_weights is None:
+            return None
+        given = self.evaluator.numbers(self.spec.case_weights.arguments[0], block).data
+        return given * (self.n / self.total_weight) if self.spec.weighting == "sampling" else given
+
+    @cached_property
+    def averaging_weight(self) -> Expr | None:
+        """What averages over rows are weighted by. Inverse variances count only as a ratio's own denominator."""
+        if self.spec.case_weights:
+            return self.spec.weight
+        return self.spec.weights if self.spec.weights in _denominators(self.response.expr) else None
 
     def linear(self, block: Block, columns: Matrix, coefficients: Floats) -> Floats:
         """The linear predictor of these rows. Nothing else multiplies columns by coefficients to get it."""
-        return columns @ coefficients
+        linear, offset = columns @ coefficients, self.recipe.offset(block)
+        return linear if offset is None else linear + offset
 
     def pieces(self, block: Block) -> list[Block]:
         """A block, split if its design matrix would be very large."""
-        step = _BLOCK_CELLS // self.recipe.width
+        step = _BLOCK_CELLS // max(self.recipe.width, 1)
         return (
             [block] if len(block) <= step else [block.take(slice(at, at + step)) for at in range(0, len(block), step)]
         )
@@ -78,6 +99,19 @@ class Equation:
         return self.fields_of(type(self))
 
 
+def _denominators(expr: Expr) -> list[Expr]:
+    """Of a ratio, however it is scaled: `pop` in `I(deaths / pop * 10000)`."""
+    if isinstance(expr, Call) and expr.function == "I":
+        return _denominators(expr.arguments[0])
+    if not (isinstance(expr, Binary) and expr.operator in "*/"):
+        return []
+    if not columns_in(expr.right):
+        return _denominators(expr.left)
+    if expr.operator == "/":
+        return [expr.right]
+    return [] if columns_in(expr.left) else _denominators(expr.right)
+
+
 class Design:
     """One block as numbers. Nothing is computed until it is asked for."""
 
@@ -85,7 +119,19 @@ class Design:
         self.block = block
         self._equation = equation
         self.y = equation.evaluator.numbers(equation.spec.formula.left, block).data
-        self.weights = equation.weights(block)
+        self.precisions, self.case_weights = equation.weights(block), equation.case_weights(block)
+        self.weighting = equation.spec.weighting
+        self.weights = self.precisions if self.case_weights is None else self.case_weights  # as estimators use them
+
+    @cached
+    def offset(self) -> Floats | float:
+        offset = self._equation.recipe.offset(self.block)
+        return 0.0 if offset is None else offset
+
+    @property
+    def target(self) -> Floats:
+        """What the columns have to explain: the left side, less any offset."""
+        return self.y - self.offset if self._equation.recipe.offsets else self.y
 
     @cached
     def x(self) -> Floats:
@@ -101,6 +147,10 @@ class Design:
     @property
     def root_weights(self) -> Floats | None:
         return None if self.weights is None else np.sqrt(self.weights)
+
+    def total(self, values: Floats) -> float:
+        """Their sum, with each row counted as often as it stands for."""
+        return float(values.sum() if self.case_weights is None else values @ self.case_weights)
 
     def linear(self, coefficients: Floats) -> Floats:
         """For a coefficient on every column of the recipe."""

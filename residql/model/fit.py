@@ -1,6 +1,7 @@
 """Fits a spec on a table."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from residql.model.problem import Problem
 from residql.model.review import Review, review, robust_covariance
 from residql.model.spec import ModelSpec
 from residql.model.standard_errors import Sandwich, sandwich_for
+from residql.syntax.expressions import Call
 from residql.tables.table import Table
 from residql.words import counted, listing, number
 
@@ -24,19 +26,34 @@ _MOST_NOTED = 10
 
 
 def fit(spec: ModelSpec, table: Table, functions: Mapping[str, Function] = FUNCTIONS, name: str = "") -> Model:
+    if spec.estimator_name == "two_part":
+        return _two_part(spec, table, functions, name)
     return fit_problem(*with_estimated_lambda(prepare(spec, table, functions)), name)
+
+
+def _two_part(spec: ModelSpec, table: Table, functions: Mapping[str, Function], name: str) -> Model:
+    """The amount's model, on the positive rows, holding the model of the chance that a row is positive."""
+    from residql.model.estimators.two_part import chance_spec, refuse_unfit
+
+    amounts = prepare(spec, table, functions)
+    rows = prepare(chance_spec(amounts), table, functions)
+    refuse_unfit(rows)
+    chance = fit_problem(rows, name=name)
+    amount = fit_problem(*with_estimated_lambda(replace(amounts, notes=())), name)
+    notes = tuple(dict.fromkeys((*chance.notes, *amount.notes)))
+    return replace(amount, chance=chance, log_likelihood=amount.log_likelihood + chance.log_likelihood, notes=notes)
 
 
 def fit_problem(problem: Problem, lam: float | None = None, name: str = "") -> Model:
     """Fits rows whose recipe is already frozen."""
-    errors = problem.spec.errors
+    errors = problem.spec.errors or (Call("hc1", ()) if problem.spec.weighting == "sampling" else None)
     sandwich = sandwich_for(errors, problem.evaluator) if errors else None
     estimate = estimators.estimate(problem)
     found = review(problem, estimate, None if estimate.exact else sandwich)
     covariance = estimate.covariance
     on_errors: tuple[str, ...] = ()
     if sandwich and not estimate.exact:
-        covariance, on_errors = robust_covariance(found, estimate, sandwich, problem.n)
+        covariance, on_errors = robust_covariance(found, estimate, sandwich, problem.observations)
     notes = [*problem.notes, *_on_redundancy(problem, estimate), *_on_awkward_fit(problem, estimate, found, sandwich)]
     if lam is not None:
         notes.append(f"lambda is estimated as {number(lam)}; standard errors treat it as known.")
@@ -47,7 +64,7 @@ def fit_problem(problem: Problem, lam: float | None = None, name: str = "") -> M
         covariance=covariance,
         sandwich=sandwich,
         lam=lam,
-        log_likelihood=_log_likelihood(estimate, found, problem.n),
+        log_likelihood=_log_likelihood(estimate, found, problem),
         notes=tuple(notes),
         name=name,
         table=problem.table,
@@ -56,8 +73,9 @@ def fit_problem(problem: Problem, lam: float | None = None, name: str = "") -> M
     )
 
 
-def _log_likelihood(estimate: Estimate, found: Review, n: int) -> float:
-    own = estimate.log_likelihood
+def _log_likelihood(estimate: Estimate, found: Review, problem: Problem) -> float:
+    """Rows of a survey were not drawn alike, so they have none."""
+    own, n = np.nan if problem.spec.weighting == "sampling" else estimate.log_likelihood, problem.observations
     if own is None and not estimate.exact:
         own = (found.log_weights - n * (np.log(2 * np.pi * estimate.sse / n) + 1)) / 2
     total = np.nan if own is None else own + found.log_jacobian
@@ -77,7 +95,7 @@ def _on_redundancy(problem: Problem, estimate: Estimate) -> Iterator[str]:
 
 
 def _on_awkward_fit(problem: Problem, estimate: Estimate, found: Review, sandwich: Sandwich | None) -> Iterator[str]:
-    if estimate.r_squared_kind == "uncentred":
+    if estimate.r_squared_kind == "uncentred" and problem.recipe.width:
         yield "With no intercept, R-squared is uncentred: it cannot be compared with that of a model that has one."
     if estimate.exact:
         cause = "it has as many coefficients as rows" if np.isnan(estimate.sigma) else "every residual is zero"

@@ -1,17 +1,21 @@
 """One block of fitted rows, with whatever a statistic may ask of them. Nothing is computed until it is asked for."""
 
 import numpy as np
+from scipy import special
 
-from residql.engine.arrays import Floats
+from residql.engine.arrays import EPSILON, Floats
 from residql.engine.indicated import Indicated, Matrix, kept_columns, scaled_rows
 from residql.engine.influence import Influence
 from residql.engine.lazy import cached
+from residql.engine.seeds import uniform_by_number
 from residql.model.equation import Design
 from residql.model.method import Estimate
 
+_JITTER_SEED = 2**40  # apart from those of samples, folds and `uniform`
+
 
 class Fitted:
-    """The model's scale is that of the left side. The linear scale is the same, except under a log link."""
+    """The model's scale is that of the left side. The linear scale is the same, except under a link."""
 
     def __init__(self, design: Design, estimate: Estimate, df: float) -> None:
         self.design = design
@@ -73,4 +77,19 @@ class Fitted:
     def influence(self) -> Influence:
         inverse_root = self._estimate.solved.solution.inverse_root
         x = scaled_rows(self.columns, self.root_weights) if isinstance(self.columns, Indicated) else self.whitened_x
-        return Influence(x, self.whitened_residual, inverse_root, self._estimate.sigma, self._df)
+        sampled = self.design.case_weights if self.design.weighting == "sampling" else None
+        return Influence(x, self.whitened_residual, inverse_root, self._estimate.sigma, self._df, sampled)
+
+    @cached
+    def quantile_residual(self) -> Floats:
+        """Standard normal if the model is right, whatever its family (Dunn and Smyth 1996).
+
+        A value that has a chance of its own, such as a count, is placed within it by a draw for its row number.
+        """
+        method, sigma = self._estimate.method, self._estimate.sigma
+        if method.family.is_normal:
+            return self.whitened_residual / sigma
+        spread = sigma * method.relative_spread(self.block, self.design.precisions)
+        below, most = method.family.cumulative(self.observed, self.linear, spread)
+        share = below + uniform_by_number(self.rows, _JITTER_SEED) * (most - below)
+        return special.ndtri(np.clip(share, EPSILON, 1 - EPSILON))

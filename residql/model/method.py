@@ -9,7 +9,6 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.indicated import scaled_rows
-from residql.formula.transforms import Chain
 from residql.model.equation import Design
 from residql.model.family import Family
 from residql.model.solving import Solved
@@ -25,6 +24,7 @@ class Method:
     # Whether the weights were fixed in advance and nothing is penalised, so that deletion algebra, F tests between
     # nested models and the classical tests are exact.
     ordinary = True
+    z_tests = False  # whether the variance is taken as known, as in maximum likelihood
     parameters = 1  # estimated beside the coefficients, for AIC
     needs = Needs()  # what `relative_spread` reads
     # Concerns that cannot be judged, and those that the method itself answers, each with the reason.
@@ -33,12 +33,8 @@ class Method:
 
     def root_weights(self, design: Design, linear: Floats) -> Floats | None:
         """The roots of the inverse variances that the model implies, up to sigma, on the linear predictor's scale."""
-        own = self.family.root_weights(linear)
-        return design.root_weights if own is None else scaled_rows(own, design.root_weights)
-
-    @property
-    def link(self) -> Chain:
-        return self.family.link
+        own, given = self.family.root_weights(linear), None if design.precisions is None else design.root_weights
+        return given if own is None else scaled_rows(own, given)
 
     def whiten(self, design: Design, columns: Floats, root_weights: Floats | None) -> Floats:
         """Columns of the design, or residuals, on the scale where errors are independent with SD sigma."""
@@ -48,14 +44,13 @@ class Method:
         """What each whitened residual contributes to the estimating equations."""
         return whitened
 
+    def scores(self, design: Design, linear: Floats) -> Floats | None:
+        """Each row's term in the estimating equations, in the basis `X R^-1`, where that is more than `score` gives."""
+        return None
+
     def relative_spread(self, block: Block, weights: Floats | None) -> Floats:
         """The SD of a new value about its linear predictor, in units of sigma."""
         return np.ones(len(block)) if weights is None else 1 / np.sqrt(np.where(weights > 0, weights, np.nan))
-
-    def new_value_limits(
-        self, linear: Floats, error: Floats, spread: Floats, level: float, df: float
-    ) -> tuple[Floats, Floats]:
-        return self.family.new_value_limits(linear, error, spread, level, df)
 
 
 class Estimate(NamedTuple):

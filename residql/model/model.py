@@ -47,6 +47,7 @@ class Fit(Equation):
     lam: float | None  # Box-Cox's, if it was estimated
     log_likelihood: float  # in the response's own units; NaN where there is none
     notes: tuple[str, ...]
+    chance: "Fit | None" = field(default=None, kw_only=True)  # of a positive amount, where this fit is of those alone
     smearings: dict[Any, Any] = field(default_factory=dict, kw_only=True)  # learned when a mean is first asked for
 
     @property
@@ -67,7 +68,7 @@ class Fit(Equation):
 
     @property
     def df_residual(self) -> float:
-        return self.n - self.estimate.solved.df
+        return self.observations - self.estimate.solved.df
 
     @property
     def sigma(self) -> float:
@@ -80,7 +81,7 @@ class Fit(Equation):
     @property
     def ordinary(self) -> bool:
         """Whether this is least squares with fixed weights, for which the classical algebra is exact."""
-        return self.method.ordinary
+        return self.method.ordinary and not (self.spec.case_weights or self.chance)
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -111,7 +112,8 @@ class Fit(Equation):
 
     @property
     def parameters(self) -> float:
-        return self.estimate.solved.df + self.method.parameters + (self.lam is not None)
+        own = self.estimate.solved.df + self.method.parameters + (self.lam is not None)
+        return own + (self.chance.parameters if self.chance else 0)
 
     def fitted(self, block: Block) -> Fitted:
         """For rows that were fitted."""
@@ -123,8 +125,9 @@ class Fit(Equation):
         full = self.recipe.matrix(block)
         x = kept_columns(full, solved.solution.kept)
         obstacles = []
-        if not np.isfinite(full.sum()):
-            broken = ~np.isfinite(full).all(axis=1)
+        offset = self.recipe.offset(block)
+        if not np.isfinite(full.sum() + (0 if offset is None else offset.sum())):
+            broken = ~np.isfinite(full).all(axis=1) | (False if offset is None else ~np.isfinite(offset))
             obstacles = self.recipe.obstacles(block)
             if (huge := broken & ~np.any([rows for rows, _ in obstacles], axis=0)).any():
                 obstacles.append((huge, "its values are too large to compute with"))
@@ -154,10 +157,16 @@ class Model(Fit):
     table: Table
     filters: tuple[RowFilter, ...]  # together they keep the rows that were fitted
     review: Review
+    chance: "Model | None" = field(default=None, kw_only=True)
 
     @property
     def fit(self) -> Fit:
-        return Fit(**self.fields_of(Fit))
+        return replace(Fit(**self.fields_of(Fit)), chance=self.chance and self.chance.fit)
+
+    @property
+    def whole(self) -> "Model":
+        """The part that was fitted on all the rows: for `two_part`, the chance."""
+        return self.chance or self
 
     @cached_property
     def problem(self) -> Problem:
@@ -209,4 +218,4 @@ class Model(Fit):
 
     def on_wider(self, table: Table) -> "Model":
         """The same model, once a column has been derived on its table."""
-        return replace(self, table=table)
+        return replace(self, table=table, chance=self.chance and self.chance.on_wider(table))

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from residql.errors import ResidqlError
 from residql.formula.coding import split_power
 from residql.formula.evaluate import Evaluator
@@ -14,7 +16,8 @@ from residql.formula.resolve import columns_in, resolve
 from residql.formula.response import layers, peel
 from residql.formula.selection import Selection, select
 from residql.formula.survey import Request, Survey, survey
-from residql.formula.terms import Terms, expand, has_dot, label
+from residql.formula.terms import Terms, expand, has_dot, is_offset, label
+from residql.model.outcomes import positive_rows, with_event
 from residql.model.problem import Problem
 from residql.model.spec import ModelSpec
 from residql.syntax.expressions import Call, Expr, Formula, Name, walk
@@ -22,11 +25,19 @@ from residql.syntax.printer import text_of
 from residql.tables.table import Table
 from residql.words import counted, listing
 
+_BY_ROW = {"variance", "huber", "mm", "random", "ar1"}  # these model or rank single rows
+_NOT_WITH: dict[str | None, set[str]] = {"precision": {"censored"}, "frequency": {*_BY_ROW, "hac"}, "sampling": _BY_ROW}
+
 
 def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -> Problem:
     notes = list(_alias_notes(typed.formula, table))
     selection = select(table, functions, typed.where, typed.without)
     spec, terms = _resolved(replace(typed, where=selection.where), table, functions, notes)
+    _refuse_mismatched(spec)
+    if spec.estimator_name == "logistic":
+        spec = with_event(spec, Evaluator(functions), table.restricted(*selection.filters))
+    if spec.estimator_name == "two_part":
+        selection = selection._replace(filters=(*selection.filters, positive_rows(spec, functions, table, selection)))
     spread = _spread_terms(spec)
     request = _request(spec, terms, spread, Evaluator(functions))
     selected = table.restricted(*selection.filters)
@@ -38,19 +49,36 @@ def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -
     if found.usable < found.selected:
         filters += (request.usable(evaluator),)
     extents = {expr: seen.extent for expr, seen in found.sightings.items()}
-    for expr in (spec.formula.left, spec.weights):
+    for expr in (spec.formula.left, spec.weight):
         if expr is not None:
             refuse_extreme([(expr, extents[expr], 1)])
-    return Problem(
+    problem = Problem(
         spec=spec,
         table=table,
         filters=filters,
         n=found.usable,
+        total_weight=extents[spec.weight].total if spec.weight and spec.case_weights else found.usable,
         recipe=Recipe.of(terms, evaluator, found.sightings),
         spread_recipe=spread and Recipe.of(spread, evaluator, found.sightings),
         response=peel(spec.formula.left, evaluator, extents),
         notes=(*notes, *_notes_on_rows(found, selection, table)),
     )
+    if spec.weight and spec.weighting == "frequency":
+        message = f"a frequency counts rows, but `{text_of(spec.weight)}` is not a whole number"
+        hint = f"for survey weights, write `weights sampling({text_of(spec.weight)})`"
+        problem.refuse_rows(lambda design: np.asarray(design.weights) % 1 > 0, message, hint, spec.weight.span)
+    return problem
+
+
+def _refuse_mismatched(spec: ModelSpec) -> None:
+    """Methods that do not go with this kind of weight."""
+    methods = {call.function: call for call in (spec.estimator, spec.errors) if call}
+    for word in methods.keys() & _NOT_WITH.get(spec.weighting, ()):
+        if spec.weighting == "precision":
+            hint = "write `weights frequency(n)` or `weights sampling(w)`"
+            raise ResidqlError(f"`{word}` takes no inverse-variance weights", hint, methods[word].span)
+        hint = "plain `weights w` are inverse variances, which it does take"
+        raise ResidqlError(f"`{word}` takes no {spec.weighting} weights", hint, methods[word].span)
 
 
 def _alias_notes(formula: Formula, table: Table) -> list[str]:
@@ -67,10 +95,7 @@ def _resolved(
     def own(expr: Expr) -> Expr:
         return resolve(expr, table, functions)
 
-    def own_arguments(call: Call | None) -> Call | None:
-        return call and replace(call, arguments=tuple(map(own, call.arguments)))
-
-    left, estimator = own(spec.formula.left), own_arguments(spec.estimator)
+    left, spec = own(spec.formula.left), spec.resolved(own)
     # A column that cannot be used may still be named, to take it out of `.`.
     right = [
         (sign, Name(table.find(part).name, span=part.span) if sign == "-" and isinstance(part, Name) else own(part))
@@ -78,7 +103,9 @@ def _resolved(
     ]
     others: list[Expr] = []
     if any(has_dot(part) for _, part in right):
-        grouping = estimator.arguments if estimator and estimator.function == "random" else ()
+        grouping = [*(spec.estimator.arguments if spec.estimator and spec.estimator_name == "random" else ())]
+        grouping += [spec.case_weights] if spec.case_weights else []
+        grouping += [part for _, part in right if is_offset(part)]
         others = _other_columns(table, columns_in(left), columns_in(*grouping), notes)
     terms = expand(right, others)
     variables = {variable for term in terms.terms for variable in term}
@@ -90,14 +117,10 @@ def _resolved(
         raise ResidqlError(
             f"`{label(left)}` is on both sides of the formula", "leave it out of the right side", left.span
         )
-    if not (terms.terms or terms.intercept):
+    if not (terms.terms or terms.intercept or terms.offsets):
         raise ResidqlError("this model has no terms", "`~ 1` fits a mean alone")
     _refuse_unknown_lambda(left, variables)
-    weights = spec.weights and own(spec.weights)
-    formula = Formula(left, terms.parts)
-    return replace(
-        spec, formula=formula, weights=weights, estimator=estimator, errors=own_arguments(spec.errors)
-    ), terms
+    return replace(spec, formula=Formula(left, terms.parts)), terms
 
 
 def _other_columns(table: Table, response: tuple[str, ...], grouping: tuple[str, ...], notes: list[str]) -> list[Expr]:
@@ -137,23 +160,27 @@ def _request(spec: ModelSpec, terms: Terms, spread: Terms | None, evaluator: Eva
     bases = tuple(dict.fromkeys(split_power(variable)[0] for term in listed for variable in term))
     methods = (spec.estimator, spec.errors)
     groups = [call.arguments[0] for call in methods if call and call.function in ("random", "cluster")]
-    weights = [spec.weights] if spec.weights else []
-    required = tuple(dict.fromkeys([spec.formula.left, *bases, *groups, *weights]))
-    watched = (*layers(spec.formula.left, evaluator), *map(Name, columns_in(*bases)))
-    return Request(required, frozenset(bases), watched, spec.weights)
+    weights = [spec.weight] if spec.weight else []
+    required = tuple(dict.fromkeys([spec.formula.left, *bases, *terms.offsets, *groups, *weights]))
+    watched = (*layers(spec.formula.left, evaluator), *map(Name, columns_in(*bases, *terms.offsets)))
+    return Request(required, frozenset(bases), watched, spec.weight)
 
 
 def _refuse_unfit(found: Survey, spec: ModelSpec, evaluator: Evaluator, table: Table) -> None:
     left = spec.formula.left
     seen = found.sightings[left]
     if seen.kind == "text" or seen.width:
-        hint = f'to model one category\'s share, write `I({text_of(left)} = "...")`' if seen.kind == "text" else None
+        hint = (
+            f'for yes or no, add `using logistic`; one category of several is `I({text_of(left)} = "...")`'
+            if seen.kind == "text"
+            else None
+        )
         raise ResidqlError(f"the response must be one number for each row, and `{label(left)}` is not", hint, left.span)
     refuse_offences(found.offences, evaluator, table, layers(left, evaluator))
-    if spec.weights and found.negative.total:
-        message = f"the weight `{text_of(spec.weights)}` is negative in {found.negative.named(table)}"
-        hint = f"weights are inverse variances; correct them, or add `where {text_of(spec.weights)} > 0`"
-        raise ResidqlError(message, hint, spec.weights.span)
+    if spec.weight and found.negative.total:
+        message = f"the weight `{text_of(spec.weight)}` is negative in {found.negative.named(table)}"
+        hint = f"correct the weights, or add `where {text_of(spec.weight)} > 0`"
+        raise ResidqlError(message, hint, spec.weight.span)
     if found.usable:
         return
     if not table.height:

@@ -1,12 +1,14 @@
 """A model's rows as blocks of numbers, which an estimator may fold over as often as it needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-from residql.engine.fold import Summary, fold, run_job
+from residql.engine.arrays import Mask
+from residql.engine.fold import Summary, add, fold, run_job
+from residql.errors import ResidqlError, Span
+from residql.formula.faults import Tally
 from residql.model.equation import Design, Equation
-from residql.model.indicators import ManyLevels
 from residql.tables.block import Block, Needs
 from residql.tables.table import RowFilter, Table
 
@@ -23,9 +25,24 @@ class Problem(Equation):
     def rows(self) -> Table:
         return self.table.restricted(*self.filters)
 
-    @property
-    def absorbed(self) -> ManyLevels | None:
-        return self.many_levels
+    def restricted(self, keep: RowFilter) -> "Problem":
+        """The same frozen recipe, on some of its rows."""
+        fewer = replace(self, filters=(*self.filters, keep))
+
+        def counts(design: Design) -> tuple[int, float]:
+            weight = self.spec.case_weights and self.evaluator.numbers(
+                self.spec.case_weights.arguments[0], design.block
+            )
+            return len(design.y), float(weight.data.sum()) if weight else len(design.y)
+
+        n, total_weight = fewer.fold(counts, add)
+        return replace(fewer, n=n, total_weight=total_weight)
+
+    def refuse_rows(self, wrong: Callable[[Design], Mask], message: str, hint: str, span: Span | None) -> None:
+        """If there are any such rows. `message` ends with their names."""
+        rows = self.fold(lambda design: Tally.of(design.block.rows[wrong(design)]), Tally.merge)
+        if rows.total:
+            raise ResidqlError(f"{message} in {rows.named(self.table)}", hint, span)
 
     def fold(
         self,

@@ -18,6 +18,7 @@ from residql.model.sample import WHOLE_UP_TO, in_sample
 from residql.model.standard_errors import Sandwich
 
 _EXTREMES = 40
+_DF_AS_NORMAL = 19  # with fewer clusters, even a fit that has z tests takes t
 
 
 class Ranked(NamedTuple):
@@ -42,12 +43,13 @@ class Review(NamedTuple):
     pinned_basis: tuple[Floats, ...]  # those rows of Q, where the standard errors depend on leverage
     residuals: Extent  # whitened, as are the sampled ones
     sampled: tuple[Floats, ...]
+    frequencies: tuple[Floats, ...]  # of the sampled ones, if they have any
     extremes: tuple[Ranked, ...]  # by standardized residual, Cook's distance and leverage; only where a sample is drawn
     meat: Any
 
 
 def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> Review:
-    n, response, df = problem.n, problem.response, problem.n - estimate.solved.df
+    n, response, df = problem.n, problem.response, problem.observations - estimate.solved.df
 
     def job(design: Design) -> Review:
         fitted = Fitted(design, estimate, df)
@@ -55,10 +57,14 @@ def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> R
         log_jacobian, meat, extremes = 0.0, None, ()
         if response.transform.steps:
             own = problem.evaluator.numbers(response.expr, design.block).data
-            log_jacobian = float(np.log(np.abs(response.transform.slope(own))).sum())
+            slopes = np.where(estimate.method.family.has_density(design.y), response.transform.slope(own), 1)
+            log_jacobian = design.total(np.log(np.abs(slopes)))
         if sandwich:
-            score = estimate.method.score(residual) * sandwich.inflation(fitted)
-            if sandwich.independent and isinstance(columns := fitted.design.columns, Indicated):
+            inflation = np.broadcast_to(sandwich.inflation(fitted), len(fitted))
+            score = estimate.method.score(residual) * inflation
+            if (own_scores := estimate.method.scores(design, fitted.linear)) is not None:
+                meat = sandwich.summarise(fitted, own_scores * inflation[:, None])
+            elif sandwich.independent and isinstance(columns := fitted.design.columns, Indicated):
                 scales = score if fitted.root_weights is None else score * fitted.root_weights
                 meat = GroupedTriangle.of(columns, root_weights=scales)
             else:
@@ -66,13 +72,15 @@ def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> R
         if n > WHOLE_UP_TO:
             measures = (np.abs(influence.standardized), influence.cooks_distance, influence.leverage)
             extremes = tuple(Ranked.of(fitted.rows, sizes) for sizes in measures)  # type: ignore[assignment]
+        drawn = in_sample(fitted.rows, n)
         return Review(
             0.0 if fitted.root_weights is None else 2 * float(np.log(fitted.root_weights).sum()),
             log_jacobian,
             Tally.of(fitted.rows[influence.pinned]),
             (influence.x[influence.pinned] @ influence.inverse_root,) if sandwich and sandwich.leverage_power else (),
             Extent.of(residual),
-            (residual[in_sample(fitted.rows, n)],),
+            (residual[drawn],),
+            (design.weights[drawn],) if design.weights is not None and design.weighting == "frequency" else (),
             extremes,
             meat,
         )
@@ -85,6 +93,7 @@ def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> R
             a.pinned_basis + b.pinned_basis,
             a.residuals.merge(b.residuals),
             a.sampled + b.sampled,
+            a.frequencies + b.frequencies,
             tuple(first.merge(second) for first, second in zip(a.extremes, b.extremes, strict=True)),
             (GroupedTriangle.merge if isinstance(a.meat, GroupedTriangle) else sandwich.merge)(a.meat, b.meat)
             if sandwich
@@ -112,4 +121,5 @@ def robust_covariance(
     unknown = None
     if sandwich.leverage_power and found.pinned.total:
         unknown = (solution.inverse_root, np.concatenate(found.pinned_basis).T)
-    return Covariance(sandwich_root(bread, matrix), meat.df, unknown), meat.notes
+    df = np.inf if estimate.method.z_tests and (sandwich.independent or meat.df >= _DF_AS_NORMAL) else meat.df
+    return Covariance(sandwich_root(bread, matrix), df, unknown), meat.notes

@@ -44,8 +44,8 @@ def factor_of(problem: Problem, job: Callable[[Design], PartialFactor]) -> Float
     return whole_factor(problem.fold(job, merge_factors))
 
 
-def solve_factor(problem: Problem, factor: Floats) -> Solved:
-    """Solves from the triangle of the recipe's columns and one or more responses."""
+def solve_factor(problem: Problem, factor: Floats, dispersion: float | None = None) -> Solved:
+    """Solves from the triangle of the recipe's columns and one or more responses. Smooths use any known dispersion."""
     recipe = problem.recipe
     width, order = recipe.width, recipe.shifts.order
     if (np.diff(order) < 0).any():
@@ -54,11 +54,13 @@ def solve_factor(problem: Problem, factor: Floats) -> Solved:
     if roots:
         from residql.engine.penalty import solve_penalised
 
-        solution, freedom, penalty_rows, log_penalty = solve_penalised(factor, width, roots, problem.n, noise)
+        solution, freedom, penalty_rows, log_penalty = solve_penalised(
+            factor, width, roots, problem.observations, noise, dispersion
+        )
     else:
         solution = solve(factor, width, noise)
         freedom, penalty_rows, log_penalty = np.ones(solution.rank), np.empty((0, solution.rank)), 0.0
-    if not solution.rank:
+    if width and not solution.rank:
         raise ResidqlError("every term of this model is 0 in the fitted rows", "`~ 1` fits a mean alone")
     dropped = np.delete(order, solution.kept) if solution.rank < width else order[:0]
     coefficients = np.zeros(width)

@@ -1,5 +1,7 @@
 """What to fit. `refit`, every `fix` and `improve` edit one of these."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from residql.errors import ResidqlError
@@ -9,9 +11,29 @@ from residql.tables.table import Table
 from residql.words import unknown
 
 # Each word of `using`, with how it is written.
-ESTIMATORS = {"variance": "variance(x, ...)", "huber": "huber", "gamma": "gamma", "poisson": "poisson"}
-ESTIMATORS |= {"random": "random(g)"}
+ESTIMATORS = {"variance": "variance(x, ...)", "huber": "huber", "mm": "mm", "gamma": "gamma", "poisson": "poisson"}
+ESTIMATORS |= {"negbin": "negbin", "logistic": "logistic", "two_part": "two_part[(gamma)]"}
+ESTIMATORS |= {"censored": "censored(low = a, high = b)", "random": "random(g)"}
 STANDARD_ERRORS = {"hc0": "hc0", "hc1": "hc1", "hc2": "hc2", "hc3": "hc3", "cluster": "cluster(g)", "hac": "hac(k)"}
+CASE_WEIGHTS = ("frequency", "sampling")
+# The least and most arguments, where that is not just what the spelling shows.
+_ARGUMENTS = {"variance": (1, math.inf), "two_part": (0, 1), "censored": (1, 2)}
+_SETTINGS = ("two_part", "censored")  # whose arguments name no column
+_OTHER_TOOLS = {
+    word: ours
+    for words, ours in {
+        "logit binomial bernoulli binary probit": "logistic",
+        "tobit survreg intreg": "censored(low = 0)",
+        "nb nb2 nbreg glm.nb negative_binomial nbinom": "negbin",
+        "hurdle twopm twopart zip zinb tweedie": "two_part",
+        "quasipoisson ppml": "poisson",
+        "lmrob lts mmreg": "mm",
+        "rlm rreg": "huber",
+        "robust": "hc1",
+        "prais corar1 cochrane_orcutt": "ar1",
+    }.items()
+    for word in words.split()
+}
 
 
 @dataclass(frozen=True)
@@ -19,9 +41,47 @@ class ModelSpec:
     formula: Formula
     where: Expr | None = None
     without: tuple[Expr, ...] = ()
-    weights: Expr | None = None
+    weights: Expr | None = None  # inverse variances
     estimator: Call | None = None  # a bare word, such as `huber`, is a call with no arguments
     errors: Call | None = None
+    case_weights: Call | None = None  # `frequency(n)` or `sampling(w)`, which say nothing of a row's variance
+
+    @property
+    def estimator_name(self) -> str | None:
+        return self.estimator.function if self.estimator else None
+
+    @property
+    def weighting(self) -> str | None:
+        """`precision`, `frequency` or `sampling`."""
+        return self.case_weights.function if self.case_weights else "precision" if self.weights else None
+
+    @property
+    def weight(self) -> Expr | None:
+        """Of whichever kind."""
+        return self.case_weights.arguments[0] if self.case_weights else self.weights
+
+    @property
+    def method_columns(self) -> tuple[Expr, ...]:
+        """What the methods read from each row."""
+        calls = (call for call in (self.estimator, self.errors) if call and call.function not in _SETTINGS)
+        return tuple(argument for call in calls for argument in call.arguments)
+
+    def weighted(self, typed: Expr | None) -> "ModelSpec":
+        if not (isinstance(typed, Call) and typed.function in CASE_WEIGHTS):
+            return replace(self, weights=typed, case_weights=None)
+        if len(typed.arguments) != 1:
+            raise ResidqlError(f"`{typed.function}` takes one column", f"write `{typed.function}(w)`", typed.span)
+        return replace(self, weights=None, case_weights=typed)
+
+    def resolved(self, own: Callable[[Expr], Expr]) -> "ModelSpec":
+        """With `own` applied to whatever its weights and methods read."""
+
+        def call(given: Call | None) -> Call | None:
+            reads = given and given.function not in _SETTINGS
+            return replace(given, arguments=tuple(map(own, given.arguments))) if given and reads else given
+
+        calls = {name: call(getattr(self, name)) for name in ("estimator", "errors", "case_weights")}
+        return replace(self, weights=self.weights and own(self.weights), **calls)  # type: ignore[arg-type]
 
     def using(self, *methods: Expr) -> "ModelSpec":
         """Each method takes the place of any of its own kind."""
@@ -42,7 +102,7 @@ class ModelSpec:
         return {
             "where": text_of(self.where) if self.where else None,
             "without": f"rows {', '.join(map(text_of, self.without))}" if self.without else None,
-            "weights": text_of(self.weights) if self.weights else None,
+            "weights": text_of(weights) if (weights := self.case_weights or self.weights) else None,
             "using": ", ".join(methods) or None,
         }
 
@@ -80,11 +140,14 @@ def _as_call(method: Expr) -> Call:
     if isinstance(method, Name):
         method = Call(method.name, (), span=method.span)
     if not isinstance(method, Call) or method.function.lower() not in spellings:
-        raise unknown(
-            "method", method.function if isinstance(method, Call) else text_of(method), spellings, method.span
-        )
+        word = method.function if isinstance(method, Call) else text_of(method)
+        error = unknown("method", word, spellings, method.span)
+        if ours := _OTHER_TOOLS.get(word.lower()):
+            error.hint = f"the nearest is `using {ours}`"
+        raise error
     call = replace(method, function=method.function.lower())
-    usage, count = spellings[call.function], len(call.arguments)
-    if not (count >= 1 if "..." in usage else count == usage.count("(")):
+    usage = spellings[call.function]
+    least, most = _ARGUMENTS.get(call.function, (usage.count("("),) * 2)
+    if not least <= len(call.arguments) <= most:
         raise ResidqlError(f"`{call.function}` is written `{usage}`", span=method.span)
     return call

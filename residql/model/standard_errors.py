@@ -60,8 +60,12 @@ class Sandwich(ABC):
         return "independence" not in self.answers
 
     def inflation(self, fitted: Fitted) -> Floats | float:
-        """0 for a row at leverage 1, whose residual says nothing."""
-        return np.fmax(fitted.influence.slack**-self.leverage_power, 0) if self.leverage_power else 1.0
+        """What multiplies each row's score: 0 at leverage 1, where a residual says nothing, and any case weight."""
+        own = np.fmax(fitted.influence.slack**-self.leverage_power, 0) if self.leverage_power else 1.0
+        if (weights := fitted.design.case_weights) is None:
+            return own
+        # Copies of a row add their squared scores, unless they share a cluster.
+        return own * (np.sqrt(weights) if self.independent and fitted.design.weighting == "frequency" else weights)
 
 
 @dataclass(frozen=True)

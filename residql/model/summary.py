@@ -8,7 +8,7 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.distributions import f_upper, t_multiplier, t_two_sided
 from residql.engine.refinement import precise_product
-from residql.model.model import Model
+from residql.model.model import Fit, Model
 from residql.model.sample import WHOLE_UP_TO
 from residql.model.solving import is_smooth
 from residql.syntax.printer import text_of
@@ -38,7 +38,13 @@ class FitSummary:
     table: str
     left: str
     method: str
+    family: str
+    link: str  # "identity", "log" or "logit"
     log_link: bool
+    event: str | None  # what a logistic model gives the chance of
+    offsets: tuple[str, ...]
+    weights: str | None
+    statistic_name: str  # "t" or "z"
     standard_errors: str
     level: float
     n: int
@@ -56,22 +62,25 @@ class FitSummary:
     aic: float
     bic: float
     box_cox_lambda: float | None
+    theta: float | None  # of `negbin`
+    rho: float | None  # of `ar1`
     residual_quartiles: tuple[float, ...]  # least, the three quartiles, greatest; weighted
     quartiles_sampled: bool
     coefficients: tuple[Coefficient, ...]
+    chance: tuple[Coefficient, ...]  # of `two_part`
     smooths: tuple[Smooth, ...]
     facts: dict[str, float]
     notes: tuple[str, ...]
 
 
-def term_estimates(model: Model) -> Floats:
+def term_estimates(model: Fit) -> Floats:
     """One for each of the recipe's names. Undoing a shift cancels digits, so it is done in twice the precision."""
     high, low = precise_product(model.to_terms, model.coefficients)
     correction = model.estimate.correction
     return high + (low if correction is None else low + model.to_terms @ correction)
 
 
-def coefficients(model: Model, level: float = 0.95) -> tuple[Coefficient, ...]:
+def coefficients(model: Fit, level: float = 0.95) -> tuple[Coefficient, ...]:
     estimates, errors = term_estimates(model), model.covariance.standard_errors(model.to_terms)
     df = model.covariance.df if model.sandwich or model.estimate.term_df is None else model.estimate.term_df
     statistics = estimates / errors
@@ -83,7 +92,7 @@ def coefficients(model: Model, level: float = 0.95) -> tuple[Coefficient, ...]:
 
 
 def summarise(model: Model, level: float = 0.95) -> FitSummary:
-    estimate, n, df = model.estimate, model.n, model.df_residual
+    estimate, n, df = model.estimate, model.whole.observations, model.df_residual
     rows = coefficients(model, level)
     centred = estimate.constant is not None
     tested = estimate.solved.df - centred
@@ -91,24 +100,31 @@ def summarise(model: Model, level: float = 0.95) -> FitSummary:
     f_df = (_tidy(tested), _tidy(model.covariance.df))
     slopes = [row.estimate for row in rows[model.recipe.intercept :] if not np.isnan(row.estimate)]
     sign = np.sign(slopes[0]) if len(slopes) == 1 and model.recipe.intercept else 1
+    link, facts = next((step.kind for step in model.family.link.steps), "identity"), dict(estimate.facts)
     return FitSummary(
         name=model.name,
         formula=model.formula,
         statement=model.statement,
         table=model.table.name,
         left=text_of(model.spec.formula.left),
-        method=f"weighted {model.method.label}" if model.spec.weights and model.ordinary else model.method.label,
-        log_link=not model.family.is_normal,
+        method=f"weighted {model.method.label}" if model.spec.weight and model.method.ordinary else model.method.label,
+        family=model.family.name,
+        link=link,
+        log_link=link == "log",
+        event=model.whole.response.name if model.whole.family.name == "binomial" else None,
+        offsets=tuple(map(text_of, model.recipe.offsets)),
+        weights=model.spec.clause_texts()["weights"],
+        statistic_name="z" if model.covariance.df == np.inf else "t",
         standard_errors=model.sandwich.label if model.sandwich else "classical",
         level=level,
         n=n,
         df_residual=_tidy(df),
-        sigma=model.sigma,
+        sigma=np.nan if model.family.fixed_dispersion else model.sigma,
         sse=estimate.sse,
         correlation=float(sign * np.sqrt(estimate.r_squared)),
         r_squared=estimate.r_squared,
         r_squared_kind=estimate.r_squared_kind,
-        adj_r_squared=1 - (1 - estimate.r_squared) * (n - centred) / df if df >= 1e-6 else np.nan,
+        adj_r_squared=1 - (1 - estimate.r_squared) * (model.observations - centred) / df if df >= 1e-6 else np.nan,
         f_statistic=f_statistic,
         f_df=f_df,
         f_p_value=f_upper(f_statistic, *f_df),
@@ -116,11 +132,14 @@ def summarise(model: Model, level: float = 0.95) -> FitSummary:
         aic=-2 * model.log_likelihood + 2 * model.parameters,
         bic=-2 * model.log_likelihood + float(np.log(n)) * model.parameters,
         box_cox_lambda=model.lam,
+        theta=facts.get("theta"),
+        rho=facts.get("rho"),
         residual_quartiles=_quartiles(model),
-        quartiles_sampled=n > WHOLE_UP_TO,
+        quartiles_sampled=model.n > WHOLE_UP_TO,
         coefficients=rows,
+        chance=coefficients(model.chance, level) if model.chance else (),
         smooths=_smooths(model),
-        facts=dict(estimate.facts),
+        facts=facts,
         notes=model.notes,
     )
 
@@ -145,10 +164,18 @@ def _overall_f(model: Model, tested: float) -> float:
 
 
 def _quartiles(model: Model) -> tuple[float, ...]:
-    sampled, extent = np.sort(np.concatenate(model.review.sampled)), model.review.residuals
+    review = model.review
+    sampled, extent = np.concatenate(review.sampled), review.residuals
     if model.exact or not len(sampled):
         return (0.0 if model.exact else np.nan,) * 5
-    inner = np.interp(np.array([0.25, 0.5, 0.75]) * (len(sampled) - 1), np.arange(len(sampled)), sampled)
+    if review.frequencies:
+        order = np.argsort(sampled)
+        sampled, ends = sampled[order], np.concatenate(review.frequencies)[order].cumsum()
+    else:
+        sampled, ends = np.sort(sampled), np.arange(1.0, len(sampled) + 1)
+    places = np.array([0.25, 0.5, 0.75]) * (ends[-1] - 1)
+    below, above = (sampled[np.searchsorted(ends, end(places), side="right")] for end in (np.floor, np.ceil))
+    inner = below + places % 1 * (above - below)
     return (extent.low, *inner.tolist(), extent.high)
 
 

@@ -1,4 +1,4 @@
-"""Functions that turn one column into several."""
+"""Functions that turn one column into several, or that stand only among a formula's terms."""
 
 import numpy as np
 
@@ -62,6 +62,10 @@ def _poly(evaluator: Evaluates, call: Call, block: Block) -> Values:
     raise ResidqlError("`poly` lists terms, so it stands only among a formula's terms", span=call.span)
 
 
+def _offset(evaluator: Evaluates, call: Call, block: Block) -> Values:
+    return evaluator.numbers(call.arguments[0], block)._replace(kind="number")
+
+
 def basis_labels(expr: Expr, width: int) -> list[str]:
     if any(isinstance(node, Call) and node.function == "season" for node in walk(expr)):
         return [f"{wave}{harmonic}" for harmonic in range(1, width // 2 + 1) for wave in ("sin", "cos")]
@@ -70,6 +74,12 @@ def basis_labels(expr: Expr, width: int) -> list[str]:
 
 ALL = (
     Function("poly(x, k)", "The terms x + x^2 + ... + x^k.", "fit medv ~ poly(lstat, 3) on boston", _poly, (2, 2)),
+    Function(
+        "offset(x)",
+        "A term whose coefficient is fixed at 1, such as the log of an exposure.",
+        "fit Claims ~ Age + offset(log(Holders)) on insurance using poisson",
+        _offset,
+    ),
     Function(
         "spline(x, df)",
         "A natural cubic spline with knots at quantiles, straight beyond the data. It spans R's ns(x, df).",

@@ -25,9 +25,10 @@ CLAUSES = MappingProxyType(
             f"{_CARS} without rows 23, 49",
         ),
         "weights": Page(
-            "weights EXPR",
-            "Weights each row by the inverse of its variance. A row of weight zero is left out, and a negative weight "
-            "is refused.",
+            "weights EXPR | weights frequency(n) | weights sampling(w)",
+            "Weights each row by the inverse of its variance. `frequency(n)` counts each row n times. `sampling(w)` "
+            "gives survey weights, with `hc1` errors unless others are asked for. A row of weight zero is left out, "
+            "and a negative weight is refused.",
             f"{_CARS} weights 1 / speed",
         ),
         "using": Page(

@@ -19,6 +19,30 @@ _FITTING = {
         "`MASS::rlm`.",
         "fit stack.loss ~ . on stackloss using huber",
     ),
+    "mm": (
+        "Gives no weight to rows that lie far from the rest, even many at high leverage, which `huber` cannot resist. "
+        "It equals R's `robustbase::lmrob`.",
+        "fit time ~ dist + climb on hills using mm",
+    ),
+    "negbin": (
+        "Models the log of the mean of counts whose variance is mean + mean^2 / theta. It equals R's `MASS::glm.nb`.",
+        "fit Days ~ Eth + Age on quine using negbin",
+    ),
+    "logistic": (
+        "Models the log odds of an event. The response is 0 and 1, a condition, or text with two levels, of which the "
+        "later is the event; or a share, with `weights` its trials. It equals R's `glm` with `binomial`.",
+        "fit deny ~ pirat + afam on hmda using logistic",
+    ),
+    "two_part": (
+        "For amounts with many zeros: a logistic fit of whether the amount is positive, and least squares on the "
+        "positive rows. `two_part(gamma)` takes an untransformed amount. Predictions are means, zeros included.",
+        "fit log(expenditure) ~ income + owner on creditcard using two_part",
+    ),
+    "censored": (
+        "For a response that is recorded at a floor or a cap wherever it would pass it. Give either bound or both, in "
+        "the response's own units. It equals R's `survival::survreg`, gaussian.",
+        "fit medv ~ rm + lstat on boston using censored(high = 50)",
+    ),
     "gamma": (
         "Models the log of the mean of a positive response whose spread grows in step with that mean. Predictions are "
         'means, with no smearing. It equals R\'s `glm` with `Gamma("log")`.',

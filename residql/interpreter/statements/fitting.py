@@ -49,7 +49,7 @@ def _with_clauses(spec: ModelSpec, clauses: Clauses) -> ModelSpec:
     if clauses.where:
         spec = replace(spec, where=None if clauses.where == _NONE else clauses.where)
     if clauses.weights:
-        spec = replace(spec, weights=None if clauses.weights == _NONE else clauses.weights)
+        spec = spec.weighted(None if clauses.weights == _NONE else clauses.weights)
     if clauses.without:
         spec = replace(spec, without=() if clauses.without == (_NONE,) else clauses.without)
     if clauses.using:

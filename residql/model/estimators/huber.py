@@ -8,11 +8,10 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.fold import Summary, add
-from residql.engine.indicated import scaled_rows
 from residql.engine.least_squares import inverse_triangle, triangle
 from residql.engine.quantiles import quantiles
 from residql.model.equation import Design
-from residql.model.estimators.ordinary import not_converged, reweighted, share_explained, start_for
+from residql.model.estimators.ordinary import not_converged, reweighted, share_explained, start_for, weighted_residual
 from residql.model.method import Estimate, Method
 from residql.model.problem import Problem
 from residql.model.solving import factor_of
@@ -53,21 +52,17 @@ def estimate(problem: Problem) -> Estimate:
     raise not_converged(problem, f"the estimates still moved after {_STEPS} steps", "try a model with fewer terms")
 
 
-def _residual(design: Design, coefficients: Floats) -> Floats:
-    return scaled_rows(design.y - design.linear(coefficients), design.root_weights)
-
-
 def _sizes(
     problem: Problem,
     coefficients: Floats,
     job: Callable[[Floats], Summary],
     merge: Callable[[Summary, Summary], Summary],
 ) -> Summary:
-    return problem.fold(lambda design: job(np.abs(_residual(design, coefficients))), merge)
+    return problem.fold(lambda design: job(np.abs(weighted_residual(design, coefficients))), merge)
 
 
 def _root_weights(coefficients: Floats, limit: float, design: Design) -> Floats:
-    robust = np.sqrt(limit / np.maximum(np.abs(_residual(design, coefficients)), limit))
+    robust = np.sqrt(limit / np.maximum(np.abs(weighted_residual(design, coefficients)), limit))
     return robust if design.root_weights is None else robust * design.root_weights
 
 
@@ -77,12 +72,12 @@ def _with_errors(problem: Problem, start: Estimate, found: Estimate, method: Hub
     solution = start.solved.solution
 
     def sums(design: Design) -> tuple[float, float, int]:
-        residual = _residual(design, coefficients)
+        residual = weighted_residual(design, coefficients)
         score = method.score(residual)
         return float(residual @ residual), float(score @ score), int((np.abs(residual) <= method.limit).sum())
 
     def curvature(design: Design) -> Floats:
-        inside = np.abs(_residual(design, coefficients)) <= method.limit
+        inside = np.abs(weighted_residual(design, coefficients)) <= method.limit
         return triangle(method.whiten(design, design.x[:, solution.kept], design.root_weights)[inside])
 
     sse, score_squares, inside = problem.fold(sums, add)

@@ -8,7 +8,7 @@ import numpy as np
 from residql.engine.arrays import EPSILON, Floats
 from residql.engine.covariance import Covariance
 from residql.engine.fold import Summary, add
-from residql.engine.indicated import PartialFactor, partial_factor
+from residql.engine.indicated import PartialFactor, partial_factor, scaled_rows
 from residql.engine.refinement import refine
 from residql.errors import ResidqlError
 from residql.model.equation import Design
@@ -39,12 +39,12 @@ def reweighted(
     """One weighted fit. `root_weights` stand in for those of the design."""
     shifts, left = problem.recipe.shifts, problem.recipe.sightings[problem.spec.formula.left].extent
     # Taking out the response's own offset keeps the digits that vary.
-    centre = 0.0 if shifts.constant is None else min(max(left.mean, left.low), left.high)
+    centre = 0.0 if shifts.constant is None or problem.recipe.offsets else min(max(left.mean, left.low), left.high)
 
     def block_factor(design: Design) -> PartialFactor:
         scales = root_weights(design) if root_weights else design.root_weights
         ones = [np.ones(len(design.y))] if shifts.constant is None else []
-        return partial_factor(design.columns, design.y - centre, *ones, root_weights=scales)
+        return partial_factor(design.columns, design.target - centre, *ones, root_weights=scales)
 
     factor = factor_of(problem, block_factor)
     solved = solve_factor(problem, factor)
@@ -65,12 +65,12 @@ def reweighted(
         steps = 2 if solution.condition > _ILL_CONDITIONED else 1
         blocks = partial(_kept_columns, problem, solved)
         correction, sse = refine(blocks, coefficients[solution.kept], solution.inverse_root, steps)
-    df = problem.n - solved.df
+    df = problem.observations - solved.df
     exact = bool(df < 1e-6 or np.sqrt(sse) <= dust)
     sse = 0.0 if exact else sse
     sigma = float(np.sqrt(sse / df)) if df >= 1e-6 else np.nan
     explained = _explained(solved, constant) + (float(solution.sse[0]) - solved.sse)
-    varies = left.low < left.high or (constant is None and left.magnitude > 0)
+    varies = left.low < left.high or bool(problem.recipe.offsets) or (constant is None and left.magnitude > 0)
     return Estimate(
         method,
         solved._replace(coefficients=coefficients),
@@ -112,7 +112,7 @@ def _kept_columns(
     merge: Callable[[Summary, Summary], Summary],
 ) -> Summary:
     kept = solved.solution.kept
-    return problem.fold(lambda design: job((design.x[:, kept], design.y, design.weights)), merge)
+    return problem.fold(lambda design: job((design.x[:, kept], design.target, design.weights)), merge)
 
 
 def start_for(problem: Problem) -> Estimate:
@@ -124,12 +124,16 @@ def start_for(problem: Problem) -> Estimate:
     return start
 
 
+def weighted_residual(design: Design, coefficients: Floats) -> Floats:
+    return scaled_rows(design.y - design.linear(coefficients), design.root_weights)
+
+
 def share_explained(problem: Problem, start: Estimate, coefficients: Floats) -> float:
     """R squared for any coefficients, under the weights that the user gave. `start` is the least-squares fit."""
 
     def squares(design: Design) -> float:
-        residual = design.y - design.linear(coefficients)
-        return float((residual if design.weights is None else residual * design.weights) @ residual)
+        residual = weighted_residual(design, coefficients)
+        return float(residual @ residual)
 
     return 1 - problem.fold(squares, add) / (start.sse + (start.explained or 0.0))
 

@@ -95,7 +95,7 @@ def _squares(
     merge: Callable[[Summary, Summary], Summary],
 ) -> Summary:
     def on_design(design: Design) -> Summary:
-        squares = (design.y - design.columns @ coefficients) ** 2
+        squares = (design.y - design.linear(coefficients)) ** 2
         return job((columns(design.block), squares if design.weights is None else squares * design.weights))
 
     return problem.fold(on_design, merge)

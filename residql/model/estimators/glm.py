@@ -1,0 +1,188 @@
+"""Generalised linear models of any `Family`, by iteratively reweighted least squares (Nelder and Wedderburn 1972)."""
+
+from functools import partial
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats
+from residql.engine.covariance import Covariance
+from residql.engine.fold import add
+from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, scaled_rows, whole_factor
+from residql.errors import ResidqlError
+from residql.formula.coding import INTERCEPT
+from residql.model.equation import Design
+from residql.model.estimators.ordinary import constant_of, not_converged
+from residql.model.family import Family
+from residql.model.method import Estimate, Method
+from residql.model.problem import Problem
+from residql.model.solving import Solved, solve_factor
+from residql.syntax.printer import text_of
+from residql.words import listing
+
+STEPS = 300
+PATIENCE = 25  # steps after which a coefficient that still marches is going to infinity
+
+
+class Generalised(Method):
+    ordinary = False
+    unsupported = MappingProxyType({"normality": "this method does not assume normal errors"})
+
+    def __init__(self, family: Family, label: str, parameters: int = 1) -> None:
+        self.family, self.label, self.parameters = family, label, parameters
+        self.z_tests = family.fixed_dispersion
+
+
+class Converged(NamedTuple):
+    solved: Solved  # its `sse` is Pearson's statistic
+    deviance: float
+    weight: float  # the length of a column of ones, under the working weights
+
+
+class Diverged(Exception):
+    """Some coefficients run to infinity."""
+
+    def __init__(self, problem: Problem, first: Solved, step: Floats) -> None:
+        kept = first.solution.kept
+        moving = np.abs(step[kept]) * np.linalg.norm(first.solution.root, axis=0)
+        moving[[problem.recipe.names[at] == INTERCEPT for at in kept]] *= 1e-9  # it only makes up for the others
+        self.terms = listing(problem.recipe.names[at] for at in kept[moving > moving.max() / 10])
+
+
+class _Trial(NamedTuple):
+    """What one pass learns of some coefficients."""
+
+    factor: PartialFactor  # of the working problem there
+    deviance: float
+    change: float  # the most that any row's linear predictor moved to get there
+
+    def merge(self, other: "_Trial") -> "_Trial":
+        factor = merge_factors(self.factor, other.factor)
+        return _Trial(factor, self.deviance + other.deviance, max(self.change, other.change))
+
+
+def refuse_transform(problem: Problem) -> None:
+    if problem.response.transform.bends:
+        message = f"`{problem.spec.estimator_name}` transforms the mean itself, so the response goes in untransformed"
+        raise ResidqlError(
+            message, f"put `{text_of(problem.response.expr)}` alone on the left", problem.spec.formula.left.span
+        )
+
+
+def keeps_moving(problem: Problem, diverged: Diverged, where: str = "") -> ResidqlError:
+    why = f"the estimate for {diverged.terms} keeps moving"
+    why += f", as it does where the response is {where} in all the rows that a term singles out" if where else ""
+    return not_converged(problem, why, "merge such groups with others, or leave them out with `where`")
+
+
+def reweight(problem: Problem, family: Family, start: Floats | None = None) -> Converged:
+    """Raises `Diverged` where the likelihood has no maximum."""
+    mean = problem.recipe.sightings[problem.spec.formula.left].extent.mean
+    rounding = 1e-12 * problem.observations * mean**2 / float(family.variance(np.array(mean)))
+
+    def trial(coefficients: Floats | None, step: Floats) -> _Trial:
+        return problem.fold(partial(_try, family, mean, coefficients, step), _Trial.merge)
+
+    def solve(factor: Floats) -> Solved:
+        return solve_factor(problem, factor, 1.0 if family.fixed_dispersion else None)
+
+    first = solve(whole_factor(trial(start, np.zeros(problem.recipe.width)).factor))
+    coefficients = first.coefficients
+    step = coefficients if start is None else coefficients - start
+    current = trial(coefficients, step)
+    settled = 1e-5 if family.canonical and not first.penalised else 1e-9
+    for count in range(STEPS):
+        factor = whole_factor(current.factor)
+        solved = solve(factor) if np.isfinite(factor).all() else None
+        marching = family.discrete and count > PATIENCE and current.change > 0.5
+        if solved is None or solved.solution.rank < first.solution.rank or marching:
+            break
+        if (count or start is not None) and current.change < settled:
+            return Converged(solved, current.deviance, float(np.linalg.norm(factor[:, -1])))
+        step = solved.coefficients - coefficients
+        # Under a penalty the deviance may rightly rise, so there a step is halved only if it overflows.
+        ceiling = np.inf if solved.penalised else current.deviance * (1 + 1e-12) + rounding
+        while not (proposed := trial(coefficients + step, step)).deviance < ceiling and proposed.change > 1e-12:
+            step, settled = step / 2, 1e-9
+        coefficients, current = coefficients + step, proposed
+    raise Diverged(problem, first, step)
+
+
+def _try(family: Family, mean: float, coefficients: Floats | None, step: Floats, design: Design) -> _Trial:
+    """Without coefficients, it starts from the data, drawn towards their mean if they may lie on a bound."""
+    if coefficients is None:
+        linear = family.link.forward((design.y + mean) / 2 if family.discrete else design.y)
+    else:
+        linear = design.linear(coefficients)
+    working = linear - design.offset + family.working_residual(design.y, linear)
+    root_weights = _root_weights(family, design, linear)
+    factor = partial_factor(design.columns, working, np.ones(len(linear)), root_weights=root_weights)
+    return _Trial(factor, _deviance(family, design, linear), float(np.abs(design.columns @ step).max(initial=0)))
+
+
+def _root_weights(family: Family, design: Design, linear: Floats) -> Floats:
+    own = family.root_weights(linear)
+    return scaled_rows(np.ones(len(linear)) if own is None else own, design.root_weights)
+
+
+def _deviance(family: Family, design: Design, linear: Floats) -> float:
+    return float(scaled_rows(family.deviance(design.y, linear), design.weights).sum())
+
+
+def estimate_from(problem: Problem, method: Generalised, found: Converged) -> Estimate:
+    """The dispersion is Pearson's, unless the family fixes it."""
+    family, (solved, deviance, weight) = method.family, found
+    constant, df = constant_of(problem, solved, weight), problem.observations - solved.df
+    exact = not family.fixed_dispersion and bool(df < 1e-6 or np.sqrt(solved.sse) <= 1e-13 * weight)
+    sigma = (
+        1.0 if family.fixed_dispersion else np.nan if df < 1e-6 else 0.0 if exact else float(np.sqrt(solved.sse / df))
+    )
+    null = _null_deviance(problem, family, constant is not None)
+    return Estimate(
+        method,
+        solved,
+        0.0 if exact else solved.sse,
+        sigma,
+        Covariance(solved.solution.inverse_root * (np.nan if exact else sigma), np.inf if method.z_tests else df),
+        r_squared=1 - deviance / null if null > 1e-13 * weight**2 else np.nan,
+        r_squared_kind="deviance",
+        exact=exact,
+        constant=constant,
+        log_likelihood=np.nan if exact else _log_likelihood(problem, family, deviance),
+        facts=(*([] if family.fixed_dispersion else [("dispersion", sigma**2)]), ("deviance", deviance)),
+    )
+
+
+def _null_deviance(problem: Problem, family: Family, intercept: bool) -> float:
+    """Of the model with no terms but its intercept and offsets."""
+
+    def totals(design: Design) -> Floats:
+        weights = scaled_rows(np.ones(len(design.y)), design.weights)
+        return np.array([weights @ design.y, np.sum(weights * design.offset), weights.sum()])
+
+    def sums(level: float, design: Design) -> Floats:
+        linear = np.full(len(design.y), level) + design.offset
+        weights = _root_weights(family, design, linear) ** 2
+        pull = weights @ family.working_residual(design.y, linear)
+        return np.array([_deviance(family, design, linear), pull, weights.sum()])
+
+    total, offset, weight = problem.fold(totals, add)
+    level = float(family.link.forward(total / weight) - offset / weight) if intercept else 0.0
+    for _ in range(STEPS):
+        deviance, pull, information = problem.fold(partial(sums, level), add)
+        if not (intercept and abs(pull / information) > 1e-7):
+            break
+        level += float(np.clip(pull / information, -2, 2))
+    return float(deviance)
+
+
+def _log_likelihood(problem: Problem, family: Family, deviance: float) -> float:
+    """An estimated dispersion is set to the mean deviance, as in R. A weight divides its row's dispersion."""
+    dispersion = 1.0 if family.fixed_dispersion else deviance / problem.observations
+
+    def saturated(design: Design) -> float:
+        precisions = scaled_rows(np.ones(len(design.y)), design.precisions)
+        return design.total(family.saturated(design.y, np.sqrt(dispersion / precisions)))
+
+    return float(problem.fold(saturated, add) - deviance / (2 * dispersion))
