@@ -1,4 +1,4 @@
-"""Exact quantiles of a column that need not fit in memory."""
+"""Quantiles and distinct values of a column that need not fit in memory."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,10 @@ import numpy as np
 
 from residql.engine.arrays import Floats, Integers
 from residql.engine.fold import Fold, add
+from residql.engine.seeds import uniform_by_number
 
 _GATHERED = 2_000_000
+_DISTINCT = 20_000
 _DIGIT = 16
 _SIGN = np.uint64(1 << 63)
 
@@ -23,6 +25,19 @@ def quantiles(column: Fold[Floats], size: int, shares: Sequence[float]) -> Float
         found = _select(column, ranks)
     low, high = found[: len(places)], found[len(places) :]
     return low + (places - below) * (high - low)
+
+
+def distinct_values(column: Fold[Floats]) -> Floats:
+    """Sorted. Of very many, the two ends and an even draw, the same however rows are split into blocks."""
+
+    def drawn(*parts: Floats) -> Floats:
+        values = np.unique(np.concatenate(parts) + 0.0)  # -0 and 0 differ in their bits
+        if len(values) <= _DISTINCT:
+            return values
+        chosen = np.argpartition(uniform_by_number(values.view(np.int64)), _DISTINCT)[:_DISTINCT]
+        return np.union1d(values[chosen], values[[0, -1]])
+
+    return column(drawn, drawn)
 
 
 def _select(column: Fold[Floats], ranks: Integers) -> Floats:

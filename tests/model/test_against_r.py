@@ -117,11 +117,11 @@ def test_random_intercept():
 
 
 def test_additive_model():
-    # gam(medv ~ crim + s(lstat, bs = "cr", k = 20) + s(rm, bs = "cr", k = 20), method = "REML"), knots at quantiles
+    # gam(medv ~ crim + s(lstat, bs = "cr", k = 20) + s(rm, bs = "cr", k = 20), method = "REML")
     fit = last("fit medv ~ crim + smooth(lstat) + smooth(rm) on boston")
-    assert [smooth["df"] for smooth in fit["smooths"]] == pytest.approx([6.3339040228, 6.5001509084], rel=1e-5)
+    assert [smooth["df"] for smooth in fit["smooths"]] == pytest.approx([6.2275588214, 6.6977552657], rel=1e-5)
     found = [by_term(fit)["crim"], by_term(fit, "std_error")["crim"], fit["sigma"]]
-    assert found == pytest.approx([-0.1458353629, 0.024824140007, 4.1567436312], rel=1e-6)
+    assert found == pytest.approx([-0.14573605458, 0.024805076342, 4.1533914335], rel=1e-6)
 
 
 def test_box_cox_lambda():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from residql.engine.quantiles import quantiles
+from residql.engine.quantiles import distinct_values, quantiles
 from residql.engine.splines import NaturalSpline
 from residql.errors import ResidqlError
 from residql.formula.function import Evaluates, Function, Lesson, whole_number
@@ -15,8 +15,10 @@ _MOST_KNOTS = 100
 _SMOOTH_KNOTS = (5, 20)
 
 
-def _knots(lesson: Lesson, count: int) -> np.ndarray:
-    return np.unique(quantiles(lesson.values, lesson.moments.extent.size, np.linspace(0, 1, count).tolist()))
+def _knots_among_distinct(lesson: Lesson, count: int) -> np.ndarray:
+    """As mgcv places them, so that tied values do not crowd the knots together. Fewer, if the values are."""
+    values = distinct_values(lesson.values)
+    return np.quantile(values, np.linspace(0, 1, min(count, len(values))))
 
 
 def _too_tied(lesson: Lesson, hint: str) -> ResidqlError:
@@ -27,13 +29,14 @@ def _too_tied(lesson: Lesson, hint: str) -> ResidqlError:
 
 def _learn_spline(lesson: Lesson) -> NaturalSpline:
     df = whole_number(lesson.evaluator, lesson.call.arguments[1], "a spline's df", 1, _MOST_KNOTS)
-    if len(knots := _knots(lesson, df + 1)) <= df:
+    knots = np.unique(quantiles(lesson.values, lesson.moments.extent.size, np.linspace(0, 1, df + 1).tolist()))
+    if len(knots) <= df and len(knots := _knots_among_distinct(lesson, df + 1)) <= df:
         raise _too_tied(lesson, "give a smaller df, or ")
     return NaturalSpline(knots)
 
 
 def _learn_smooth(lesson: Lesson) -> NaturalSpline:
-    knots = _knots(lesson, int(np.clip(lesson.moments.extent.size // 8, *_SMOOTH_KNOTS)))
+    knots = _knots_among_distinct(lesson, int(np.clip(lesson.moments.extent.size // 8, *_SMOOTH_KNOTS)))
     if len(knots) < 3:
         raise _too_tied(lesson, "")
     return NaturalSpline(knots)
@@ -82,7 +85,8 @@ ALL = (
     ),
     Function(
         "spline(x, df)",
-        "A natural cubic spline with knots at quantiles, straight beyond the data. It spans R's ns(x, df).",
+        "A natural cubic spline with knots at quantiles, straight beyond the data. It spans R's ns(x, df), "
+        "unless quantiles tie: then the knots are at quantiles of the distinct values.",
         "fit medv ~ spline(lstat, 4) on boston",
         _spline,
         (2, 2),
