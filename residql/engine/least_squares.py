@@ -1,11 +1,12 @@
 """Least squares by blocked Householder QR: triangles of blocks, merged, then solved."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from residql.engine.arrays import Floats, Integers
+from residql.engine.arrays import Floats, Integers, Mask
 
 _REDUNDANT = 1e-10
 _SUSPECT = 1e-3
@@ -38,8 +39,13 @@ def _factor(matrix: Floats) -> Floats:
     square = np.zeros((width, width))
     if matrix.size:
         packed = lapack.dgeqrf(matrix, lwork=64 * width, overwrite_a=True)[0]
-        square[: min(height, width)] = np.triu(packed[:width])
+        np.copyto(square[:height], packed[:width], where=_upper(width)[:height])
     return square
+
+
+@lru_cache(maxsize=4)
+def _upper(width: int) -> Mask:
+    return ~np.tri(width, k=-1, dtype=bool)
 
 
 def inverse_triangle(root: Floats) -> Floats:

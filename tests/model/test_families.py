@@ -114,6 +114,16 @@ def test_mm_ignores_a_tenth_of_a_long_table_at_high_leverage():
     assert values(last("fit y ~ x on t using mm", t={"x": x, "y": y})) == pytest.approx([0, 2], abs=0.02)
 
 
+def test_a_long_logistic_fit_reaches_the_maximum_though_its_sample_separates():
+    rng = np.random.default_rng(8)
+    x, rare = rng.normal(size=130_000), np.arange(130_000) % 9000 == 0
+    y = rng.random(len(x)) < special.expit(x + rare)
+    for formula, columns in {"x": [x], "x + rare": [x, rare]}.items():
+        found = values(last(f"fit y ~ {formula} on t using logistic", t={"x": x, "rare": rare, "y": y}))
+        design = np.column_stack([np.ones(len(x)), *columns])
+        assert design.T @ (y - special.expit(design @ found)) == pytest.approx(0, abs=1e-8)
+
+
 def test_an_offset_alone_is_a_model():
     fit = last("fit y ~ 0 + offset(x) on t", t={"x": [1.0, 2, 3, 4], "y": [2.0, 1, 4, 3]})
     assert (fit["coefficients"], fit["sigma"], fit["df_residual"]) == ([], 1, 4)

@@ -15,6 +15,7 @@ STORED = "stored"  # in place of a decimal mark, for numbers that were never tex
 _WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,14})").fullmatch
 _PLAIN = re.compile(numbers.PLAIN).fullmatch
 _WITH_COMMA = r"^-?(?:0|[1-9][0-9]*)(?:,[0-9]+)?$"
+_UNPADDED = r"^[-+]?(?:0|[1-9][0-9]*)$"
 _JUDGED = 100
 
 
@@ -44,6 +45,8 @@ class Guess(NamedTuple):
             return values if self.may_turn_decimal else None
         low, high = extent(values)
         padded = self.digits > 1 and 0 <= low < 10 ** (self.digits - 1)
+        if padded and cells.dtype == pl.String:
+            padded = not cells.str.contains(_UNPADDED).all()
         return None if padded or max(-low, high) >= EXACT_BELOW else values
 
 

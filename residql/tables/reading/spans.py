@@ -109,12 +109,14 @@ class Span:
         if len(blank) and any(guess.gap for guess in self.guesses.values()):  # a row of NA is not blank
             columns, blank = without_blank_rows(span._parse(source, {}, dialect.names))
         span, held = replace(span, blank=blank), {}
-        for name, guess in self.guesses.items():
-            if (parsed := guess.parsed(columns[name])) is not None:
-                columns[name], held[name] = parsed, guess
+        doubtful = list(self.guesses)
+        while doubtful:  # numbers that fail their guess are read again as text, which may yet bear it out
+            for name in doubtful:
+                if (parsed := self.guesses[name].parsed(columns[name])) is not None:
+                    columns[name], held[name] = parsed, self.guesses[name]
+            doubtful = [name for name in doubtful if name not in held and columns[name].dtype != pl.String]
+            columns |= span.read(doubtful, doubtful) if doubtful else {}
         span = replace(span, guesses=held)
-        if wrong := [name for name in self.guesses if name not in held and columns[name].dtype != pl.String]:
-            columns |= span.read(wrong, wrong)
         short = blank[:0] if widths is None else np.flatnonzero(np.delete(widths, blank) < dialect.named)
         return Cells(span, columns, held, len(blank), Seen(len(short), int(short[0]) + 1) if len(short) else NONE)
 
