@@ -65,7 +65,7 @@ def find_dependence(cases: Cases, fit: Auxiliary, order: Order | None, group: Pr
     if serial and not group and serial.p_value < ALLOWED_FOR and serial.rho > 0:
         group = _listed_by(cases, fit, serial)
     grouped = find_grouped(fit, group) if group else None
-    if serial and group and (same := serial.links.same(group)).mean() >= 0.5:
+    if serial and group and 2 * (same := serial.links.same(group)).sum() >= len(same):
         serial = find_serial(fit, Links(serial.links.earlier[same], serial.links.later[same]))
     options: list[Serial | Grouped] = [serial] if serial and abs(serial.rho) >= 0.1 else []
     options += [grouped] if grouped else []
