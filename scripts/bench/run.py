@@ -1,7 +1,7 @@
 """The benchmark: `python scripts/bench/run.py PART ...`. It prints Markdown tables.
 
 Peers that are not installed are left out. They need statsmodels and pyarrow; Rscript with data.table, fixest, lmtest
-and sandwich; and gretlcli.
+and sandwich; and gretlcli. `tasks` also needs R's emmeans, lme4, nlme, robustbase and survival.
 """
 
 import argparse
@@ -9,18 +9,19 @@ import shutil
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from tables import SHAPES, Shape, folder_with
-from timing import RESIDQL, at_the_prompt, in_turns, process, seconds
+from tables import SHAPES, Panel, Shape, folder_with
+from tasks import TASKS, X
+from timing import RESIDQL, at_the_prompt, in_r, in_turns, process, seconds
 
 import residql
 
 FIT = "fit log(y) ~ . + x1^2 using hc3"
-JOB = 'fit log(y) ~ . + x1^2 on "d.csv" using hc3; check residuals; smear predict'
-SAVING_JOB = f'{JOB} to "means.parquet"'
+JOB = 'fit log(y) ~ . + x1^2 on "d.csv" using hc3; check residuals; smear predict to "means.parquet"'
+IN_R = 'library(fixest); setFixest_nthreads(0); data.table::setDTthreads(0); d <- data.table::fread("d.csv")'
 CARS = "fit log(y) ~ x + x^2 on cars; check residuals; smear predict"
 STATEMENTS = (
     'load "d.csv"',
@@ -61,7 +62,7 @@ def peers(options: argparse.Namespace) -> None:
     """One job, whole process, in each tool."""
     runners = {"statsmodels.py": [sys.executable], "lm.R": ["Rscript"], "fixest.R": ["Rscript"]}
     runners |= {"gretl.inp": ["gretlcli", "-b"]}
-    commands = {"residql": [*RESIDQL, "-e", JOB], "residql, saving every row": [*RESIDQL, "-e", SAVING_JOB]}
+    commands = {"residql": [*RESIDQL, "-e", JOB]}
     for name, runner in runners.items():
         if shutil.which(runner[0]) and (name != "statsmodels.py" or find_spec("statsmodels")):
             commands[name.partition(".")[0]] = [*runner, str(options.peers.resolve() / f"job_{name}")]
@@ -77,6 +78,43 @@ def peers(options: argparse.Namespace) -> None:
             for name, cost in costs.items()
         )
         show((f"{rows:,} rows", "seconds", "times residql's", "peak MB"), table)
+
+
+def panels(options: argparse.Namespace) -> None:
+    """Reading a million rows and one fit, whole process, beside fixest."""
+    absorbed, logistic = f"y ~ {X} | worker + firm + year", f"left ~ {X} + factor(year)"
+    within = (f"fit {absorbed} using cluster(firm)", f"feols({absorbed}, d, cluster = ~firm)")
+    jobs = {
+        "three absorbed effects": (0, *within),
+        "the same, poorly connected": (3, *within),
+        "logistic": (0, f"fit {logistic} using logistic", f"feglm({logistic}, d, binomial)"),
+    }
+    rows = []
+    for name, (reach, ours, theirs) in jobs.items():
+        commands = {"residql": [*RESIDQL, "-e", f'{ours} on "d.csv"']}
+        commands["fixest"] = ["Rscript", "-e", f"{IN_R}; print({theirs})"]
+        folder = folder_with(Panel(1_000_000, reach), options.scratch, options.seed)
+        own, peer = in_turns(commands, folder, options.repeats).values()
+        rows.append((name, own.seconds, peer.seconds, peer.seconds / own.seconds))
+    show(("1,000,000 rows", "residql, seconds", "fixest, seconds", "ratio"), rows)
+
+
+def tasks(options: argparse.Namespace) -> None:
+    """Each estimator and question through every interface, and in R. Only the command counts starting and reading."""
+
+    def timed(folder: Path) -> Iterator[tuple[object, ...]]:
+        for task in TASKS:
+            before, session = f'load "d.csv"; {task.after[0]}', residql.Session(files=folder)
+            session.run(before)
+            times: list[object] = [seconds(lambda s=session, t=task: s.run(t.statement)[-1].text())]
+            times += at_the_prompt([before, task.statement], folder)[1:] if "repl" in options.interfaces else [""]
+            command = [*RESIDQL, "-e", f"{before}; {task.statement}"]
+            times.append(process(command, folder).seconds if "command" in options.interfaces else "")
+            yield task.name, *times, in_r(f"{IN_R}; {task.after[1]}", task.in_r, folder) if task.in_r else ""
+
+    for rows in options.rows:
+        folder = folder_with(Panel(rows), options.scratch, options.seed)
+        show((f"{rows:,} rows, seconds", "Session", "REPL", "command", "R"), timed(folder))
 
 
 def shapes(options: argparse.Namespace) -> None:
@@ -141,26 +179,27 @@ def scaling(options: argparse.Namespace) -> None:
         folder = folder_with(Shape(rows), options.scratch, options.seed)
         return list(map(statistics.median, zip(*(in_a_session(folder) for _ in range(options.repeats)), strict=True)))
 
-    few, many = medians(100_000), medians(1_000_000)
+    few, many = medians(1_000_000), medians(10_000_000)
     rows = ((f"`{text}`", a, b, b / a) for text, a, b in zip(STATEMENTS, few, many, strict=True))
-    show(("seconds", "100,000 rows", "1,000,000 rows", "ratio"), rows)
+    show(("seconds", "1,000,000 rows", "10,000,000 rows", "ratio"), rows)
 
 
 def streamed(options: argparse.Namespace) -> None:
-    """The job on a 6.6 GB file, with its predictions saved."""
-    folder = folder_with(Shape(50_000_000), options.scratch, options.seed)
-    cost = process([*RESIDQL, "-e", SAVING_JOB], folder)
-    show(("50,000,000 rows", "seconds", "peak MB"), [("residql", cost.seconds, round(cost.megabytes))])
+    """The job on a 4 GB file, with its predictions saved."""
+    folder = folder_with(Shape(30_000_000), options.scratch, options.seed)
+    cost = process([*RESIDQL, "-e", JOB], folder)
+    show(("30,000,000 rows", "seconds", "peak MB"), [("residql", cost.seconds, round(cost.megabytes))])
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, shapes, warm, statements, scaling, streamed)}
+    parts = {part.__name__: part for part in (peers, panels, shapes, tasks, warm, statements, scaling, streamed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--interfaces", nargs="*", choices=("repl", "command"), default=["repl", "command"])
     parser.add_argument("--peers", type=Path, default=Path(__file__).parent / "peers", help="where their jobs are")
     parser.add_argument("--scratch", type=Path, default=Path(tempfile.gettempdir()) / "residql-bench")
+    parser.add_argument("--rows", nargs="+", type=int, default=[500, 200_000], help="for `tasks`")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
     chosen = parser.parse_args()

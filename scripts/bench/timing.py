@@ -1,6 +1,7 @@
 """Times a process, or a statement through each of residql's interfaces."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -45,6 +46,19 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         return time.perf_counter() - start
 
     return statistics.median(once() for _ in range(repeats))
+
+
+def in_r(before: str, work: str, folder: Path, patience: int = 60) -> float | str:
+    """Seconds for one expression, with its packages already loaded."""
+    packages = "".join(f'\nloadNamespace("{name}")' for name in re.findall(r"(\w+)::", work))
+    script = f'{before.rstrip("; ")}{packages}\ncat("", system.time({work})[["elapsed"]])'
+    try:
+        done = subprocess.run(
+            ["Rscript", "-"], input=script, cwd=folder, capture_output=True, text=True, timeout=patience
+        )
+    except subprocess.TimeoutExpired:
+        return f"over {patience}"
+    return "failed" if done.returncode else float(done.stdout.split()[-1])
 
 
 def at_the_prompt(statements: Iterable[str], folder: Path) -> list[float]:
