@@ -1,5 +1,6 @@
 """Generalised linear models of any `Family`, by iteratively reweighted least squares (Nelder and Wedderburn 1972)."""
 
+from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
 from typing import NamedTuple
@@ -17,11 +18,14 @@ from residql.model.estimators.ordinary import constant_of, not_converged
 from residql.model.family import Family
 from residql.model.method import Estimate, Method
 from residql.model.problem import Problem
+from residql.model.sample import WHOLE_UP_TO, in_sample
 from residql.model.solving import Solved, solve_factor
 from residql.syntax.printer import text_of
+from residql.tables.table import RowFilter
 from residql.words import listing
 
 STEPS = 300
+_WIDEST_ROUGH = 100  # with more columns a sample's estimates are too noisy to start from
 PATIENCE = 25  # steps after which a coefficient that still marches is going to infinity
 
 
@@ -87,18 +91,21 @@ def reweight(problem: Problem, family: Family, start: Floats | None = None) -> C
     def solve(factor: Floats) -> Solved:
         return solve_factor(problem, factor, 1.0 if family.fixed_dispersion else None)
 
-    first = solve(whole_factor(trial(start, np.zeros(problem.recipe.width)).factor))
-    coefficients = first.coefficients
-    step = coefficients if start is None else coefficients - start
-    current = trial(coefficients, step)
-    settled = 1e-5 if family.canonical and not first.penalised else 1e-9
+    start, step = _rough(problem, family) if start is None else start, np.zeros(problem.recipe.width)
+    current = trial(start, step)
+    first = solve(whole_factor(current.factor))
+    coefficients = first.coefficients if start is None else start
+    if start is None:
+        current = trial(coefficients, step := coefficients)
+    # Newton's next step is about the square of its last.
+    settled = 1e-4 if family.canonical and not first.penalised else 1e-9
     for count in range(STEPS):
         factor = whole_factor(current.factor)
         solved = solve(factor) if np.isfinite(factor).all() else None
         marching = family.discrete and count > PATIENCE and current.change > 0.5
         if solved is None or solved.solution.rank < first.solution.rank or marching:
             break
-        if (count or start is not None) and current.change < settled:
+        if count and current.change < settled:
             return Converged(solved, current.deviance, float(np.linalg.norm(factor[:, -1])))
         step = solved.coefficients - coefficients
         # Under a penalty the deviance may rightly rise, so there a step is halved only if it overflows.
@@ -107,6 +114,18 @@ def reweight(problem: Problem, family: Family, start: Floats | None = None) -> C
             step, settled = step / 2, 1e-9
         coefficients, current = coefficients + step, proposed
     raise Diverged(problem, first, step)
+
+
+def _rough(problem: Problem, family: Family) -> Floats | None:
+    """On many rows, the first steps are taken on a sample. If that cannot be fitted, all the rows decide why."""
+    if (n := problem.n) < 4 * WHOLE_UP_TO or problem.recipe.width > _WIDEST_ROUGH:
+        return None
+    drawn = RowFilter(lambda block: in_sample(block.rows, n))
+    gathered = replace(problem, table=problem.rows.gather(drawn, problem.needs), filters=())
+    try:
+        return reweight(gathered.restricted(drawn), family).solved.coefficients
+    except (Diverged, ResidqlError):
+        return None
 
 
 def _try(family: Family, mean: float, coefficients: Floats | None, step: Floats, design: Design) -> _Trial:
