@@ -8,11 +8,15 @@ import numpy as np
 from residql import limits
 from residql.engine.arrays import Floats, Integers
 from residql.engine.clock import checkpoint
-from residql.formula.resolve import needs_of
+from residql.formula.resolve import columns_in, needs_of
+from residql.model.model import Model
 from residql.predict.groups import Groups
+from residql.predict.new_table import is_lacking
 from residql.predict.predictor import ARE_CLIPPED, Predicted, Predictor, finite
 from residql.predict.remarks import Kind, Remark
 from residql.predict.settings import Grid, set_to, size_of
+from residql.syntax.expressions import Expr
+from residql.syntax.printer import text_of
 from residql.tables.block import Block
 from residql.tables.table import Table
 
@@ -28,7 +32,7 @@ class Averages(NamedTuple):
     """Each has an entry for every cell: the cases within each group."""
 
     rows: Floats
-    skipped: Floats  # rows left out since they cannot be predicted
+    skipped: Floats  # rows left out since they cannot be predicted, or have no weight
     weight: Floats  # of the rows that are averaged; their number, unless they are weighted
     linear: Floats
     fitted: Floats
@@ -46,6 +50,32 @@ class Averages(NamedTuple):
         ]
         medians = predictor.medians(self.inverted)
         return Predicted(self.fitted, medians, self.estimate, low, high, none, none, self.remarks + open_ended)
+
+
+def weight_of(model: Model, table: Table) -> Expr | None:
+    """What averages over a ready table are weighted by. The rows of a table that lacks the weights count alike."""
+    weight = model.averaging_weight
+    return None if weight is None or any(is_lacking(table, name) for name in columns_in(weight)) else weight
+
+
+def weights_in(model: Model, weight: Expr | None, block: Block) -> Floats | None:
+    """0 where a row has no usable weight."""
+    if weight is None:
+        return None
+    given = model.evaluator.numbers(weight, block).data
+    return np.where(np.isfinite(given) & (given > 0), given, 0)
+
+
+def weighting_notes(model: Model, table: Table) -> list[str]:
+    """How averages over a ready table treat the model's weights, if it has any."""
+    if model.spec.weight is None:
+        return []
+    name = text_of(model.spec.weight)
+    if weight_of(model, table):
+        return [f"Averages are weighted by {name}."]
+    if model.averaging_weight:
+        return [f"Averages are unweighted, since {table.name} has no {name}."]
+    return [f"Averages are unweighted, since `weights {name}` are inverse variances."]
 
 
 def at_points(predictor: Predictor, grid: Grid) -> Cases:
@@ -73,20 +103,23 @@ def average(
     """One fold over `table`, with `count` cases.
 
     Rows as they stand are left out where they cannot be predicted. Under `cases` any such row leaves its cell without
-    a number, since averages over different rows could not be compared.
+    a number, since averages over different rows could not be compared. Each row keeps its own weight in every case.
     """
     model, cells = predictor.model, count * (len(groups.positions) if groups else 1)
     limits.enforce(cells, limits.GRID_ROWS, "this makes {} averages", "ask for fewer values or groups")
-    width = _GRADIENT + len(predictor.covariance.root)
+    width, weight = _GRADIENT + len(predictor.covariance.root), weight_of(model, table)
 
     def job(whole: Block) -> tuple[Floats, Flags]:
         sums, remarks = np.zeros((width, cells)), Flags()
         for piece in model.pieces(whole) if len(whole) else ():
             first = groups.codes(piece) * count if groups else np.zeros(len(piece), dtype=np.int64)
+            weights = weights_in(model, weight, piece)
             for block, case in cases(piece) if cases else [(piece, np.zeros_like(first))]:
                 checkpoint()
                 found, cell = predictor.with_gradient(block), np.resize(first, len(case)) + case
                 kept = np.ones(len(cell), dtype=bool) if cases else ~np.isnan(found.linear)
+                if weights is not None:
+                    kept &= np.resize(weights > 0, len(cell))
                 seen = (
                     model.evaluator.numbers(model.response.expr, block).data if observed else np.full(len(cell), np.nan)
                 )
@@ -95,6 +128,8 @@ def average(
                 rows += list(found.gradient)
                 if not kept.all():
                     rows[_LINEAR:] = [np.where(kept, row, 0) for row in rows[_LINEAR:]]
+                if weights is not None:
+                    rows[_WEIGHT:] = [row * np.resize(weights, len(cell)) for row in rows[_WEIGHT:]]
                 sums += _by_cell(rows, cell, cells)
                 for flagged, kind, text in found.remarks:
                     key = kind, f"some {ARE_CLIPPED}" if kind == "clipped" else text
@@ -105,6 +140,7 @@ def average(
         return a[0] + b[0], a[1] | {key: a[1].get(key, 0) + flags for key, flags in b[1].items()}
 
     needs = predictor.needs | needs_of(*[model.response.expr] * observed, *(groups.exprs if groups else ()))
+    needs |= needs_of(*filter(None, [weight]))
     sums, flags = table.fold(job, merge, needs)
     with np.errstate(all="ignore"):
         means = finite(sums / sums[_WEIGHT])

@@ -46,7 +46,7 @@ def most_rows(model: Model) -> int:
 
 def typical_rows(predictor: Predictor, most: int, within: RowFilter | None = None) -> Table:
     """Fitted rows, evenly spaced in their fitted values so that an average over them is close to that over all."""
-    sample = predictor.model.sample
+    sample = predictor.model.whole.sample
     kept = sample.drawn & within.keeps(sample.fitted.block) if within else sample.drawn
     rows = sample.fitted.rows[kept]
     if len(rows) > most:

@@ -30,7 +30,8 @@ def ready(model: Model, table: Table, response: bool = False) -> Table:
         return table
     matching, observed = _Matching(model, table), columns_in(model.response.expr)
     matching.require([*model.recipe.predictors, *(observed if response else ())])
-    for name in [*sorted(model.spread_needs.columns), *observed]:
+    weights = columns_in(*filter(None, [model.averaging_weight]))
+    for name in [*sorted(model.spread_needs.columns), *weights, *observed]:
         try:
             matching.require([name])
         except ResidqlError:
@@ -43,6 +44,12 @@ def ready(model: Model, table: Table, response: bool = False) -> Table:
 
 def missing_column(column: Column) -> Derived:
     return Derived(column, Name(column.name), lambda block: Values(column.kind, np.full(len(block), np.nan)), Needs())
+
+
+def is_lacking(table: Table, name: str) -> bool:
+    """Whether `ready` found no such column."""
+    added = table.derived.get(name)
+    return added is not None and added.expr == Name(name)
 
 
 class _Matching:

@@ -15,7 +15,8 @@ from residql.formula.transforms import Chain, box_cox
 from residql.model.boxcox import Profile
 from residql.model.fitted import Fitted
 from residql.model.model import Model
-from residql.predict.residuals import Residuals
+from residql.predict.joint import widened
+from residql.predict.residuals import Residuals, counts_of
 from residql.predict.row_spread import RowSpread
 from residql.predict.smeared import Smeared
 
@@ -55,16 +56,17 @@ def nearby_power(model: Model, spread: RowSpread | None = None) -> NearbyPower |
         return nearby
     fitted, drawn = model.sample.fitted, model.sample.drawn
     sd, moved = spread.sd(model, fitted.block, fitted.linear), _change(model, nearby, fitted) - fitted.x @ nearby.shift
-    here, there = (Residuals.of((own / sd)[drawn]) for own in (fitted.residual, fitted.residual + moved))
+    weights = counts_of(fitted)[drawn]
+    here, there = (Residuals.of((own / sd)[drawn], weights) for own in (fitted.residual, fitted.residual + moved))
     return nearby._replace(residuals=(here, there))
 
 
-def with_lambda(covariance: Covariance) -> Covariance:
-    """With one more parameter, the last: lambda in its own standard errors."""
-    root = np.pad(covariance.root, (0, 1))
-    root[-1, -1] = 1
-    unknown = covariance.unknown
-    return covariance._replace(root=root, unknown=unknown and (np.pad(unknown[0], ((0, 1), (0, 0))), unknown[1]))
+def with_lambda(model: Model, covariance: Covariance) -> Covariance:
+    """With one more parameter, the last before any chance's: lambda in its own standard errors."""
+    at = len(covariance.root) - (len(model.chance.coefficients) if model.chance else 0)
+    root = np.insert(np.pad(covariance.root, ((0, 0), (0, 1))), at, 0, axis=0)
+    root[at, -1] = 1
+    return widened(covariance, root)
 
 
 def _refitted(model: Model, lam: float) -> NearbyPower:
@@ -74,7 +76,7 @@ def _refitted(model: Model, lam: float) -> NearbyPower:
 
     def job(fitted: Fitted) -> Floats:
         change = model.method.whiten(fitted.design, _change(model, nearby, fitted), fitted.root_weights)
-        return inner_products(fitted.whitened_x, change)
+        return inner_products(fitted.whitened_x, change * counts_of(fitted))
 
     inverse_root = model.estimate.solved.solution.inverse_root
     return nearby._replace(shift=inverse_root @ (model.fold(job, add) @ inverse_root))

@@ -12,7 +12,7 @@ from residql.engine.fold import add
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
-from residql.predict.averages import at_points, average
+from residql.predict.averages import at_points, average, weighting_notes
 from residql.predict.cloud import cloud_of
 from residql.predict.groups import Groups
 from residql.predict.new_table import ready
@@ -66,7 +66,13 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
         frames = [on_piece(piece) for piece in model.pieces(block)]
         return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
 
-    count = model.n if table is model.rows else rows.fold(len, add, Needs()) if table.filters else table.source.height
+    count = (
+        model.whole.n
+        if table is model.whole.rows
+        else rows.fold(len, add, Needs())
+        if table.filters
+        else table.source.height
+    )
     found = rows.emit(job, predictor.needs | table.everything() | needs_of(*[model.response.expr] * observed), count)
     if found.frame.get_column("estimate").null_count() if table.is_small else not fitted:
         notes += _on_rows_lost(predictor, rows, count)
@@ -84,7 +90,7 @@ def predict_averages(predictor: Predictor, table: Table, grid: Grid, groups: Gro
     """Over the rows of a table that is ready, within each group, at each point of the grid."""
     points, observed = size_of(grid), not grid and _has_response(predictor, table)
     what, hint = "averaging at every value takes {} predictions", "give fewer values, or a value for every predictor"
-    limits.enforce(points * predictor.model.n, MOST_PREDICTIONS, what, hint)
+    limits.enforce(points * predictor.model.whole.n, MOST_PREDICTIONS, what, hint)
     found = average(predictor, table, at_points(predictor, grid) if grid else None, points, groups, observed)
     cells = np.arange(len(found.rows))
     columns = {name: values.take(cells // points) for name, values in (groups.columns() if groups else {}).items()}
@@ -95,6 +101,7 @@ def predict_averages(predictor: Predictor, table: Table, grid: Grid, groups: Gro
         predicted.remarks.insert(0, Remark((sizes[0] == count) & (sizes[1] == skipped), "count", text))
     over = left_out(predictor, grid) if grid else []
     notes = [f"`at` leaves out {listing(over)}, so each prediction is averaged over the fitted rows."] if over else []
+    notes += weighting_notes(predictor.model, table)
     if predictor.estimand == "median":
         notes.append("These are averages of each row's median, which is not the median of the rows together.")
     return _of_cells(predictor, level, predicted, found.observed, columns, notes + _on_lags(predictor, grid), True)
@@ -176,7 +183,11 @@ def _on_fitted_rows(predictor: Predictor, table: Table) -> list[str]:
         return []
     fitted = model.sample.fitted
     asked = np.all(
-        [model.sample.drawn, *(own.keeps(fitted.block) for own in table.filters[len(model.rows.filters) :])], 0
+        [
+            model.sample.drawn,
+            *(own.keeps(fitted.block) for own in table.filters[len(model.whole.filters) + len(model.table.filters) :]),
+        ],
+        0,
     )
     linear = fitted.linear[asked]
     spread = smearing.spread.sd(model, fitted.block.where(asked), linear)

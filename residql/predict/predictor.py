@@ -5,24 +5,31 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from residql.engine.arrays import Floats, Mask
 from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier
 from residql.engine.lazy import cached
+from residql.errors import ResidqlError
 from residql.formula.terms import label
+from residql.formula.transforms import Chain
 from residql.model.model import Model, NewRows
 from residql.predict.cloud import Cloud
+from residql.predict.joint import covariance_of
 from residql.predict.power import NearbyPower, nearby_power, with_lambda
 from residql.predict.ranges import Ranges, ranges_of
+from residql.predict.recorded import recorded_mean
 from residql.predict.remarks import Remark
 from residql.predict.response import refuse_hidden_transform
 from residql.predict.smeared import Smeared, reach_of
 from residql.predict.smearing import Smearing, smearing_of
+from residql.predict.support import attainable, unbounding, with_zeros
 from residql.tables.block import Block, Needs
 from residql.words import listing
 
 ARE_CLIPPED = "of the smeared values are clipped at the root's zero"
+_AT_POLE = "no mean exists here: the errors reach the pole of the inverse transform"
 _CLIPPED = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
@@ -30,7 +37,7 @@ class Predicted(NamedTuple):
     """NaN wherever there is no number; `remarks` say why."""
 
     fitted: Floats  # on the model's scale
-    median: Floats  # NaN under a link, whose fit says nothing of it
+    median: Floats  # NaN under a link or with a chance of 0, where the fit is no median
     estimate: Floats
     conf_low: Floats
     conf_high: Floats
@@ -72,6 +79,7 @@ class Predictor:
     power: NearbyPower | None = None
     ranges: Ranges = Ranges()  # noqa: RUF009
     cloud: Cloud | None = None  # where rows far outside it are to be marked
+    joint: Covariance | None = None  # where an estimate rests on more than the coefficients, and is not smeared
 
     @property
     def method(self) -> str | None:
@@ -79,18 +87,27 @@ class Predictor:
 
     @property
     def fits(self) -> tuple[Model, ...]:
-        """Those whose linear predictors the estimates rest on."""
-        return (self.model,)
+        """Those whose linear predictors the estimates rest on: the model, and then any chance that it is not 0."""
+        return (self.model, self.model.chance) if self.model.chance else (self.model,)
 
     @property
     def needs(self) -> Needs:
         return self.model.recipe.needs | self.model.spread_needs
 
+    @property
+    def censored(self) -> bool:
+        return self.model.family.name == "censored"
+
+    @property
+    def inverts(self) -> bool:
+        """Whether an estimate is just the linear predictor, inverted."""
+        return not (self.smearing or self.model.chance or self.censored)
+
     @cached
     def covariance(self) -> Covariance:
         """Of everything that the estimates rest on."""
-        own = (self.smearing or self.model).covariance
-        return with_lambda(own) if self.power else own
+        own = self.smearing.covariance if self.smearing else self.joint or self.model.covariance
+        return with_lambda(self.model, own) if self.power else own
 
     @cached
     def smeared(self) -> Smeared:
@@ -100,21 +117,22 @@ class Predictor:
     @property
     def factor(self) -> float | None:
         """The mean over the median, where one number gives that for every row."""
-        if not (self.smearing and self.smeared.log and self.smearing.spread.is_even):
+        if self.model.chance or not (self.smearing and self.smeared.log and self.smearing.spread.is_even):
             return None
         return float(self.smeared.relative(np.array([self.smearing.spread.typical]))[0, 0])
 
     def estimates(self, block: Block, linear: Floats | None = None) -> Floats:
         """The estimates alone, at the rows' own linear predictor unless another is given."""
-        linear = self.model.new_rows(block).linear if linear is None else linear
-        found = self.model.scale.inverse(linear)
+        model = self.model
+        linear = model.new_rows(block).linear if linear is None else linear
+        found = self._recorded(linear)[0] if self.censored else model.scale.inverse(linear)
         if smearing := self.smearing:
-            found = self.smeared(linear, smearing.spread.sd(self.model, block, linear), found, slopes=False)[0]
-        return finite(found)
+            found = self.smeared(linear, smearing.spread.sd(model, block, linear), found, slopes=False)[0]
+        return finite(found * special.expit(model.chance.new_rows(block).linear) if model.chance else found)
 
     def at_linear(self, block: Block, linears: Sequence[Floats]) -> Slopes:
         """Given the linear predictor of each of `fits` on these rows."""
-        model, (linear,) = self.model, linears
+        model, linear = self.model, linears[0]
         estimate = model.scale.inverse(linear)
         if self.smearing:
             own, learned, v = self.smearing.spread.with_columns(model, block, linear)
@@ -122,13 +140,21 @@ class Predictor:
             found = self.smeared(linear, sd, estimate)
             estimate, slope, rest = found[0], found[1], [[found[1] * sd], v * (found[2] / 2), found[3:]]
             rest += [[self.power.mean_slope(model, model.new_rows(block).x, linear, sd)]] if self.power else []
+        elif self.censored:
+            estimate, slope, on_sigma = self._recorded(linear)
+            rest = [[on_sigma]]
         else:
-            slope, rest = (
-                np.nan_to_num(1 / model.scale.slope(estimate), posinf=0, neginf=0),
-                [np.empty((0, len(block)))],
-            )
+            slope = np.nan_to_num(1 / model.scale.slope(estimate), posinf=0, neginf=0)
+            rest = [np.empty((0, len(block)))]
             rest += [[self.power.linear_slope(model, model.new_rows(block).x, linear) * slope]] if self.power else []
-        return Slopes(finite(estimate), (slope,), np.concatenate(rest))
+        if not model.chance:
+            return Slopes(finite(estimate), (slope,), np.concatenate(rest))
+        chance = special.expit(linears[1])
+        estimate = finite(chance * estimate)
+        return Slopes(estimate, (chance * slope, estimate * (1 - chance)), chance * np.concatenate(rest))
+
+    def _recorded(self, linear: Floats) -> Floats:
+        return recorded_mean(self.model.scale, self.model.family.support, self.model.sigma, linear)
 
     def with_gradient(self, block: Block) -> Estimates:
         return self._with_gradient(block, [fit.new_rows(block) for fit in self.fits])
@@ -138,7 +164,9 @@ class Predictor:
         gradient = np.empty((len(self.covariance.root), len(block)))
         np.multiply(news[0].x.T, found.on_linear[0], out=gradient[:p])
         gradient[p : p + len(found.rest)] = found.rest
-        inverted = self.model.scale.inverse(linear)
+        if self.model.chance:
+            gradient[p + len(found.rest) :] = news[1].x.T * found.on_linear[1]
+        inverted = self.model.scale.inverse(np.clip(linear, *self.model.family.support) if self.censored else linear)
         remarks = self._on_fit(block, news[0], inverted) + self._on_smearing(block, linear, found.estimate)
         return Estimates(linear, finite(inverted), found.estimate, gradient, remarks)
 
@@ -148,15 +176,20 @@ class Predictor:
         linear, own, error = new.linear, model.spread(block), model.covariance.standard_errors(new.x)
         if self.power:
             error = np.hypot(error, self.power.linear_slope(model, new.x, linear))
-        if self.smearing:
-            found = self._with_gradient(block, news)
-            conf_low, conf_high = self.limits(found.estimate, found.gradient, level)
-        else:
+        if self.inverts:
             inverted, reach = model.scale.inverse(linear), t_multiplier(level, model.covariance.df) * error
             found = Estimates(linear, finite(inverted), finite(inverted), new.x.T, self._on_fit(block, new, inverted))
             conf_low, conf_high = self._inverted(linear - reach, linear + reach)
-        new_low, new_high = self._inverted(*self.ranges.limits(model, block, new, error, own, level))
-        limits, remarks = [conf_low, conf_high, new_low, new_high], found.remarks
+        else:
+            found = self._with_gradient(block, news)
+            conf_low, conf_high = self.limits(found.estimate, found.gradient, level)
+
+        def ranges(level: float | Floats) -> tuple[Floats, Floats]:
+            return self._inverted(*self.ranges.limits(model, block, new, error, own, level))
+
+        new_low, new_high = with_zeros(ranges, special.expit(news[1].linear), level) if model.chance else ranges(level)
+        limits = [conf_low, conf_high, *(attainable(model, block, limit) for limit in (new_low, new_high))]
+        remarks = found.remarks
         if self.cloud:
             marked = np.any([remark.rows for remark in remarks if remark.kind == "extrapolation"], axis=0)
             text = "extrapolation: no fitted row comes near this combination of values"
@@ -168,14 +201,24 @@ class Predictor:
         return Predicted(finite(fitted), self.medians(found.inverted), found.estimate, *limits, remarks)  # type: ignore[call-arg, arg-type]
 
     def medians(self, inverted: Floats) -> Floats:
-        return inverted if self.model.family.is_normal else np.full(len(inverted), np.nan)
+        symmetric = self.censored or (self.model.family.is_normal and not self.model.chance)
+        return inverted if symmetric else np.full(len(inverted), np.nan)
 
     def limits(self, estimate: Floats, gradient: Floats, level: float) -> tuple[Floats, Floats]:
-        """By the delta method on the model's scale, so that the limits are values that the response can take."""
-        scale, covariance = self.model.scale, self.covariance
+        """By the delta method, on a scale that keeps the limits to values that a mean can take."""
+        scale, covariance = self._interval_scale, self.covariance
         reach = t_multiplier(level, covariance.df) * covariance.standard_errors(gradient.T)
-        centre, reach = scale.forward(estimate), reach * np.abs(scale.slope(estimate))
-        return self._inverted(centre - reach, centre + reach)
+        centre, reach = scale.forward(estimate), reach * scale.slope(estimate)
+        return scale.inverse(centre - reach), scale.inverse(centre + reach)
+
+    @cached
+    def _interval_scale(self) -> Chain:
+        model = self.model
+        if not (model.chance or self.censored):
+            return model.scale
+        ends = np.clip(self._reach, *model.family.support) if self.censored else np.array(self._reach)
+        low, high = np.sort(model.scale.inverse(ends)).tolist()
+        return unbounding(0.0 if model.chance else low, high)
 
     def _inverted(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         scale = self.model.scale
@@ -192,18 +235,19 @@ class Predictor:
         remarks += [Remark(rows & given, "extrapolation", text) for rows, text in model.recipe.extrapolations(block)]
         if (lost := ~np.isfinite(inverted) & given).any():
             remarks.append(Remark(lost, "obstacle", f"the fit here matches no finite value of {model.response.name}"))
-        if (past := ((linear < self._reach[0]) | (linear > self._reach[1])) & ~lost).any():
+        if not self.censored and (past := ((linear < self._reach[0]) | (linear > self._reach[1])) & ~lost).any():
             text = f"the fit is past any value of {label(model.spec.formula.left)}, so the median is clipped"
             remarks.append(Remark(past, "limits", text))
         return remarks
 
     def _on_smearing(self, block: Block, linear: Floats, means: Floats) -> list[Remark]:
+        if self.censored:
+            return [Remark(np.isnan(means) & np.isfinite(linear), "pole", _AT_POLE)]
         if not self.smearing or self.smeared.log:
             return []
         remarks, given, sd = [], np.isfinite(means), self.smearing.spread.sd(self.model, block, linear)
         if not given.all() and (pole := self.smeared.at_pole(linear, sd)).any():
-            text = "no mean exists here: the errors reach the pole of the inverse transform"
-            remarks.append(Remark(pole, "pole", text))
+            remarks.append(Remark(pole, "pole", _AT_POLE))
         if (shares := self.smeared.clipped(linear, sd)) is not None:
             bands = np.searchsorted(_CLIPPED, shares) * given
             for band in np.flatnonzero(np.bincount(bands)[1:]).tolist():
@@ -236,12 +280,23 @@ def predictor_of(
     """With `mean`, smears wherever inverting the fit would give something else.
 
     A derived response that hides a log or a root is then refused, unless its own mean is wanted (`as_typed`). Without
-    `ranges`, nothing is learned about the range for one new value, which is then the classical one.
+    `ranges`, nothing is learned about the range for one new value, which is then the classical one. `two_part` and
+    `censored` always give the mean, since their inverted fits describe only some rows.
     """
     if mean and not as_typed:
         refuse_hidden_transform(model)
-    smearing = smearing_of(model, method) if mean and model.estimand != "mean" and not model.exact else None
-    power = smearing.power if smearing else nearby_power(model)
+    censored = model.family.name == "censored"
+    if censored and method:
+        hint = "leave out `using`: the mean as recorded comes from the model's own normal errors"
+        raise ResidqlError(f"`{method}` needs every row's residual, and a censored row has none", hint)
+    mean = mean or censored or model.chance is not None
+    smears = mean and model.estimand != "mean" and not (model.exact or censored)
+    smearing = smearing_of(model, method) if smears else None
     return Predictor(
-        model, "mean" if mean else model.estimand, smearing, power, ranges_of(model) if ranges else Ranges()
+        model,
+        "mean" if mean else model.estimand,
+        smearing,
+        smearing.power if smearing else nearby_power(model),
+        ranges_of(model) if ranges else Ranges(),
+        joint=None if smearing else covariance_of(model),
     )

@@ -30,19 +30,22 @@ class Ranges(NamedTuple):
     covariance: Covariance | None = None  # of the coefficients under that spread, where the model's own ignores it
 
     def limits(
-        self, model: Model, block: Block, new: NewRows, error: Floats, own: Floats, level: float
+        self, model: Model, block: Block, new: NewRows, error: Floats, own: Floats, level: float | Floats
     ) -> tuple[Floats, Floats]:
-        """On the linear predictor's scale, given its standard error and the SD that the model gives each row."""
+        """On the linear predictor's scale, given its standard error and the SD that the model gives each row.
+
+        Each limit has `(1 - level) / 2` beyond it, so under a negative level they change places.
+        """
         linear, error = new.linear, self.covariance.standard_errors(new.x) if self.covariance else error
         sd = own if self.spread is None else self.spread.sd(model, block, linear) + 0 * own
         df = min(self.df, model.covariance.df)
         if self.quantiles is None:
             return model.family.new_value_limits(linear, error, sd, level, df)
         reach = -special.ndtri((1 - level) / 2)
-        low, middle, high = _at_scores(np.array([-reach, 0, reach]), _SCORES, self.quantiles)
-        total, doubt = np.sqrt(sd * sd + error * error), t_multiplier(level, df) * error
+        low, middle, high = (_at_scores(np.asarray(own), _SCORES, self.quantiles) for own in (-reach, 0 * reach, reach))
+        total, doubt = np.sqrt(sd * sd + error * error), np.abs(t_multiplier(level, df)) * error
         # A short tail says nothing of the fit's own error, which far from the fitted rows is the larger part.
-        below, above = (np.maximum(abs(end - middle) * total, doubt) for end in (low, high))
+        below, above = (np.sign(reach) * np.maximum(abs(end - middle) * total, doubt) for end in (low, high))
         centre = linear + middle * total
         return centre - below, centre + above
 
@@ -94,7 +97,13 @@ def _learned(model: Model) -> Ranges:
 def _covariance(model: Model, multiplier: Floats) -> Covariance | None:
     """None where the model's own will do: it is robust, or the rows are so many that it hardly counts."""
     cases = cases_of(model)
-    if model.sandwich or not model.ordinary or model.lam is not None or cases.is_sample:
+    if (
+        model.sandwich
+        or not model.method.ordinary
+        or model.spec.case_weights
+        or model.lam is not None
+        or cases.is_sample
+    ):
         return None
     meat = inner_products(cases.fitted.influence.basis * (model.sigma * multiplier)[:, None])
     return Covariance(sandwich_root(model.estimate.solved.solution.inverse_root, meat), model.df_residual)

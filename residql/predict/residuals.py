@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats
+from residql.model.fitted import Fitted
 
 EXACT_UP_TO = 1_000
 # Bins are even in asinh(z): a 64th of an SD wide in the middle, and wider in the tails, where few residuals share one.
@@ -17,10 +18,11 @@ class Residuals(NamedTuple):
     shares: Floats
 
     @classmethod
-    def of(cls, z: Floats) -> "Residuals":
+    def of(cls, z: Floats, counts: Floats | None = None) -> "Residuals":
         if len(z) > EXACT_UP_TO:
-            return cls.from_bins(binned(z))
-        return cls(np.sort(z), np.full(len(z), 1 / len(z)))
+            return cls.from_bins(binned(z, counts))
+        order, counts = np.argsort(z), np.ones(len(z)) if counts is None else counts
+        return cls(z[order], counts[order] / counts.sum())
 
     @classmethod
     def from_bins(cls, sums: Floats) -> "Residuals":
@@ -41,9 +43,15 @@ class Residuals(NamedTuple):
         return np.append(0, self.shares.cumsum())[np.searchsorted(self.points, limits)]
 
 
-def binned(z: Floats) -> Floats:
+def counts_of(fitted: Fitted) -> Floats:
+    """How many rows each stands for."""
+    return np.ones(len(fitted)) if fitted.design.case_weights is None else fitted.design.case_weights
+
+
+def binned(z: Floats, counts: Floats | None = None) -> Floats:
     """Each bin's count and sums of three powers. Those of different blocks add."""
     bins = np.clip(np.rint(np.arcsinh(z) * _PER_UNIT), -_REACH, _REACH).astype(np.intp) + _REACH
     offsets = z - _CENTRES[bins]
-    squares = offsets * offsets
-    return np.array([np.bincount(bins, power, len(_CENTRES)) for power in (None, offsets, squares, squares * offsets)])
+    first = offsets if counts is None else offsets * counts
+    second = first * offsets
+    return np.array([np.bincount(bins, power, len(_CENTRES)) for power in (counts, first, second, second * offsets)])

@@ -12,7 +12,7 @@ from residql.formula.transforms import Chain
 from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.predict.power import NearbyPower, nearby_power
-from residql.predict.residuals import Residuals
+from residql.predict.residuals import Residuals, counts_of
 from residql.predict.row_spread import RowSpread, spreads_of
 from residql.predict.smeared import Lognormal, Smeared, logged
 from residql.predict.totals import Miss, worst_miss
@@ -131,10 +131,12 @@ def _predicts_worse(model: Model, spread: RowSpread, simpler: RowSpread) -> bool
     Where the model overshoots, its residuals are large, and a spread that followed them would raise the mean further.
     """
     cases, losses = cases_of(model), []
-    fitted, drawn = cases.fitted, cases.drawn
+    fitted, drawn, counts = cases.fitted, cases.drawn, counts_of(cases.fitted)[cases.drawn]
     for own in (spread, simpler):
-        residuals = Residuals.of((fitted.residual / own.sd(model, fitted.block, fitted.linear))[drawn])
-        losses.append((cases.response - _means(model, Smeared(model.scale, residuals), own, fitted))[drawn] ** 2)
+        residuals = Residuals.of((fitted.residual / own.sd(model, fitted.block, fitted.linear))[drawn], counts)
+        losses.append(
+            (cases.response - _means(model, Smeared(model.scale, residuals), own, fitted))[drawn] ** 2 * counts
+        )
     extra, base = np.nan_to_num(losses[0] - losses[1]), np.nansum(losses[1])
     return bool(extra.sum() > max(2 * _LOSS * base, _LOSS_IN_ERRORS * extra.std() * np.sqrt(len(extra))))
 

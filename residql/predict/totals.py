@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats
+from residql.engine.indicated import scaled_rows
 from residql.model.dependence import sandwich_of
 from residql.model.fitted import Fitted
 from residql.model.model import Model
+from residql.predict.residuals import counts_of
 from residql.words import number
 
 _QUARTERS = ("lowest", "second", "third", "highest")
@@ -49,8 +51,10 @@ def worst_miss(model: Model, means_of: Callable[[Fitted], Floats]) -> Miss:
         inside = np.ones((1 + 4 * bool(len(cuts)), len(means))) * known
         if len(cuts):
             inside[1:] *= (fitted.linear > cuts[:, None]).sum(axis=0) == np.arange(4)[:, None]
-        errors = np.where(known, observed - means, 0)
-        terms = np.array([inside[0], observed - centre, (observed - centre) ** 2, np.abs(observed), errors, errors**2])
+        errors, departures = np.where(known, observed - means, 0), observed - centre
+        repeats = counts_of(fitted) if model.spec.weighting == "sampling" else inside[0]
+        terms = np.array([inside[0], departures, departures**2, np.abs(observed), errors, errors**2, repeats])
+        inside = scaled_rows(inside.T, fitted.design.case_weights).T
         together = dependent and dependent.summarise(fitted, np.concatenate([inside * errors, inside]).T)
         return np.dot(terms, inside.T), together
 
@@ -59,12 +63,14 @@ def worst_miss(model: Model, means_of: Callable[[Fitted], Floats]) -> Miss:
 
     sums, together = model.fold(job, merge) if sample.note else job(sample.fitted)
     counts = np.maximum(sums[0], 1)
-    seen, seen_square, magnitude, gap, square = sums[1:] / counts
+    seen, seen_square, magnitude, gap, square, design_effect = sums[1:] / counts
     # A few wild means must not widen the allowance that they are judged by.
-    variance = np.minimum(square, seen_square - seen**2).clip(0) / counts
+    variance = np.minimum(square, seen_square - seen**2).clip(0) / counts * (1 if dependent else design_effect)
     if dependent:
         centring = np.concatenate([np.eye(len(gap)), -np.diag(gap)])
-        summed = (centring.T @ dependent.finish(together, model.n, model.n).matrix @ centring).diagonal()
+        summed = (
+            centring.T @ dependent.finish(together, model.observations, model.observations).matrix @ centring
+        ).diagonal()
         variance *= np.fmax(summed / (counts * (square - gap**2)), 1)
     chance = np.append(_OVERALL, np.full(len(gap) - 1, _IN_QUARTER)) * np.sqrt(variance)
     floor = _NEGLIGIBLE * np.maximum(magnitude, magnitude[0] / 4)

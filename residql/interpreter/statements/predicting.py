@@ -24,14 +24,14 @@ def predict(context: Context, statement: Statement) -> Result:
     if clauses.at and clauses.on:
         raise ResidqlError("`at` and `on` both say which rows to predict", "keep one of them", clauses.on.span)
     grid, smear, later = _grid(context, model), statement.verb == "smear", list[str]()
-    table = context.table() if clauses.on else model.rows
+    table = context.table() if clauses.on else model.whole.rows
     if clauses.where:  # which may read the model's derived columns
         table = context.selected(table, ready(model, table))
     normal = context.options.word("range", ("auto", "normal")) == "normal"
     predictor = predictor_of(model, smear, _method(clauses), ranges=not (normal or clauses.by))
     found = _predicted(context, predictor, table, grid, level)
     if smear and not predictor.smearing:
-        why = "the fit is exact" if model.estimand != "mean" else "this model's fit is already a mean"
+        why = "the fit is exact" if model.exact and model.estimand != "mean" else "`predict` already gives the mean"
         later.append(f"There is nothing to smear: {why}.")
     suggestion = "smear predict" if found.estimand == "median" else None
     return Result("predict", found, lambda: prediction_view(found), [*found.notes, *later], "rows", suggestion)
