@@ -20,6 +20,9 @@ _MOST_STATEMENTS = 200  # so that a host which remakes one table for ever does n
 def table_script(table: Table) -> list[str]:
     source = _named(table)
     derived = [f"derive {quoted_name(name)} = {text_of(own.expr)} on {source}" for name, own in table.derived.items()]
+    if table.clock:  # after the columns that it reads, and before any that look back along it
+        at = max((at for at, name in enumerate(table.derived, 1) if name in table.clock.columns), default=0)
+        derived.insert(at, f"{table.clock.statement} on {source}")
     bundled = table.name in BUNDLED and table.source is bundled_table(table.name).source
     if table.script or table.path or bundled:
         return [*table.script, *derived]

@@ -1,6 +1,6 @@
 """Where rows are stored. Statistics are written against `Source`, and do not know which kind they run on."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Protocol
@@ -28,6 +28,13 @@ class Source(Protocol):
     @property
     def in_memory(self) -> bool: ...
 
+    @property
+    def clocks(self) -> dict[Hashable, Any]:
+        """What has been worked out about the order of its rows, kept for every table that shares them."""
+
+    def held(self, names: Collection[str]) -> "MemorySource | None":
+        """At least these columns in memory; None if they would not fit."""
+
     def fold(
         self, job: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary], needs: Needs
     ) -> Summary: ...
@@ -52,6 +59,10 @@ class MemorySource:
         self.columns = columns or {name: column_of(name, dtype) for name, dtype in frame.schema.items()}
         self.height = frame.height
         self._rows = np.arange(1, frame.height + 1) if rows is None else rows
+        self.clocks: dict[Hashable, Any] = {}
+
+    def held(self, names: Collection[str]) -> "MemorySource":
+        return self
 
     def fold(
         self, job: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary], needs: Needs
@@ -90,7 +101,8 @@ class MemorySource:
         return chunks_of(self.frame, self._rows, lookback, columns=self.columns)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("whole", "_plain_chunks")}
+        kept = {name: value for name, value in vars(self).items() if name not in ("whole", "_plain_chunks")}
+        return kept | {"clocks": {}}
 
 
 def different(series: pl.Series) -> pl.Series:

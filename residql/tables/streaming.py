@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import accumulate, chain
 from typing import Any, NamedTuple, Protocol
@@ -14,12 +14,13 @@ from residql.engine.fold import Item, Summary, add, run_job
 from residql.errors import ResidqlError
 from residql.tables.block import Chunk, Needs
 from residql.tables.memory import memory_allowed
-from residql.tables.source import chunks_of, different
+from residql.tables.source import MemorySource, chunks_of, different
 from residql.tables.values import Column
 
 STREAM_ABOVE = "RESIDQL_STREAM_ABOVE"
 _ALWAYS_STREAMED, _SHARE_OF_MEMORY = 2e9, 0.125  # reading a file takes about twice its size
 _HASHES_KEPT = 2_000_000
+_HELD_SHARE, _TEXT_CELLS, _ORDER_CELLS = 0.25, 3, 8  # sorting takes about as much as 8 columns of numbers
 
 
 class Part(Protocol):
@@ -70,6 +71,21 @@ class StreamedSource:
         self._run = run
         self._differ: dict[str, bool] = {}
         self._distinct: dict[tuple[str, int], int] = {}
+        self._held = MemorySource(pl.DataFrame(height=0))
+        self.clocks: dict[Hashable, Any] = {}
+
+    def held(self, names: Collection[str]) -> MemorySource | None:
+        if self._held.height and self._held.columns.keys() >= set(names):
+            return self._held
+        for wanted in ({*names, *self._held.columns}, set(names)):
+            cells = sum(_TEXT_CELLS if self.columns[name].kind == "text" else 1 for name in wanted)
+            if 8 * self.height * (cells + _ORDER_CELLS) <= _HELD_SHARE * memory_allowed():
+                columns = {name: column for name, column in self.columns.items() if name in wanted}
+                listed = list(columns)
+                frames = self._run(self._parts, lambda part: part.read(listed))
+                self._held = MemorySource(pl.concat(frames) if listed else pl.DataFrame(height=self.height), columns)
+                return self._held
+        return None
 
     def fold(
         self, job: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary], needs: Needs
@@ -132,4 +148,4 @@ class StreamedSource:
 
     def __getstate__(self) -> dict[str, Any]:
         """A job takes its model, and so the source, to a worker. It starts no fold there, so the parts stay behind."""
-        return {"columns": self.columns, "height": self.height, "_differ": self._differ, "_distinct": self._distinct}
+        return {name: vars(self)[name] for name in ("columns", "height", "_differ", "_distinct") if name in vars(self)}

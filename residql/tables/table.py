@@ -4,18 +4,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from residql.engine.arrays import Integers, Mask
-from residql.engine.fold import Summary, add
+from residql.engine.fold import Summary, add, ordered_map
 from residql.errors import ResidqlError
 from residql.syntax.expressions import Name
+from residql.syntax.printer import quoted_name, quoted_text
 from residql.tables.block import Block, Chunk, Derived, Needs
+from residql.tables.clock import Clock
+from residql.tables.implied_clock import Implied, implied_clock
 from residql.tables.rows import Rows
-from residql.tables.source import MemorySource, Source
+from residql.tables.source import BLOCK_ROWS, MemorySource, Source
+from residql.tables.timeline import Timeline, timeline_of
 from residql.tables.values import Column
 from residql.words import listing, unknown
 
@@ -49,6 +53,7 @@ class Table:
     stamps: tuple[object, ...] = ()  # their sizes and times then
     script: tuple[str, ...] = ()  # the statements that make its stored rows again, where a script did
     index: frozenset[str] = frozenset()  # the columns that were a pandas index, or R's row names
+    clock: Clock | None = None  # as `time` set it
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame) -> "Table":
@@ -58,6 +63,11 @@ class Table:
     def height(self) -> int:
         """The last row number."""
         return (self.origin or self).source.height
+
+    @property
+    def typed(self) -> str:
+        """As it is written after `on`."""
+        return quoted_text(self.path) if self.path else quoted_name(self.name)
 
     @property
     def is_small(self) -> bool:
@@ -94,7 +104,40 @@ class Table:
     @property
     def unrestricted(self) -> "Table":
         """All the rows, of which these may be a sample or a validation fold."""
-        return replace(self.origin or self, filters=(), derived=self.derived)
+        return replace(self.origin or self, filters=(), derived=self.derived, clock=self.clock)
+
+    @property
+    def implied(self) -> Implied:
+        """The clock that was set, or else the likeliest. It never refuses."""
+        if self.clock is not None:
+            return Implied(self.clock)
+        dates = tuple(own.compute for own in self.derived.values() if own.column.kind == "date")
+        found: Implied = self._remembered((self.typed, dates), implied_clock)
+        return found
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """Refuses a panel that has no clock, repeated times, and rows that cannot be put in order."""
+        clock = self.implied.certain()
+        derived = tuple(own.compute for name, own in self.derived.items() if name in clock.columns)
+        found: Timeline = self._remembered((clock, derived), lambda table: timeline_of(table, clock))
+        return found
+
+    def _remembered(self, key: tuple[object, ...], find: Callable[["Table"], Any]) -> Any:
+        known = (self.origin or self).source.clocks
+        if key not in known:
+            known[key] = find(self.unrestricted)
+        return known[key]
+
+    def held(self, needs: Needs, clock: Clock, stray: int | None = None) -> "Table":
+        """The table with these columns in memory, where its rows can be taken in the clock's order."""
+        source = self.source.held(self.stored(needs).columns)
+        if source is None:
+            where = f": row {stray:,} has no time, or none later than the row before" if stray else ""
+            message = f"{self.name} is too large to sort, and its rows are not {clock.described}{where}"
+            by = listing((*clock.groups, *filter(None, [clock.time])), "and then")
+            raise ResidqlError(message, f"sort the file by {by}, with one row for each time; then any size will do")
+        return replace(self, source=source)
 
     def everything(self) -> Needs:
         return Needs(frozenset(self.columns))
@@ -107,25 +150,50 @@ class Table:
                 inner = self.derived[name].needs
                 reach = back[name] + inner.lookback
                 back |= {column: max(reach, back.get(column, 0)) for column in (name, *inner.columns)}
-        return Needs(frozenset(back.keys() - self.derived.keys()), max(back.values(), default=needs.lookback))
+        columns = frozenset(back.keys() - self.derived.keys())
+        return Needs(columns, max(back.values(), default=needs.lookback), needs.ordered)
 
     def fold(
         self, job: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary], needs: Needs
     ) -> Summary:
-        return self.source.fold(self._on_chunks(job), merge, self._with_filters(needs))
+        needs = self._with_filters(needs)
+        if needs.timed and not self.timeline.in_order:
+            return reduce(merge, self._out_of_order(job, needs))
+        return self.source.fold(self._on_chunks(job, needs), merge, needs)
 
     def map(self, job: Callable[[Block], Summary], needs: Needs) -> Iterator[Summary]:
-        return self.source.map(self._on_chunks(job), self._with_filters(needs))
+        needs = self._with_filters(needs)
+        if needs.timed and not self.timeline.in_order:
+            return self._out_of_order(job, needs)
+        return self.source.map(self._on_chunks(job, needs), needs)
+
+    def _out_of_order(self, job: Callable[[Block], Summary], needs: Needs) -> Iterator[Summary]:
+        """A row may look back on any other, so every block is a part of one chunk."""
+        timeline = self.timeline
+        source = self.held(needs, timeline.clock).source
+        assert isinstance(source, MemorySource)
+        whole = source.whole.on(lambda: timeline, self.derived)
+        index, starts = whole.tick_index, range(0, source.height, BLOCK_ROWS)
+        assert index is not None
+        if len(starts) < 2:
+            parts: Iterable[Chunk] = [whole]
+        elif needs.ordered:
+            order = np.append(index.order, np.flatnonzero(index.ticks.steps < 0))
+            parts = (whole.part(np.sort(order[start : start + BLOCK_ROWS])) for start in starts)
+        else:
+            parts = (whole.part(slice(start, start + BLOCK_ROWS)) for start in starts)
+        return ordered_map(parts, self._on_chunks(job, needs))
 
     def emit(self, job: Callable[[Block], pl.DataFrame], needs: Needs, count: int) -> Rows:
         """Per-row output. Where there is much, it is made a block at a time as it is read, since few rows are shown."""
+        needs = needs._replace(ordered=False)
         if self.is_small:
             return Rows.of(pl.concat(self.map(job, needs), how="vertical_relaxed"))
         return Rows(lambda: self.map(job, needs), count)
 
     def gather(self, wanted: RowFilter, needs: Needs) -> "Table":
         """The wanted rows as a table in memory, with their numbers and the earlier rows that `needs` looks back on."""
-        stored = self.stored(needs)
+        stored = self._read(needs)
         names = [name for name in self.source.columns if name in stored.columns]
 
         def pieces(block: Block) -> list[tuple[Integers, Integers, pl.DataFrame]]:
@@ -146,7 +214,7 @@ class Table:
     def whole(self) -> Block:
         """A table in memory as one block."""
         assert isinstance(self.source, MemorySource)
-        return self._on_chunks(lambda block: block)(self.source.whole)
+        return self._on_chunks(lambda block: block, Needs())(self.source.whole)
 
     @cached_property
     def label_column(self) -> str | None:
@@ -180,18 +248,34 @@ class Table:
         return {row: label for row, label in self.source.fold(found, add, Needs(frozenset([name]))) if label}
 
     def _with_filters(self, needs: Needs) -> Needs:
-        return self.stored(reduce(Needs.__or__, (row_filter.needs for row_filter in self.filters), needs))
+        return self._read(reduce(Needs.__or__, (row_filter.needs for row_filter in self.filters), needs))
 
-    def _on_chunks(self, job: Callable[[Block], Summary]) -> Callable[[Chunk], Summary]:
+    def _read(self, needs: Needs) -> Needs:
+        """The stored columns, with those of the clock if it is followed."""
+        stored = self.stored(needs)
+        if not stored.timed or self.timeline.is_row_order:
+            return stored
+        return stored | self.stored(Needs(frozenset(self.timeline.clock.columns)))
+
+    def _on_chunks(self, job: Callable[[Block], Summary], needs: Needs) -> Callable[[Chunk], Summary]:
         derived, filters = self.derived, self.filters
+        timeline: Callable[[], Timeline] | None = None
+        if needs.timed:
+            timeline = partial(_itself, self.timeline)
+        elif self.source.in_memory:  # such a block may be kept, and asked for a lag later
+            timeline = partial(getattr, self, "timeline")
 
         def on_chunk(chunk: Chunk) -> Summary:
-            block = Block(chunk, slice(chunk.lead, None), derived)
+            block = Block(chunk.on(timeline, derived) if timeline else chunk, chunk.own, derived)
             for row_filter in filters:
                 block = block.where(row_filter.keeps(block))
             return job(block)
 
         return on_chunk
+
+
+def _itself(timeline: Timeline) -> Timeline:
+    return timeline
 
 
 def _folded(name: str) -> str:

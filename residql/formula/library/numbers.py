@@ -186,7 +186,7 @@ ALL = (
     ),
     Function(
         "lag(x[, k])",
-        "The value k rows earlier in the table (1 by default), whether or not that row is fitted.",
+        "The value k steps earlier on the table's clock (1 by default), whether or not that row is fitted.",
         "fit passengers ~ lag(passengers, 12) on airpassengers",
         _lag,
         (1, 2),

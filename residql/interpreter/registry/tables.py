@@ -35,6 +35,14 @@ ENTRIES = {
         "derive metres = dist * 0.3048 on cars",
         changes=True,
     ),
+    "time": StatementEntry(
+        "timing:set_clock",
+        "time COLUMN | row [by GROUP, ...] [on TABLE]",
+        "Sets a table's clock, which `lag`, `hac`, `ar1`, the serial tests, `check` and `forecast` follow within each "
+        "group. `time row` takes the rows as they stand.",
+        "time year by state on fatalities; fit frate ~ lag(beertax)",
+        changes=True,
+    ),
     "describe": StatementEntry(
         "tables:describe",
         "describe [TABLE] [where COND] [by COLUMN, ...]",

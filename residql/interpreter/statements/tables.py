@@ -1,5 +1,7 @@
 """`table`, `derive` and `describe`."""
 
+from dataclasses import replace
+
 from residql import limits
 from residql.display.views.tables import derived_view, profile_view, table_view
 from residql.errors import ResidqlError
@@ -8,6 +10,7 @@ from residql.formula.terms import label
 from residql.formula.typed import typed_table
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
+from residql.model.serial import follows_clock
 from residql.syntax.statements import Derive, MakeTable, SubjectStatement
 from residql.tables.block import Needs
 from residql.tables.profile import Split, profile
@@ -43,8 +46,17 @@ def derive_column(context: Context, statement: Derive) -> Result:
         hint = f"`derive` never replaces a column, so choose a new name, such as `{name}2`"
         raise ResidqlError(f"{table.name} already has a column `{name}`", hint, statement.name.span)
     wider = table.with_derived(derive(name, statement.value, table, context.functions))
+    if wider.columns[name].kind == "date" and _is_followed(context, table) and wider.implied != table.implied:
+        wider = replace(wider, clock=table.implied.clock)
+        context.notes.append(f"{table.name} stays {table.implied.clock.described}, until `time` says otherwise.")
     context.widen(table, wider)
     return table_result("derive", wider)
+
+
+def _is_followed(context: Context, table: Table) -> bool:
+    """Whether a column or a model already rests on the table's clock."""
+    models = (model.whole for model in context.workspace.models.values() if model.table is table)
+    return table.stored(table.everything()).timed or any(map(follows_clock, models))
 
 
 def describe(context: Context, statement: SubjectStatement) -> Result:
