@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import accumulate, chain
+from operator import methodcaller
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -81,9 +82,8 @@ class StreamedSource:
             cells = sum(_TEXT_CELLS if self.columns[name].kind == "text" else 1 for name in wanted)
             if 8 * self.height * (cells + _ORDER_CELLS) <= _HELD_SHARE * memory_allowed():
                 columns = {name: column for name, column in self.columns.items() if name in wanted}
-                listed = list(columns)
-                frames = self._run(self._parts, lambda part: part.read(listed))
-                self._held = MemorySource(pl.concat(frames) if listed else pl.DataFrame(height=self.height), columns)
+                frames = self._run(self._parts, methodcaller("read", list(columns)))
+                self._held = MemorySource(pl.concat(frames) if columns else pl.DataFrame(height=self.height), columns)
                 return self._held
         return None
 
