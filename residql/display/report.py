@@ -8,6 +8,7 @@ from residql.diagnose.finding import Diagnosis
 from residql.display.document import Code, Document, Element, Entry, Heading, Paragraph, Picture
 from residql.display.grids import grid_of
 from residql.display.html import html_of, page, panel_figure, plain
+from residql.display.plots.binned import is_yes_or_no
 from residql.display.plots.evidence import picture_of
 from residql.display.plots.marks import Plot
 from residql.display.plots.response import settable
@@ -104,7 +105,8 @@ def _effect_scenes(model: Model, diagnosis: Diagnosis) -> Iterator[tuple[str, Sc
     for pair in list(pairs)[:_MOST_PAIRS]:
         vs, by = (Name(name) for name in sorted(columns, key=columns.__getitem__) if name in pair)
         yield "effect", Scene(model, vs, by, diagnosis=diagnosis)
-    yield "actual", Scene(model, diagnosis=diagnosis)
+    if not is_yes_or_no(model):  # its calibration is among the usual four
+        yield "actual", Scene(model, diagnosis=diagnosis)
 
 
 def _drawn(scene: Scene, kind: str) -> list[Element]:
@@ -142,10 +144,11 @@ def _on_data(model: Model, notes: Sequence[str]) -> Document:
             return f"{spelled('date', seen.extent.low)} to {spelled('date', seen.extent.high)}"
         return f"{number(seen.extent.low)} to {number(seen.extent.high)}, mean {number(seen.extent.mean)}"
 
-    table, read = model.table, dict.fromkeys((*columns_in(model.response.expr), *model.recipe.predictors))
+    table, n = model.table, model.whole.n
+    read = dict.fromkeys((*columns_in(model.response.expr), *model.recipe.predictors))
     names = [name for name in read if Name(name) in model.recipe.sightings]
     more = f"... and {counted(len(names) - _MOST_COLUMNS, 'more column')}." if len(names) > _MOST_COLUMNS else None
-    share = "all" if model.n == table.height else f"{model.n:,} of"
+    share = "all" if n == table.height else f"{n:,} of"
     return [
         Paragraph(f"The model uses {share} the {counted(table.height, 'row')} of {table.name}."),
         *map(Paragraph, dict.fromkeys(notes)),

@@ -148,10 +148,12 @@ def _paper_table(table: PaperTable, style: Style) -> Iterator[str]:
         length = min(sum(widths[at] + 2 for at in panel) - 2, room)
         rule = style.paint(f"  {('─' if style.unicode else '-') * length}", "quiet")
         yield from ("", rule) if count else (rule,)
+        filled = [bool(cells) and any(cells[at - 1].strip() for at in panel[1:]) for _, cells in lines]
         for place, (label, cells) in enumerate(lines):
-            if place in starts:
+            rest_is_filled = any(filled[place : min(start for start in starts if start > place)])  # of its section
+            if place in starts and rest_is_filled:
                 yield rule
-            if cells and not any(cells[at - 1].strip() for at in panel[1:]):
+            if not (filled[place] if cells else rest_is_filled):
                 continue
             if not cells or width_of(label) > widths[0]:
                 yield f"  {clipped(label, room)}"

@@ -9,6 +9,7 @@ from residql import limits
 from residql.display.plots.axes import holding
 from residql.display.plots.marks import STRIPS_SHARE, Axis, Legend, Panel, Plot, Ranges, Rule
 from residql.display.plots.variables import MOST_GROUPS
+from residql.display.views.fit import modelled
 from residql.display.views.models import Column, listed
 from residql.errors import ResidqlError
 from residql.formula.coding import INTERCEPT
@@ -28,19 +29,20 @@ def coefficients(columns: Sequence[Column], keep: Sequence[str]) -> Plot:
     if len(lines) > _MOST:
         notes.append(f"These are the first {_MOST} of {len(lines):,} coefficients. `with keep = [...]` chooses others.")
     lines = lines[:_MOST][::-1]
-    marks, places = [], {(own.part, own.name): at for at, own in enumerate(lines)}
+    marks, places = [], {own.line: at for at, own in enumerate(lines)}
     for at, column in enumerate(columns):
         offset = STRIPS_SHARE * ((len(columns) - 1) / 2 - at) / len(columns)
         found = [
-            (row.estimate, places[part, row.term] + offset, row.conf_low, row.conf_high)
-            for part, _, _, row in column.estimates
-            if (part, row.term) in places and not math.isnan(row.estimate)
+            (row.estimate, places[own.line] + offset, row.conf_low, row.conf_high)
+            for own in column.estimates
+            if own.line in places and not math.isnan((row := own.coefficient).estimate)
         ]
         x, y, low, high = np.reshape(found, (-1, 4)).T
         marks.append(Ranges(x, y, low, high, at if len(columns) > 1 else None))
-    responses = listing(dict.fromkeys(fit.left for fit in fits), "or")
+    responses = listing(dict.fromkeys(modelled(column.model) for column in columns), "or")
     across = holding(Axis(f"coefficient, for {responses}"), np.zeros(1), *(np.r_[m.x, m.low, m.high] for m in marks))
-    up = Axis("", "category", tuple(own.name for own in lines), -0.5, len(lines) - 0.5)
+    labels = tuple(f"chance: {own.name}" if own.part == "chance" else own.name for own in lines)
+    up = Axis("", "category", labels, -0.5, len(lines) - 0.5)
     said = "Each is in its own predictor's units, so sizes compare only where the units do."
     title = f"Coefficients with {100 * fits[0].level:g}% intervals"
     drawn = Panel(title, said, None, across, up, (Rule("x", 0.0), *marks))

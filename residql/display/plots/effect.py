@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from residql.diagnose.phrases import sentence
 from residql.display.plots.axes import holding, panel
+from residql.display.plots.binned import is_yes_or_no
 from residql.display.plots.marks import Axis, Band, Intervals, Legend, Line, Mark, Panel, Plot
 from residql.display.plots.response import averaged_over, curve_places, settable
 from residql.display.plots.scene import ROW, Measure, Scene
@@ -25,8 +27,8 @@ _SETTINGS = (0.1, 0.5, 0.9)  # the quantiles at which a number is held
 
 
 def effect(scene: Scene) -> Plot:
-    model, columns = scene.model, settable(scene.model)
-    if scene.vs and scene.vs == scene.by:
+    model, columns, scene = scene.model, settable(scene.model), scene.whole
+    if scene.by and scene.vs == scene.by:
         raise ResidqlError("`vs` and `by` name the same column", "leave `by` out", scene.by.span)
     if scene.vs and not (isinstance(scene.vs, Name) and scene.vs.name in columns):
         hint = f"choose from {listing((f'`{quoted_name(name)}`' for name in columns), 'or')}" if columns else None
@@ -75,7 +77,7 @@ def _along(scene: Scene, name: str) -> Measure:
 def _panel(
     scene: Scene, name: str, predictor: Predictor, legend: Legend | None, settings: list[Values | None]
 ) -> Panel:
-    model, x = scene.model, _along(scene, name)
+    model, x = scene.subject, _along(scene, name)
     marks = list(_curves(scene, name, x, predictor, legend, settings))
     held = {name, *([legend.title] if legend and settings[0] is not None else [])}
     within = ", within each group" if legend and settings[0] is None else ""
@@ -90,8 +92,9 @@ def _panel(
         raise ResidqlError(f"{model.name} gives no mean along `{name}`", "`smear predict` says why")
     reach = max(np.nanmax(curves) - np.nanmin(curves), model.response.extent.high - model.response.extent.low)
     edges = np.clip(edges, np.nanmin(curves) - reach, np.nanmax(curves) + reach)
-    up = holding(Axis(f"mean {model.response.name}"), curves, edges)
-    return panel(f"Mean {model.response.name} by {name}", x.axis, up, marks, said)
+    mean = f"{'chance of' if is_yes_or_no(model) else 'mean'} {model.response.name}"
+    up = holding(Axis(mean), curves, edges)
+    return panel(f"{sentence(mean)} by {name}", x.axis, up, marks, said)
 
 
 def _curves(

@@ -40,12 +40,17 @@ def design_envelope(design: Floats, slack: Floats, seed: int) -> Band:
     return _band(normal_scores(np.arange(1.0, n + 1), n), np.sort(residuals / (sigma * np.sqrt(slack[known])), axis=1))
 
 
-def large_envelope(n: int, seed: int) -> Band:
-    """With many rows only the estimated mean and SD matter, and order statistics can be drawn without the rest."""
+def large_envelope(n: int, seed: int, standardized: bool = True) -> Band:
+    """With many rows only the estimated mean and SD matter, and order statistics can be drawn without the rest.
+
+    Residuals that were not `standardized` by their own mean and SD are as free as the errors themselves.
+    """
     ranks = telling_ranks(n)
     gaps = np.random.default_rng(seed).standard_gamma(np.diff(ranks, prepend=0, append=n + 1), (_DRAWS, len(ranks) + 1))
     totals = gaps.cumsum(axis=1)
     ordered, scores = special.ndtri(totals[:, :-1] / totals[:, -1:]), normal_scores(ranks, n)
+    if not standardized:
+        return _band(scores, ordered)
     shares = np.gradient(ranks) / n
     mean = (ordered - scores) @ shares
     sd = np.sqrt(1 + (ordered**2 - scores**2) @ shares - mean**2)

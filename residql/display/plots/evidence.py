@@ -1,6 +1,7 @@
 """The picture that best shows each kind of finding."""
 
 from residql.diagnose.finding import Diagnosis, Finding
+from residql.display.plots.binned import is_yes_or_no
 from residql.display.plots.data import data_plot
 from residql.display.plots.marks import Plot
 from residql.display.plots.scene import ROW, Scene
@@ -35,7 +36,8 @@ def picture_of(finding: Finding, model: Model, diagnosis: Diagnosis) -> Plot:
         by = columns[0]
     elif concern in ("linearity", "variance", "omitted") and columns:
         vs = _as_modelled(named[0], model)
-    return Scene(model, vs, by, diagnosis=diagnosis).draw(_KINDS.get(concern, "residuals"))
+    usual = "binned" if is_yes_or_no(model) else "residuals"
+    return Scene(model, vs, by, diagnosis=diagnosis).draw(_KINDS.get(concern, usual))
 
 
 def _as_modelled(name: str, model: Model) -> Expr:

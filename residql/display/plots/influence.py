@@ -10,12 +10,25 @@ from residql.display.plots.marks import Axis, Labels, Line, Mark, Panel, Plot, P
 from residql.display.plots.residuals import ZERO
 from residql.display.plots.scene import ROW, Scene
 from residql.engine.influence import largest
+from residql.errors import ResidqlError
 
 _CONTOURS = (0.5, 1.0)
 _MOST_STEMS = 1000
 
 
+def has_leverage(scene: Scene) -> bool:
+    """Whether these rows decided any coefficient."""
+    return len(scene.model.coefficients) > 0
+
+
+def _refuse_without_leverage(scene: Scene) -> None:
+    if not has_leverage(scene):
+        message = f"no coefficient of {scene.model.name} was estimated from these rows, so none has influence"
+        raise ResidqlError(message, "`plot residuals` labels the largest misses")
+
+
 def leverage(scene: Scene) -> Plot:
+    _refuse_without_leverage(scene)
     return scene.plot("leverage", leverage_panel(scene))
 
 
@@ -56,6 +69,7 @@ def _contour(level: float, columns: int, x: Axis, y: Axis) -> list[Mark]:
 
 
 def cooks(scene: Scene) -> Plot:
+    _refuse_without_leverage(scene)
     title = "Cook's distance"
     if scene.model.exact:
         return scene.plot("cooks", scene.blank(title))

@@ -7,11 +7,12 @@ import numpy as np
 
 from residql.diagnose.check import check
 from residql.display.plots.axes import holding, panel
+from residql.display.plots.binned import binned_panel, calibration_panel, is_yes_or_no
 from residql.display.plots.envelope import null_residuals
-from residql.display.plots.influence import leverage_panel
+from residql.display.plots.influence import has_leverage, leverage_panel
 from residql.display.plots.marks import Plot, Points
 from residql.display.plots.residuals import ZERO, residual_panel, scale_panel
-from residql.display.plots.scene import Scene
+from residql.display.plots.scene import Caption, Scene
 from residql.display.plots.shape import qq_panel
 from residql.display.plots.variables import spread
 
@@ -21,10 +22,16 @@ _LINEUP, _LINEUP_ROWS = 20, 400
 def diagnostics(scene: Scene) -> Plot:
     concerns = ("linearity", "interaction", "variance", "normality", "outliers", "influence")
     scene.diagnosis = scene.diagnosis or check(scene.model, concerns, fixes=False)
-    first = residual_panel(scene, scene.caption("linearity", "interaction"))
+    caption = scene.caption("linearity", "interaction")
     if scene.model.exact:
-        return scene.plot("diagnostics", first)
-    return scene.plot("diagnostics", first, scale_panel(scene), qq_panel(scene), leverage_panel(scene))
+        return scene.plot("diagnostics", residual_panel(scene, caption))
+    if is_yes_or_no(scene.model):  # one trial says nothing of a spread or a shape
+        panels = [binned_panel(scene, caption), calibration_panel(scene), residual_panel(scene, Caption())]
+    else:
+        panels = [residual_panel(scene, caption), scale_panel(scene), qq_panel(scene)]
+    panels += [leverage_panel(scene)] if has_leverage(scene) else []
+    panels += [calibration_panel(scene.whole)] if scene.model.chance else []
+    return scene.plot("diagnostics", *panels)
 
 
 def lineup(scene: Scene) -> Plot:
@@ -36,9 +43,11 @@ def lineup(scene: Scene) -> Plot:
     random = np.random.default_rng([scene.seed, model.n, zlib.crc32(model.formula.encode(errors="replace"))])
     real, drawn = int(random.integers(_LINEUP)), np.flatnonzero(scene.sample.drawn)
     residuals, across = y.data[drawn], spread(x.axis, x.data, scene.fitted.rows)[drawn]
-    if "normality" in model.method.unsupported:
+    if not model.family.is_normal:
+        every = random.standard_normal((_LINEUP, len(drawn)))
+    elif "normality" in model.method.unsupported:
         every = np.array([random.permutation(residuals) for _ in range(_LINEUP)])
-        scene.notes.append("The decoys are the real residuals, shuffled. Stripes left by small counts are no fault.")
+        scene.notes.append("The decoys are the real residuals, shuffled.")
     else:
         every = null_residuals(scene.fitted.whitened_x[drawn], _LINEUP, random)
         every *= np.linalg.norm(residuals) / np.linalg.norm(every, axis=1, keepdims=True)

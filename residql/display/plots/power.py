@@ -17,6 +17,8 @@ from residql.words import listing, number
 def boxcox(scene: Scene) -> Plot:
     model, response = scene.model, scene.model.response
     title, problem = f"Box-Cox power of {response.name}", model.problem
+    if model.family.name == "binomial":
+        raise ResidqlError("a chance has no Box-Cox power", "`plot binned` shows whether its log odds are straight")
     if response.extent.low <= 0:
         message = f"Box-Cox powers need a positive response, and `{response.name}` goes down to "
         hint = "`using poisson, hc3` accepts zeros" if response.extent.low == 0 else "`asinh` accepts any number"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 DEFAULT_PLOT = "diagnostics"
 _CARS = "fit dist ~ speed on cars; plot"
 _MTCARS = "fit mpg ~ wt + hp on mtcars; plot"
+_HMDA = "fit deny ~ pirat + lvrat on hmda using logistic; plot"
 _AIR = "fit log(Ozone) ~ Temp on airquality; plot"
 
 
@@ -54,6 +55,20 @@ PLOTS: Mapping[str, PlotEntry] = MappingProxyType(
             "plot residuals [vs COLUMN | row] [by COLUMN]",
             "Residuals against fitted values, any column or the row number. Look for a curve, a fan or lone points.",
             f"{_CARS} residuals",
+        ),
+        "binned": PlotEntry(
+            "binned:binned",
+            "plot binned [vs COLUMN | row] [by COLUMN]",
+            "The mean residual in bins of equal counts, with the limits that chance allows. It shows a curve that "
+            "single yes-or-no rows would hide.",
+            f"{_HMDA} binned vs lvrat",
+        ),
+        "calibration": PlotEntry(
+            "binned:calibration",
+            "plot calibration [by COLUMN]",
+            "For `logistic` and `two_part`: the share of events among rows with like predicted chances. A good model "
+            "follows the diagonal.",
+            f"{_HMDA} calibration",
         ),
         "qq": PlotEntry(
             "shape:qq",

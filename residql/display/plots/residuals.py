@@ -15,10 +15,10 @@ _MEAN_ROOT = 2**0.25 * gamma(0.75) / pi**0.5  # of sqrt|z|, for a standard norma
 
 
 def residuals(scene: Scene) -> Plot:
-    return scene.plot("residuals", residual_panel(scene, _caption(scene)))
+    return scene.plot("residuals", residual_panel(scene, pattern_caption(scene)))
 
 
-def _caption(scene: Scene) -> Caption:
+def pattern_caption(scene: Scene) -> Caption:
     if scene.by and (own := _on_groups(scene, scene.by)):
         return own
     if scene.vs is None:
@@ -53,8 +53,10 @@ def scale_panel(scene: Scene) -> Panel:
     title = "Spread of the residuals"
     if scene.model.exact:
         return scene.blank(title)
-    x, up = scene.along, Axis("sqrt |standardized residual|", low=0.0)
-    size = scene.measure(up, lambda fitted: np.sqrt(np.abs(fitted.influence.standardized)))
-    marks = [Rule("y", _MEAN_ROOT), *scene.scatter(x, size, np.abs(scene.standardized.data))]
+    x, read = scene.along, scene.normal.read
+    assert read is not None
+    up = Axis(f"sqrt |{scene.normal.axis.label}|", low=0.0)
+    size = scene.measure(up, lambda fitted: np.sqrt(np.abs(read(fitted))))
+    marks = [Rule("y", _MEAN_ROOT), *scene.scatter(x, size, np.abs(scene.normal.data))]
     caption = Caption() if scene.vs == ROW else scene.caption("variance", against=[scene.vs] if scene.vs else [])
     return panel(title, x.axis, up, marks, *caption)

@@ -1,10 +1,12 @@
 """The response in its own units: against a predictor with the fitted curve, and against its predictions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from residql.display.plots.axes import holding, panel, span_of
+from residql.display.plots.binned import calibration_panel, is_yes_or_no
 from residql.display.plots.marks import Axis, Band, Intervals, Line, Mark, Panel, Plot
 from residql.display.plots.scene import ROW, Caption, Measure, Scene
 from residql.display.plots.variables import MOST_GROUPS, dodge
@@ -25,20 +27,22 @@ _CENTRES = {"mean": "mean", "median": "median", "robust": "robust centre"}
 
 
 def _observed(scene: Scene) -> Measure:
-    response, evaluator = scene.model.response, scene.model.evaluator
+    response, evaluator = scene.subject.response, scene.model.evaluator
     return scene.measure(Axis(response.name), lambda fitted: evaluator.numbers(response.expr, fitted.block).data)
 
 
 def actual(scene: Scene) -> Plot:
-    model, y = scene.model, _observed(scene)
-    centre = "" if model.estimand == "mean" else f" ({_CENTRES[model.estimand]})"
-    scale = model.scale
-    x = scene.measure(Axis(f"predicted {y.axis.label}{centre}"), lambda fitted: scale.inverse(fitted.linear))
+    if is_yes_or_no(scene.model):
+        return scene.plot("calibration", calibration_panel(scene))
+    model, scene = scene.model, scene.whole
+    y, predictor = _observed(scene), predictor_of(model, mean=bool(model.chance), as_typed=True, ranges=False)
+    centre = "" if predictor.estimand == "mean" else f" ({_CENTRES[predictor.estimand]})"
+    x = scene.measure(Axis(f"predicted {y.axis.label}{centre}"), lambda fitted: predictor.estimates(fitted.block))
     ends = np.array(span_of(x.data[np.isfinite(x.data)]))
     # The smoother follows the mean, which lies off the diagonal wherever the predictions are of something else.
-    marks = scene.scatter(x, y, scene.misses, trend=model.estimand == "mean")
+    marks = scene.scatter(x, y, scene.misses, trend=predictor.estimand == "mean")
     marks.insert(0, Line("reference", ends, ends, "observed = predicted"))
-    miss = np.median(np.abs(y.data - x.data)[scene.sample.drawn])
+    miss = np.nanmedian(np.abs(y.data - x.data)[scene.sample.drawn])
     said = "The fit is exact." if model.exact else f"Half of the rows are predicted to within {number(miss, 3)}."
     axes = holding(x.axis, ends), holding(y.axis, ends)
     return scene.plot("actual", panel("Observed against predicted", *axes, marks, said))
@@ -58,7 +62,7 @@ def settable(model: Model) -> dict[str, bool]:
 
 
 def fit(scene: Scene) -> Plot:
-    model, columns = scene.model, settable(scene.model)
+    model, columns, scene = scene.model, settable(scene.model), scene.whole
     categories = [name for name in columns if columns[name]]
     free = [name for name in columns if Name(name) != scene.by] or list(columns)
     numbers = [name for name in free if not columns[name]]
@@ -69,9 +73,9 @@ def fit(scene: Scene) -> Plot:
     others = [Name(name) for name in categories if Name(name) not in subjects]
     if scene.by is None and len(columns) == 2 and len(others) == 1:
         levels = np.unique(scene.values(others[0]).data)
-        scene = Scene(model, scene.vs, others[0], diagnosis=scene.diagnosis) if len(levels) <= MOST_GROUPS else scene
-    predictors = [predictor_of(model)]
-    if model.estimand == "median" and not (model.exact or scene.by):
+        scene = replace(scene, by=others[0]) if len(levels) <= MOST_GROUPS else scene
+    predictors = [predictor_of(model, mean=bool(model.chance), as_typed=True)]
+    if predictors[0].estimand == "median" and not (model.exact or scene.by):
         try:
             predictors.append(predictor_of(model, mean=True, as_typed=True))
         except ResidqlError as error:
@@ -82,7 +86,7 @@ def fit(scene: Scene) -> Plot:
 
 def _fit(scene: Scene, subject: Expr, predictors: list[Predictor]) -> Panel:
     model, x, y = scene.model, scene.variable(subject), _observed(scene)
-    *points, labels = scene.scatter(x, y, scene.misses, trend=False)
+    *points, labels = scene.scatter(x, y, scene.misses, trend=is_yes_or_no(scene.subject) and not scene.by)
     if isinstance(subject, Name) and subject.name in settable(model):
         fixed = {subject.name, *(columns_in(scene.by) if scene.grouping and scene.grouping.cuts is None else ())}  # type: ignore[arg-type]
         rest = averaged_over(model, fixed)
@@ -160,7 +164,7 @@ def curve_places(x: Floats, axis: Axis) -> Floats:
 def _banded(x: Floats, found: Predicted, predictor: Predictor, group: int | None = None) -> list[Mark]:
     centre = _CENTRES[predictor.estimand]
     bands = [Band("confidence", x, found.conf_low, found.conf_high, f"95% for the {centre}", group)]
-    if group is None:
+    if group is None and not is_yes_or_no(predictor.model):
         bands.insert(0, Band("prediction", x, found.pred_low, found.pred_high, "95% for a new value"))
     known = [band for band in bands if np.isfinite(band.low + band.high).any()]
     return [*known, Line("fit", x, found.estimate, f"fitted {centre}", group)]

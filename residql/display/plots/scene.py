@@ -20,6 +20,7 @@ from residql.display.plots.columns import read_columns, single
 from residql.display.plots.marks import Axis, Labels, Legend, Mark, Panel, Plot, Points
 from residql.display.plots.registry import PLOTS
 from residql.display.plots.variables import Grouping, apart, axis_for, places, trends
+from residql.display.views.fit import modelled
 from residql.engine.arrays import Floats, Integers
 from residql.engine.fold import Summary
 from residql.engine.influence import largest
@@ -60,7 +61,10 @@ class Measure(NamedTuple):
 
 @dataclass(eq=False)
 class Scene:
-    """`vs` and `by` are resolved. `diagnosis` is a whole one, where the caller already has it."""
+    """`vs` and `by` are resolved. `diagnosis` is a whole one, where the caller already has it.
+
+    `owner` is the model that was asked about, where `model` is its chance of a positive amount.
+    """
 
     model: Model
     vs: Expr | None = None
@@ -69,6 +73,7 @@ class Scene:
     reveal: bool = False
     diagnosis: Diagnosis | None = None
     level: float = 0.95
+    owner: Model | None = None
     notes: list[str] = field(default_factory=list)
     _checked: dict[object, Diagnosis] = field(default_factory=dict)
     _crowds: list[tuple[Points, Placing | None]] = field(default_factory=list)
@@ -76,6 +81,17 @@ class Scene:
     def draw(self, kind: str) -> Plot:
         module, _, function = PLOTS[kind].builder.partition(":")
         return getattr(import_module(f"residql.display.plots.{module}"), function)(self)
+
+    @cached_property
+    def whole(self) -> "Scene":
+        """On all the rows that were fitted: for `two_part`, zeros included."""
+        if self.model.chance is None:
+            return self
+        return replace(self, model=self.model.chance, owner=self.model, _crowds=[])
+
+    @property
+    def subject(self) -> Model:
+        return self.owner or self.model
 
     @cached_property
     def _clauses(self) -> list[Expr]:
@@ -146,17 +162,34 @@ class Scene:
         """What residuals are set against: `vs`, or else the fitted values on the scale where the model is linear."""
         if self.vs:
             return self.variable(self.vs)
-        left = label(self.model.spec.formula.left)
-        name = f"log of fitted {left}" if not self.model.family.is_normal else f"fitted {left}"
-        return self.measure(Axis(name), lambda fitted: fitted.linear)
+        return self.measure(Axis(f"fitted {modelled(self.model)}"), lambda fitted: fitted.linear)
 
     @cached_property
     def residual(self) -> Measure:
         """Scaled, where the model expects some rows to vary more than others, so that an even band is always right."""
+        self._note_part()
+        if not (self.model.family.is_normal or self.model.exact):
+            return self._quantile_residual
         if self.model.exact or np.allclose(self.fitted.whitened_residual, self.fitted.residual, rtol=1e-9, atol=0):
             return self.measure(Axis("residual"), lambda fitted: fitted.residual)
         self.notes.append("Residuals are scaled so that, if the model is right, they all have the same spread.")
         return self.measure(Axis("scaled residual"), lambda fitted: fitted.whitened_residual)
+
+    def _note_part(self) -> None:
+        if self.model.chance:
+            self.notes.append(f"Residuals are those of the amount, in the {counted(self.model.n, 'positive row')}.")
+
+    @cached_property
+    def _quantile_residual(self) -> Measure:
+        ties = self.model.family.discrete or self.model.family.name == "censored"
+        drawn = " A seeded draw spreads out values that tie, so that they form no stripes." * ties
+        self.notes.append(f"Quantile residuals are standard normal if the model is right.{drawn}")
+        return self.measure(Axis("quantile residual"), lambda fitted: fitted.quantile_residual)
+
+    @cached_property
+    def normal(self) -> Measure:
+        """Standard normal, if the model is right."""
+        return self.standardized if self.model.family.is_normal else self.residual
 
     @property
     def misses(self) -> Floats:
@@ -165,6 +198,7 @@ class Scene:
 
     @cached_property
     def standardized(self) -> Measure:
+        self._note_part()
         if not self.model.exact and (pinned := self.model.review.pinned).total:
             self.notes.append(f"Left out {pinned.named(self.model.table)}: at leverage 1 a residual says nothing.")
         return self.measure(Axis("standardized residual"), lambda fitted: fitted.influence.standardized)
@@ -224,7 +258,7 @@ class Scene:
         """The gravest on these concerns, and among equals the first."""
         asked = (concerns, tuple(against))
         if asked not in self._checked:
-            self._checked[asked] = self.diagnosis or check(self.model, concerns, against, fixes=False)
+            self._checked[asked] = self.diagnosis or check(self.subject, concerns, against, fixes=False)
         found = [own for concern in concerns for own in self._checked[asked].findings if own.concern == concern]
         return min(found, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
 
@@ -244,7 +278,7 @@ class Scene:
         return panel(title, Axis(""), Axis(""), [], "The fit is exact, so there is nothing to draw.")
 
     def plot(self, kind: str, *panels: Panel, facts: Mapping[str, float] | None = None) -> Plot:
-        model, clouds = self.model, self._clouds()
+        model, clouds = self.subject, self._clouds()
         if clouds and self.by:
             self.notes.append(THINNED)
         panels = tuple(

@@ -19,7 +19,7 @@ from residql.display.plots.marks import Axis, Line, Mark, Panel, Plot, Points, R
 from residql.display.plots.scene import Caption, Scene
 from residql.engine.arrays import Floats, Integers
 from residql.engine.influence import largest
-from residql.engine.moments import Moments
+from residql.engine.moments import Extent, Moments
 from residql.model.fitted import Fitted
 
 _FINE, _FARTHEST = 2000, 12  # bins to a unit of asinh(residual), and how many units they span on either side
@@ -42,14 +42,14 @@ def qq_panel(scene: Scene) -> Panel:
     title, model, fitted = "Normal QQ plot", scene.model, scene.fitted
     if model.exact:
         return scene.blank(title)
-    n, place = model.n - model.review.pinned.total, scene.placing(scene.standardized, scene.standardized)
+    place, refitted = scene.placing(scene.normal, scene.normal), model.family.is_normal
     points, counts = place(fitted), None
     if scene.sampled:
         counts, tails = scene.fold(
             lambda own: _counted(place(own)), lambda a, b: (a[0] + b[0], _tails(joined(a[1], b[1])))
         )
         points = joined(taken(points, ~np.isin(points.rows, tails.rows)), tails)  # type: ignore[arg-type]
-    order = np.argsort(points.y, kind="stable")
+    order, n = np.argsort(points.y, kind="stable"), len(points.y) if counts is None else int(counts.sum())
     points = taken(points, order)
     ranks = np.arange(1.0, n + 1) if counts is None else _ranks_among_all(counts, points.y)
     points = replace(points, x=normal_scores(ranks, n))
@@ -60,11 +60,13 @@ def qq_panel(scene: Scene) -> Panel:
             points, np.unique(np.concatenate([telling, np.arange(_TAIL), len(order) - 1 - np.arange(_TAIL)]))
         )
     marks: list[Mark] = [Line("reference", points.x[[0, -1]], points.x[[0, -1]]), points, labels]
-    if _assumes_normal(scene) and model.n > DESIGN_MATTERS_UP_TO:
+    if not refitted:
+        marks.insert(0, large_envelope(n, scene.seed, standardized=False))
+    elif _assumes_normal(scene) and model.n > DESIGN_MATTERS_UP_TO:
         marks.insert(0, large_envelope(n, scene.seed))
     elif _assumes_normal(scene):
         marks.insert(0, design_envelope(fitted.whitened_x, fitted.influence.slack, scene.seed))
-    return panel(title, Axis("normal quantile"), Axis("standardized residual"), marks, *_caption(scene))
+    return panel(title, Axis("normal quantile"), scene.normal.axis, marks, *_caption(scene))
 
 
 def _fine_bin(values: Floats) -> Integers:
@@ -88,7 +90,9 @@ def _ranks_among_all(counts: Integers, ordered: Floats) -> Floats:
 
 
 def _span(scene: Scene) -> tuple[float, float]:
-    extent = scene.model.review.residuals
+    read = scene.residual.read
+    assert read is not None
+    extent = scene.fold(lambda fitted: Extent.of(read(fitted)), Extent.merge)
     return span_of(np.zeros(1) if scene.model.exact else np.array([extent.low, extent.high]))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from residql.display.plots.axes import panel
 from residql.display.plots.marks import Axis, Intervals, Line, Mark, Panel, Plot
 from residql.display.plots.scene import ROW, Caption, Measure, Scene
+from residql.display.views.fit import modelled
 from residql.engine.arrays import Floats
 from residql.errors import ResidqlError
 from residql.formula.coding import CodedTerm
@@ -103,16 +104,14 @@ def added(scene: Scene) -> Plot:
 
 def _added(scene: Scene, column: int, found: Coefficient) -> Panel:
     """What the other columns leave of this one is `X (X'X)^-1 c / c'(X'X)^-1 c`, so nothing is refitted."""
-    model, residual, slope = scene.model, scene.residual, found.estimate
-    inverse_root, left = scene.fitted.influence.inverse_root, label(model.spec.formula.left)
-    direction, read = model.to_terms[column] @ inverse_root, residual.read
+    model, slope, inverse_root = scene.model, found.estimate, scene.fitted.influence.inverse_root
+    direction, exact = model.to_terms[column] @ inverse_root, model.exact
     shares = inverse_root @ direction / (direction @ direction)
-    assert read is not None
     x = scene.measure(Axis(f"{found.term}, given the rest"), lambda own: own.whitened_x @ shares)
-    up = Axis(f"{left if model.family.is_normal else f'log mean {left}'}, given the rest")
-    y = scene.measure(up, lambda own: slope * (own.whitened_x @ shares) + read(own))
+    up = Axis(f"{modelled(model)}, given the rest")
+    y = scene.measure(up, lambda own: slope * (own.whitened_x @ shares) + (0 if exact else own.whitened_residual))
     ends = np.array([x.data.min(), x.data.max()])
-    *marks, labels = scene.scatter(x, y, np.abs(x.data * residual.data), trend=False)
+    *marks, labels = scene.scatter(x, y, np.abs(x.data) * scene.misses, trend=False)
     marks += [Line("fit", ends, found.estimate * ends, "slope"), labels]
     interval = f" (95% interval {number(found.conf_low)} to {number(found.conf_high)})"
     said = f"Slope {number(found.estimate)}{interval if np.isfinite(found.conf_low) else ''}."

@@ -1,7 +1,7 @@
 """A fitted model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from residql.display.document import HOW_TO_SAVE, Document, Element, Grid, Heading, Paragraph
 from residql.engine.distributions import f_upper
 from residql.formula.coding import INTERCEPT, CodedTerm
+from residql.formula.terms import label
 from residql.model.model import Fit
 from residql.model.summary import Coefficient, FitSummary
 from residql.syntax.printer import quoted_text
@@ -17,24 +18,64 @@ from residql.words import counted, listing, number, p_value
 _MOST_COEFFICIENTS, _MOST_IN_EQUATION = 60, 12
 _MOST_LEVELS = 12  # so that months are listed
 STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
-R_SQUARED = {"centred": "R-squared", "uncentred": "Uncentred R-squared", "deviance": "Deviance R-squared"}
+R_SQUARED = {
+    "centred": "R-squared",
+    "uncentred": "Uncentred R-squared",
+    "deviance": "Deviance R-squared",
+    "latent": "Latent R-squared",
+}
 
 
-def fit_view(fit: FitSummary, model: Fit | None = None) -> Document:
-    errors = "" if fit.standard_errors == "classical" else f"; standard errors {fit.standard_errors}"
-    folded = [term for term in model.recipe.terms if has_many_levels(term)] if model else []
-    hidden = {name for smooth in fit.smooths for name in smooth.columns}
-    hidden |= {row.term for term in folded for row in fit.coefficients[term.start : term.stop]}
-    listed = [row for row in fit.coefficients if row.term not in hidden]
-    unlisted = [*(term.label for term in folded), *(smooth.term for smooth in fit.smooths)]
-    document: list[Element] = [
-        Heading(f"{fit.name}: {fit.formula}"),
-        Paragraph(f"{counted(fit.n, 'row')} of {fit.table}, fitted by {fit.method}{errors}.", quiet=True),
-        Paragraph(_equation(fit, listed, unlisted)),
-        _coefficients(listed, [_joint_test(model, term) for term in folded if model], fit.level),
-    ]
+def fit_view(fit: FitSummary, model: Fit) -> Document:
+    document: list[Element] = [Heading(f"{fit.name}: {fit.formula}"), Paragraph(_fitted_on(fit, model), quiet=True)]
+    if model.chance:
+        document += [
+            Heading(f"The chance that {fit.event}"),
+            *_part(fit, model.chance, fit.chance, f"log odds({fit.event})"),
+            Heading(f"The amount, in the {counted(model.observations, 'row')} where {fit.event}"),
+        ]
+    document += _part(fit, model, fit.coefficients, modelled(model))
     document += [Paragraph(f"{smooth.term} uses {number(smooth.df, 3)} degrees of freedom.") for smooth in fit.smooths]
-    return document + [Paragraph(line) for line in _figures(fit)]
+    return document + [Paragraph(line) for line in _figures(fit, model)]
+
+
+def left_side(model: Fit) -> str:
+    """Without the `I(...)` that holds a condition."""
+    return label(model.spec.formula.left) if model.response.transform.steps else model.response.name
+
+
+def modelled(model: Fit) -> str:
+    """What the linear predictor gives."""
+    left = left_side(model)
+    if model.family.is_normal:
+        return left
+    return {"binomial": f"log odds({left})", "censored": f"latent {left}"}.get(model.family.name, f"log(mean {left})")
+
+
+def _fitted_on(fit: FitSummary, model: Fit) -> str:
+    rows = f"{counted((model.chance or model).n, 'row')} of {fit.table}"
+    if model.spec.weighting == "frequency":
+        rows = f"{counted(fit.n, 'observation')} in {rows}"
+    weights, method = "", fit.method.removeprefix("weighted ") if model.spec.case_weights else fit.method
+    if model.spec.weight:
+        trials = fit.family == "binomial" and model.spec.weights
+        kind = "trials" if trials else f"{model.spec.weighting} weights".removeprefix("precision ")
+        weights = f", with {kind} {label(model.spec.weight)}"
+    errors = "" if fit.standard_errors == "classical" else f"; standard errors {fit.standard_errors}"
+    event = f" The event is {fit.event}." if fit.event and not model.chance and "=" in fit.event else ""
+    return f"{rows}, fitted by {method}{weights}{errors}.{event}"
+
+
+def _part(fit: FitSummary, model: Fit, rows: Sequence[Coefficient], left: str) -> list[Element]:
+    """The equation and the coefficients of one linear predictor."""
+    folded = [term for term in model.recipe.terms if has_many_levels(term)]
+    hidden = {name for smooth in fit.smooths for name in smooth.columns}
+    hidden |= {row.term for term in folded for row in rows[term.start : term.stop]}
+    listed = [row for row in rows if row.term not in hidden]
+    unlisted = [*(term.label for term in folded), *(smooth.term for smooth in fit.smooths), *fit.offsets]
+    joint, statistic = [_joint_test(model, term) for term in folded], "z" if math.isinf(model.covariance.df) else "t"
+    table = [_coefficients(listed, joint, fit.level, statistic)] if listed or joint else []
+    return [Paragraph(_equation(left, listed, unlisted)), *table]
 
 
 def has_many_levels(term: CodedTerm) -> bool:
@@ -63,7 +104,7 @@ def _joint_test(model: Fit, term: CodedTerm) -> JointTest:
     return JointTest(term.label, df, "-" if math.isnan(f) else said, f_upper(f, df, within))
 
 
-def _coefficients(listed: Sequence[Coefficient], joint: Sequence[JointTest], level: float) -> Grid:
+def _coefficients(listed: Sequence[Coefficient], joint: Sequence[JointTest], level: float, statistic: str) -> Grid:
     """An interval is one cell, so that a narrow screen never parts its ends."""
     shown, more = listed[:_MOST_COEFFICIENTS], len(listed) - _MOST_COEFFICIENTS
     room = max((len(_ends(row)[1]) for row in shown), default=0)
@@ -83,7 +124,7 @@ def _coefficients(listed: Sequence[Coefficient], joint: Sequence[JointTest], lev
         how = f"show coefficients with keep = {quoted_text(joint[0].term)}"
         said.append(f"The levels of {listing(own.term for own in joint)} are tested jointly. `{how}` lists them.")
     return Grid(
-        ("term", "estimate", "std err", "t", "p", "", f"{100 * level:g}% interval"),
+        ("term", "estimate", "std err", statistic, "p", "", f"{100 * level:g}% interval"),
         rows,
         (False, True, True, True, True, False, True),
         " ".join(said) or None,
@@ -98,7 +139,7 @@ def _ends(row: Coefficient) -> tuple[str, str]:
     return number(row.conf_low, digits), number(row.conf_high, digits)
 
 
-def _equation(fit: FitSummary, listed: Sequence[Coefficient], unlisted: Sequence[str]) -> str:
+def _equation(left: str, listed: Sequence[Coefficient], unlisted: Sequence[str]) -> str:
     known = [row for row in listed if not math.isnan(row.estimate)]
     parts = [
         f"{'-' if row.estimate < 0 else '+'} {number(abs(row.estimate))} {row.term}".removesuffix(f" {INTERCEPT}")
@@ -106,24 +147,33 @@ def _equation(fit: FitSummary, listed: Sequence[Coefficient], unlisted: Sequence
     ]
     parts += [f"+ {term}" for term in unlisted] + (["+ ..."] if len(known) > _MOST_IN_EQUATION else [])
     right = " ".join(parts)
-    left = f"log(mean {fit.left})" if fit.log_link else fit.left
     return f"{left} = {right[2:] if right[0] == '+' else '-' + right[2:]}"
 
 
-def _figures(fit: FitSummary) -> list[str]:
-    least, first, median, third, greatest = map(number, fit.residual_quartiles)
-    about = "about " if fit.quartiles_sampled else ""
-    lines = [
-        f"Residuals from {least} to {greatest}; quartiles {about}{first}, {median}, {third}",
-        f"Residual SD (sigma) {number(fit.sigma)} on {number(fit.df_residual, 5)} degrees of freedom",
-        f"{R_SQUARED[fit.r_squared_kind]} {_share(fit.r_squared)}, adjusted {_share(fit.adj_r_squared)}",
-    ]
+def _figures(fit: FitSummary, model: Fit) -> Iterator[str]:
+    facts, df = dict(fit.facts), f"{number(fit.df_residual, 5)} degrees of freedom"
+    if model.family.fixed_dispersion:
+        yield f"Deviance {number(facts.pop('deviance'), 5)} on {df}"
+    elif fit.r_squared_kind == "latent":
+        yield f"Latent SD (sigma) {number(fit.sigma)}"
+    else:
+        least, first, median, third, greatest = map(number, fit.residual_quartiles)
+        about = "about " if fit.quartiles_sampled else ""
+        yield f"Residuals from {least} to {greatest}; quartiles {about}{first}, {median}, {third}"
+        yield f"Residual SD (sigma) {number(fit.sigma)} on {df}"
+    adjusted = "" if model.method.z_tests else f", adjusted {_share(fit.adj_r_squared)}"
+    criteria = "" if math.isnan(fit.aic) else f"AIC {fit.aic:.1f}, BIC {fit.bic:.1f}"
+    of_one_part = f"; {criteria}" if criteria and not model.chance else ""
+    yield f"{R_SQUARED[fit.r_squared_kind]} {_share(fit.r_squared)}{adjusted}{of_one_part}"
     if not math.isnan(fit.f_statistic):
-        degrees = " and ".join(number(df, 5) for df in fit.f_df)
-        lines.append(f"F {number(fit.f_statistic)} on {degrees} degrees of freedom, p {p_value(fit.f_p_value)}")
-    if not math.isnan(fit.aic):
-        lines[2] += f"; AIC {fit.aic:.1f}, BIC {fit.bic:.1f}"
-    return [*lines, "; ".join(f"{name} {number(value)}" for name, value in fit.facts.items())] if fit.facts else lines
+        tested, within = fit.f_df
+        test = f"F {number(fit.f_statistic)} on {number(tested, 5)} and {number(within, 5)}"
+        test = f"Wald chi2 {number(fit.f_statistic * tested)} on {number(tested, 5)}" if math.isinf(within) else test
+        yield f"{test} degree{'' if (tested, within) == (1, math.inf) else 's'} of freedom, p {p_value(fit.f_p_value)}"
+    if facts:
+        yield "; ".join(f"{name} {number(value)}" for name, value in facts.items())
+    if criteria and model.chance:
+        yield f"Both parts together: {criteria}"
 
 
 def _share(value: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from residql.display.document import Aligned, Numbers, PaperTable, TableRow
-from residql.display.views.fit import R_SQUARED, STARS, has_many_levels, stars
+from residql.display.views.fit import R_SQUARED, STARS, has_many_levels, left_side, stars
 from residql.formula.coding import INTERCEPT
 from residql.formula.terms import label
 from residql.model.model import Model
@@ -27,6 +27,11 @@ class Estimated(NamedTuple):
     def name(self) -> str:
         return self.coefficient.term
 
+    @property
+    def line(self) -> tuple[bool, str]:
+        """An amount's coefficients share their lines with those of models that have one part."""
+        return self.part == "chance", self.name
+
 
 class Column(NamedTuple):
     model: Model
@@ -37,10 +42,14 @@ class Column(NamedTuple):
     def of(cls, model: Model, level: float) -> "Column":
         summary = summarise(model, level)
         smooths = {smooth.term for smooth in summary.smooths}
+        parts = [(None, model, summary.coefficients)]
+        if model.chance:
+            parts = [("amount", model, summary.coefficients), ("chance", model.chance, summary.chance)]
         estimates = [
-            Estimated(None, term.label, has_many_levels(term) or term.label in smooths, row)
-            for term in model.recipe.terms
-            for row in summary.coefficients[term.start : term.stop]
+            Estimated(part, term.label, has_many_levels(term) or term.label in smooths, row)
+            for part, own, rows in parts
+            for term in own.recipe.terms
+            for row in rows[term.start : term.stop]
         ]
         return cls(model, summary, estimates)
 
@@ -67,23 +76,29 @@ def listed(columns: Sequence[Column], keep: Sequence[str]) -> list[Estimated]:
         terms = {term: at for at, term in enumerate(dict.fromkeys(own.term for own in found))}
         found = [own for own in found if own.term not in folded]
         found.sort(key=lambda own: (own.name == INTERCEPT, terms[own.term]))
-    return list({(own.part, own.name): own for own in found}.values())
+    return sorted({own.line: own for own in found}.values(), key=lambda own: own.part == "chance")
 
 
 def models_table(columns: Sequence[Column], layout: Layout) -> PaperTable:
     shown = listed(columns, layout.keep)
     header = [
         TableRow("", [own.summary.name for own in columns]),
-        TableRow("", [label(own.model.spec.formula.left) for own in columns]),
+        TableRow("", [left_side(own.model) for own in columns]),
     ]
-    sections = [list(_estimates(columns, shown, layout)), list(_included(columns, shown)), list(_figures(columns))]
+    chances = list(_estimates(columns, [own for own in shown if own.part == "chance"], layout))
+    sections = [
+        list(_estimates(columns, [own for own in shown if own.part != "chance"], layout)),
+        chances and [TableRow("Log odds of a positive amount", ()), *chances],
+        list(_included(columns, shown)),
+        list(_figures(columns)),
+    ]
     return PaperTable(header, [section for section in sections if section], list(_notes(columns, shown, layout)))
 
 
 def _estimates(columns: Sequence[Column], shown: Sequence[Estimated], layout: Layout) -> Iterator[TableRow]:
-    found = [{(own.part, own.name): own.coefficient for own in column.estimates} for column in columns]
+    found = [{own.line: own.coefficient for own in column.estimates} for column in columns]
     for line in shown:
-        above, below = zip(*(_cells(own.get((line.part, line.name)), layout) for own in found), strict=True)
+        above, below = zip(*(_cells(own.get(line.line), layout) for own in found), strict=True)
         yield from (TableRow(line.name, above), TableRow("", below))
 
 
@@ -127,6 +142,9 @@ def _included(columns: Sequence[Column], shown: Sequence[Estimated]) -> Iterator
     held = [{own.term for own in column.estimates} for column in columns]
     for term in dict.fromkeys(term for term in folded if term not in numbered):
         yield TableRow(term, ["yes" if term in own else "no" for own in held])
+    offsets = [column.summary.offsets for column in columns]
+    for term in dict.fromkeys(term for own in offsets for term in own):
+        yield TableRow(term, ["yes" if term in own else "no" for own in offsets])
 
 
 def _figures(columns: Sequence[Column]) -> Iterator[TableRow]:
@@ -147,6 +165,12 @@ def _figures(columns: Sequence[Column]) -> Iterator[TableRow]:
     if any(clusters):
         yield TableRow("Clustered by", [", ".join(map(label, own)) for own in clusters])
     yield TableRow("Observations", [f"{fit.n:,.0f}" for fit in fits])
+    if any(column.model.chance for column in columns):
+        positive = (f"{own.model.observations:,}" if own.model.chance else "" for own in columns)
+        yield TableRow("Positive amounts", list(positive))
+    yield from figure("Theta", [fit.theta or math.nan for fit in fits], ".3f")
+    yield from figure("Rho", [math.nan if fit.rho is None else fit.rho for fit in fits], "z.3f")
+    yield from figure("Sigma", [fit.sigma if fit.r_squared_kind == "latent" else math.nan for fit in fits], "#.4g")
     for kind, name in R_SQUARED.items():
         yield from figure(name, [fit.r_squared if fit.r_squared_kind == kind else math.nan for fit in fits], "z.3f")
     adjusted = [fit.adj_r_squared if fit.r_squared_kind == "centred" else math.nan for fit in fits]
@@ -169,7 +193,9 @@ def _notes(columns: Sequence[Column], shown: Sequence[Estimated], layout: Layout
     fitted: dict[str, list[str]] = {}
     for model, summary, _ in columns:
         clauses = model.spec.clause_texts()
-        said = [f"by {summary.method}"] if model.spec.estimator else []
+        call = model.spec.estimator
+        said = [f"by {summary.method}"] if call else []
+        said += [f"with {listing(map(label, call.arguments))}"] if call and summary.family == "censored" else []
         said += [f"{word} {clauses[word]}" for word in ("where", "without") if clauses[word]]
         fitted.setdefault(", ".join(said), []).append(summary.name)
     yield from (f"{listing(models)}: fitted {how}." for how, models in fitted.items() if how)

@@ -44,13 +44,14 @@ class PlotResult(Result):
     @property
     def rows(self) -> Rows:
         schema = {"panel": pl.String, "row": pl.Int64, "x": pl.Float64, "y": pl.Float64}
-        curves = self._plot.plot == "effect"
+        curves = self._plot.plot in ("effect", "binned", "calibration")
         parts = [
             {"panel": panel.title, "row": getattr(mark, "rows", None), "x": mark.x, "y": mark.y}
             for panel in self._plot.panels
             for mark in panel.marks
             if (isinstance(mark, Points | Stems | Ranges) or (curves and isinstance(mark, Line | Intervals)))
             and len(mark.x)
+            and getattr(mark, "role", None) != "reference"
         ]
         return Rows.of(pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(part).cast(schema) for part in parts)]))  # type: ignore[arg-type]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.linalg import block_diag
 
 from residql.display.document import Heading, PaperTable
 from residql.display.paper import FORMATS, writer_of
@@ -89,9 +90,13 @@ def show_coefficients(context: Context) -> Result:
 
 def covariance_rows(model: Model) -> Rows:
     """A row and a column for each coefficient. Where it has no standard error, both are null."""
-    root = model.to_terms @ model.covariance.root
-    root[np.isnan(model.covariance.standard_errors(model.to_terms))] = np.nan
-    names, first = model.recipe.names, "term"
+    parts = {"": model, **({"chance: ": model.chance} if model.chance else {})}
+    names, first = [part + name for part, own in parts.items() for name in own.recipe.names], "term"
+    root = block_diag(*(own.to_terms @ own.covariance.root for own in parts.values()))
+    root[np.isnan(np.concatenate([own.covariance.standard_errors(own.to_terms) for own in parts.values()]))] = np.nan
+    matrix, first_part = root @ root.T, len(model.recipe.names)
+    if model.sandwich:  # which is found for each part alone
+        matrix[:first_part, first_part:] = matrix[first_part:, :first_part] = np.nan
     while first in names:
         first += "_"
-    return Rows.of(pl.DataFrame({first: names, **dict(zip(names, root @ root.T, strict=True))}).fill_nan(None))
+    return Rows.of(pl.DataFrame({first: names, **dict(zip(names, matrix, strict=True))}).fill_nan(None))

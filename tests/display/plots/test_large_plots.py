@@ -72,7 +72,7 @@ def test_serial_correlation_survives_sampling(large, typed):
 
 def test_a_streamed_file_draws_the_same(large, tmp_path, monkeypatch):
     large.write_parquet(tmp_path / "t.parquet", row_group_size=25_000)
-    plots = [*(kind for kind in PLOTS if kind != "diagnostics"), "residuals vs lag(x) by g", "data", "data y by g"]
+    plots = [*sorted(PLOTS.keys() - {"diagnostics", "calibration"}), "residuals vs lag(x) by g", "data", "data y by g"]
     script = 'load "t.parquet"; fit y ~ x;' + ";".join(f"plot {typed}" for typed in plots)
     held = residql.run(script, files=tmp_path)
     monkeypatch.setenv("RESIDQL_STREAM_ABOVE", "0")

@@ -42,7 +42,9 @@ def test_the_title_tells_apart_fits_of_one_formula():
 
 
 def test_scaling_is_mentioned_only_where_residuals_are_drawn():
-    notes = {kind: last(f"fit dist ~ speed on cars using gamma; plot {kind}")["notes"] for kind in ("residuals", "fit")}
+    notes = {
+        kind: last(f"fit dist ~ speed on cars weights speed; plot {kind}")["notes"] for kind in ("residuals", "fit")
+    }
     assert "scaled" in " ".join(notes["residuals"]) and not notes["fit"]
 
 
