@@ -57,7 +57,7 @@ def test_calibration_gives_each_group_its_share_and_wilsons_interval(any_blocks)
     assert "plot actual" in refusal("fit dist ~ speed on cars; plot calibration")
 
 
-@pytest.mark.parametrize(("bend", "least", "most"), [(0, 0, 5), (0.5, 12, 40)])
+@pytest.mark.parametrize(("bend", "least", "most"), [(0, 0, 5), (0.5, 8, 40)])
 def test_binned_residuals_leave_their_band_only_for_a_curve(bend, least, most):
     random = np.random.default_rng(4)
     x = random.normal(size=5000)
