@@ -8,7 +8,6 @@ import numpy as np
 
 from residql import limits
 from residql.engine.arrays import Floats, inner_products
-from residql.engine.covariance import LaggedProducts
 from residql.engine.groups import GroupSums
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
@@ -16,7 +15,6 @@ from residql.formula.function import whole_number
 from residql.formula.terms import label
 from residql.model.fitted import Fitted
 from residql.syntax.expressions import Call, Expr
-from residql.words import counted
 
 _FEW_CLUSTERS = 20
 
@@ -92,21 +90,6 @@ class Heteroskedastic(Sandwich):
 
 
 @dataclass(frozen=True)
-class NeweyWest(Sandwich):
-    lags: int
-
-    @property
-    def label(self) -> str:
-        return f"Newey-West, {counted(self.lags, 'lag')}"
-
-    def summarise(self, fitted: Fitted, scores: Floats) -> LaggedProducts:
-        return LaggedProducts.of(scores, self.lags)
-
-    def finish(self, summary: LaggedProducts, n: int, df: float) -> Meat:
-        return Meat(summary.total * n / df, df)
-
-
-@dataclass(frozen=True)
 class Clustered(Sandwich):
     group: Expr
     evaluator: Evaluator
@@ -133,5 +116,7 @@ def sandwich_for(call: Call, evaluator: Evaluator) -> Sandwich:
     if call.function == "cluster":
         return Clustered(call.arguments[0], evaluator)
     if call.function == "hac":
+        from residql.model.newey_west import NeweyWest
+
         return NeweyWest(whole_number(evaluator, call.arguments[0], "the lag of `hac`", 0, limits.LAG))
     return Heteroskedastic(call.function)

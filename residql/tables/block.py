@@ -9,7 +9,7 @@ import polars as pl
 
 from residql.engine.arrays import Integers, Mask
 from residql.syntax.expressions import Expr
-from residql.tables.clock import TickIndex, Ticks
+from residql.tables.clock import Clock, TickIndex, Ticks
 from residql.tables.values import Column, Index, Values, column_of, values_of
 
 if TYPE_CHECKING:
@@ -67,6 +67,10 @@ class Chunk:
         timed = copy(self)
         timed._clock = timeline, derived
         return timed
+
+    @property
+    def clock(self) -> Clock:
+        return Clock() if self._clock is None else self._clock[0]().clock
 
     @property
     def tick_index(self) -> TickIndex | None:

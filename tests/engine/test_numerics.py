@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
-from residql.engine.covariance import LaggedProducts
 from residql.engine.fold import fold_over
 from residql.engine.groups import GroupSums
 from residql.engine.influence import Influence
@@ -56,14 +55,6 @@ def test_leave_one_out_figures_equal_refits(rng):
     assert influence.coefficient_shifts[0] == pytest.approx(b - without)
     assert influence.sigma_without[0] == pytest.approx(np.sqrt(sse_without / 5))
     assert influence.cooks_distance[0] == pytest.approx(np.sum((x @ (b - without)) ** 2) / (3 * sse / 6))
-
-
-@given(RANDOM, st.integers(0, 25))
-def test_lagged_products_cross_block_edges(rng, lags):
-    scores = rng.normal(size=(20, 2))
-    kernel = np.maximum(1 - np.abs(np.subtract.outer(np.arange(20), np.arange(20))) / (lags + 1), 0)
-    merged = in_pieces(rng, scores)(lambda block: LaggedProducts.of(block, lags), LaggedProducts.merge)
-    assert merged.total == pytest.approx(scores.T @ kernel @ scores)
 
 
 @given(RANDOM)

@@ -116,7 +116,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
         "durbin_watson": Entry(
             "Durbin-Watson test",
             "test durbin_watson [vs COLUMN]",
-            "Whether each residual resembles the one before, in row order or sorted by a column.",
+            "Whether each residual resembles the one before, on the table's clock or sorted by a column.",
             _DAYS + "test durbin_watson",
             "serial",
             "independence",
@@ -141,7 +141,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
         "runs": Entry(
             "Runs test",
             "test runs [vs COLUMN]",
-            "Whether the residuals change sign as often as chance would have them, in row order or sorted by a column.",
+            "Whether the residuals change sign as often as chance would have them, on the clock or by a column.",
             _DAYS + "test runs",
             "serial",
             "independence",

@@ -1,31 +1,35 @@
 """Tests of dependence between neighbouring rows."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
 from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper
-from residql.engine.fold import Fold, add
+from residql.engine.fold import add
 from residql.engine.least_squares import merge_triangles, triangle
+from residql.errors import ResidqlError
 from residql.formula.resolve import needs_of
 from residql.infer.classical.auxiliary import Gain, in_slices
+from residql.infer.classical.order import Ordered, in_order
 from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.infer.classical.quadratic_form import chance_negative
-from residql.infer.classical.windows import Windows, in_order
 from residql.model.fitted import Fitted
+from residql.tables.windows import Timed, Windows
 from residql.words import counted, number
 
 _EXACT_BELOW = 100
 
 
-def _order(question: Question) -> str:
-    return f"in order of {question.against.name}" if question.against else "in row order"
+def _correlated(question: Question, rows: Ordered) -> str:
+    unit = "step" if question.against is None and question.model.table.implied.clock.columns else "row"
+    return f"residuals up to {counted(question.lags, unit)} apart are correlated, {rows.described}"
 
 
-def _correlated(question: Question) -> str:
-    return f"residuals up to {counted(question.lags, 'row')} apart are correlated, {_order(question)}"
+def _no_neighbours(question: Question, rows: Ordered) -> ResidqlError:
+    return question.refusal(f"finds too few fitted rows that follow one another {rows.described}", "`time` sets that")
 
 
 def _on_lagged_response(question: Question) -> tuple[str, ...]:
@@ -38,7 +42,7 @@ def _on_lagged_response(question: Question) -> tuple[str, ...]:
     return ()
 
 
-def _basis_and_residual(question: Question) -> Fold[Floats]:
+def _basis_and_residual(question: Question) -> Ordered:
     """An orthonormal basis for the model's columns, then the residual in units of sigma."""
     sigma = question.model.sigma
 
@@ -48,92 +52,148 @@ def _basis_and_residual(question: Question) -> Fold[Floats]:
     return in_order(question, values, len(question.model.coefficients) + 1)
 
 
+def _earlier(rows: Timed, residuals: Floats, lags: int) -> Callable[[slice], Floats]:
+    """For some of the rows, the residuals from `lags` steps before to the row's own; 0 where there is none."""
+    line = rows.line(lags)
+    spaced = np.zeros(line[-1] + 1)
+    spaced[line] = residuals
+    return lambda some: np.lib.stride_tricks.sliding_window_view(spaced, lags + 1)[line[some] - lags]
+
+
 def durbin_watson(question: Question) -> Outcome:
-    """Against positive correlation. As in R's lmtest, the p-value is exact below 100 rows and normal from there."""
+    """Against positive correlation. As in R's lmtest, the p-value is exact below 100 rows and normal from there.
+
+    Only rows that are one step apart in a series are compared (Bhargava, Franzini and Narendranathan 1982).
+    """
     question.require_spare_rows(2)
     n, df, rows = question.model.n, question.model.df_residual, _basis_and_residual(question)
 
-    def sums(window: Floats) -> tuple[Floats, float]:
-        steps = np.diff(window, axis=0)
-        return steps[1:].T @ steps[1:], float(np.sum(np.diff(steps[:, :-1], axis=0) ** 2))
+    def sums(window: Timed, lead: int) -> tuple[Floats, float, int, int]:
+        paired = window.gaps() == 1
+        steps = np.diff(window.values, axis=0, prepend=0) * paired[:, None]
+        in_turn = float(np.sum((steps * np.roll(steps, 1, axis=0))[lead:, :-1]))
+        chained = paired & np.roll(paired, 1)
+        return steps[lead:].T @ steps[lead:], in_turn, int(paired[lead:].sum()), int(chained[lead:].sum())
 
-    windows = Windows(2, sums)
-    whole = windows.over(rows)
-    # With its end rows repeated, a column's second differences are its product with the test's matrix.
-    steps, bends = windows.merge(windows.merge(windows.of(whole.head[:1]), whole), windows.of(whole.tail[-1:])).total
+    steps, in_turn, pairs, chains = rows.total(Windows(2, sums))
+    if pairs < 2:
+        raise _no_neighbours(question, rows)
     statistic = float(steps[-1, -1] / df)
     if n < _EXACT_BELOW:
-        basis = np.concatenate(rows(lambda part: [part[:, :-1]], add))
-        free = np.diff(np.linalg.qr(basis, mode="complete").Q[:, basis.shape[1] :], axis=0)
+        whole = rows.fold(lambda part: part, add)
+        basis = whole.values[:, :-1]
+        free = np.diff(np.linalg.qr(basis, mode="complete").Q[:, basis.shape[1] :], axis=0)[whole.gaps()[1:] == 1]
         shares = np.linalg.eigvalsh(free.T @ free) - statistic
         if np.ptp(shares) < 1e-10:
             raise question.refusal("can take only one value with these predictors, whatever the response")
         p_value = chance_negative(shares)
     else:
-        trace = 2 * (n - 1) - np.trace(steps[:-1, :-1])
-        trace_of_square = 2 * (3 * n - 4) - 2 * bends + np.sum(steps[:-1, :-1] ** 2)
+        on_basis = np.trace(steps[:-1, :-1])
+        trace = 2 * pairs - on_basis
+        trace_of_square = 4 * pairs + 2 * chains - 4 * (on_basis - in_turn) + np.sum(steps[:-1, :-1] ** 2)
         variance = 2 * (trace_of_square - trace**2 / df) / (df * (df + 2))
         p_value = float(special.ndtr((statistic - trace / df) / np.sqrt(variance)))
-    correlation = 1 - statistic / 2
-    said = reading(p_value, f"each residual resembles the one before, {_order(question)}")
+    correlation = max(1 - statistic * (n - 1) / pairs / 2, -1.0)
+    said = reading(p_value, f"each residual resembles the one before, {rows.described}")
     if p_value < ALPHA:
         said += f" Their correlation is about {number(correlation, 2)}."
     elif p_value > 1 - ALPHA / 2:
         said += f" They alternate instead (correlation about {number(correlation, 2)}), which this p-value ignores."
-    return Outcome(statistic, (), p_value, said, correlation, notes=_on_lagged_response(question))
+    notes = (*rows.notes, *_on_lagged_response(question))
+    if pairs < 0.95 * (n - 1):
+        notes += (f"Only {pairs:,} rows follow another, so chance gives about {number(2 * pairs / n, 2)}, not 2.",)
+    return Outcome(statistic, (), p_value, said, correlation, notes=notes)
 
 
 def breusch_godfrey(question: Question) -> Outcome:
-    """n R^2 of the residuals on the model's columns and their own lags, which are 0 before the first row."""
+    """n R^2 of the residuals on the model's columns and their own lags, which are 0 where there is no such row."""
     model, lags, known = question.model, question.lags, len(question.model.coefficients)
     question.require_spare_rows(lags + 1)
+    rows = _basis_and_residual(question)
 
-    def factor(window: Floats) -> Floats:
-        own, earlier = window[lags:], np.lib.stride_tricks.sliding_window_view(window[:-1, -1], lags)
-        parts = in_slices(lambda rows: triangle(own[rows, :-1], earlier[rows], own[rows, -1]), len(own), known + lags)
-        return merge_triangles(*parts)
+    def factor(window: Timed, lead: int) -> Floats:
+        earlier = _earlier(window, window.values[:, -1], lags)
 
-    gain = Gain.of(Windows(lags, factor, merge_triangles).from_zeros(_basis_and_residual(question)), known)
+        def part(some: slice) -> Floats:
+            some = slice(some.start + lead, some.stop + lead)
+            return triangle(window.values[some, :-1], earlier(some))
+
+        return merge_triangles(*in_slices(part, len(window) - lead, known + lags))
+
+    gain = Gain.of(rows.total(Windows(lags, factor, merge_triangles)), known)
+    if not gain.df:
+        raise _no_neighbours(question, rows)
     statistic = model.n * gain.share
-    p_value = chi_squared_upper(statistic, lags)
-    return Outcome(statistic, (lags,), p_value, reading(p_value, _correlated(question)), gain.share)
+    p_value = chi_squared_upper(statistic, gain.df)
+    said = reading(p_value, _correlated(question, rows))
+    return Outcome(statistic, (gain.df,), p_value, said, gain.share, notes=rows.notes)
 
 
 def ljung_box(question: Question) -> Outcome:
+    """Each lag counts by its own number of pairs, which in one unbroken series is n less the lag."""
     model, lags, n = question.model, question.lags, question.model.n
     question.require_rows(lags + 2)
     question.require_spare_rows(2)
     mean, sigma = model.review.residuals.mean, model.sigma
+    rows = in_order(question, lambda fitted: (fitted.whitened_residual - mean) / sigma)
 
-    def products(window: Floats) -> Floats:
-        return np.correlate(window, window[lags:])[::-1]
+    def products(window: Timed, lead: int, values: Floats) -> Floats:
+        earlier = _earlier(window, values, lags)
 
-    sums = Windows(lags, products).from_zeros(in_order(question, lambda f: (f.whitened_residual - mean) / sigma))
+        def part(some: slice) -> Floats:
+            some = slice(some.start + lead, some.stop + lead)
+            return values[some] @ earlier(some)
+
+        return np.asarray(np.sum(in_slices(part, len(window) - lead, lags), axis=0)[::-1])
+
+    def sums_and_pairs(window: Timed, lead: int) -> tuple[Floats, Floats]:
+        return products(window, lead, window.values), products(window, lead, np.ones(len(window)))
+
+    sums, pairs = rows.total(Windows(lags, sums_and_pairs))
     if sums[0] < 1e-20 * n:
         raise question.refusal("has nothing to test, since every residual is the same")
-    correlations = sums[1:] / sums[0]
-    statistic = float(n * (n + 2) * np.sum(correlations**2 / (n - np.arange(1, lags + 1))))
-    p_value, at = chi_squared_upper(statistic, lags), int(np.argmax(np.abs(correlations)))
-    size = f": {'most ' * (lags > 1)}at lag {at + 1}, by {number(correlations[at], 2)}" if p_value < ALPHA else ""
-    said = reading(p_value, _correlated(question) + size)
-    return Outcome(statistic, (lags,), p_value, said, float(correlations[at]), notes=_on_lagged_response(question))
+    if not len(seen := np.flatnonzero(pairs)[1:]):
+        raise _no_neighbours(question, rows)
+    shares = sums[seen] / sums[0]
+    statistic = float(n * (n + 2) * np.sum(shares**2 / pairs[seen]))
+    correlations = shares * (n - seen) / pairs[seen]
+    p_value, at = chi_squared_upper(statistic, len(seen)), int(np.argmax(np.abs(correlations)))
+    size = f": {'most ' * (lags > 1)}at lag {seen[at]}, by {number(correlations[at], 2)}" if p_value < ALPHA else ""
+    said = reading(p_value, _correlated(question, rows) + size)
+    notes = (*rows.notes, *_on_lagged_response(question))
+    return Outcome(statistic, (len(seen),), p_value, said, float(correlations[at]), notes=notes)
 
 
 def runs(question: Question) -> Outcome:
-    """Wald and Wolfowitz's (1940) test of the signs: two-sided, by the normal approximation. Zeros are passed over."""
+    """Wald and Wolfowitz's (1940) test of the signs: two-sided, by the normal approximation.
+
+    Zeros and gaps are passed over, and each series starts a run of its own.
+    """
     question.require_spare_rows(2)
     dust = 1e-10 * question.model.sigma
-    residuals = in_order(question, lambda fitted: fitted.whitened_residual)
-    above, below = residuals(lambda e: (int((e > dust).sum()), int((e < -dust).sum())), add)
-    n, pairs = above + below, 2 * above * below
-    if pairs <= n:
+    rows = in_order(question, lambda fitted: fitted.whitened_residual)
+
+    def counts(window: Timed, lead: int) -> Floats:
+        up, paired = window.values > 0, window.gaps() > 0
+        found = [up, ~up, paired, paired & np.roll(paired, 1), paired & (up != np.roll(up, 1))]
+        return np.asarray(np.sum(np.array(found)[:, lead:], axis=1))
+
+    windows = Windows(2, counts)
+    whole = rows.fold(lambda part: windows.of(part[np.abs(part.values) > dust]), windows.merge)
+    above, below, pairs, chains, changes = windows.finish(whole).tolist()
+    n = above + below
+    if 2 * above * below <= n:
         raise question.refusal("needs at least three residuals that are not 0, with some of each sign")
-    changes = Windows(1, lambda signs: int(np.count_nonzero(np.diff(signs))))
-    count = 1 + residuals(lambda e: changes.of(np.sign(e[np.abs(e) > dust])), changes.merge).total
-    expected = 1 + pairs / n
-    statistic = (count - expected) / math.sqrt(pairs * (pairs - n) / (n**2 * (n - 1)))
+    # The chances that a pair changes sign, and that two pairs with no row in common both do.
+    one = 2 * above * below / (n * (n - 1))
+    both = one * 2 * (above - 1) * (below - 1) / max((n - 2) * (n - 3), 1)
+    variance = pairs * one + chains * (one - 2 * both) - pairs * both + pairs**2 * (both - one**2)
+    if pairs < 2 or variance < 1e-12:
+        raise _no_neighbours(question, rows)
+    count, expected = n - pairs + changes, n - pairs + pairs * one
+    statistic = (count - expected) / math.sqrt(variance)
     p_value = float(2 * special.ndtr(-abs(statistic)))
-    claim = f"signs {'cluster' if count < expected else 'alternate'}, {_order(question)}: {counted(count, 'run')}"
+    claim = f"signs {'cluster' if count < expected else 'alternate'}, {rows.described}: {counted(count, 'run')}"
     notes = ("With under ten residuals of one sign, the p-value is rough.",) if min(above, below) < 10 else ()
     said = reading(p_value, f"{claim}, where chance gives about {expected:,.0f}")
-    return Outcome(statistic, (), p_value, said, count, notes=notes)
+    return Outcome(statistic, (), p_value, said, count, notes=(*rows.notes, *notes))

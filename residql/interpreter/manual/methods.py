@@ -57,6 +57,11 @@ _FITTING = {
         "Gives each group a random intercept, by REML. It equals R's `nlme::lme`.",
         "fit weight ~ time + diet on chickweight using random(chick)",
     ),
+    "ar1": (
+        "Errors that carry over from one step of the table's clock to the next, with correlation `rho`, within each "
+        "series. It equals R's `nlme::gls` with `corAR1`, by maximum likelihood. `forecast` carries the last error on.",
+        "fit level ~ year on lakehuron using ar1",
+    ),
     "hc0": (f"{_UNEQUAL}, in White's original form. They are too small in small samples.", f"{_CARS} using hc0"),
     "hc1": (
         f"{_UNEQUAL}: `hc0` with a correction for the degrees of freedom, as Stata's `robust`.",
@@ -74,7 +79,8 @@ _FITTING = {
         "fit weight ~ time + diet on chickweight using cluster(chick)",
     ),
     "hac": (
-        "Newey and West's standard errors, which allow for correlation between rows up to k apart. They equal R's "
+        "Newey and West's standard errors, which allow for correlation between rows up to k steps apart on the "
+        "table's clock, within each series. They equal R's "
         "`sandwich::NeweyWest(lag = k, prewhite = FALSE, adjust = TRUE)`.",
         "fit revenue ~ temperature on lemonade using hac(7)",
     ),

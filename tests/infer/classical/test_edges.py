@@ -83,7 +83,7 @@ def test_refusals_give_the_reason(script, words):
 
 
 def test_sorts_are_limited_but_rows_in_order_are_not(monkeypatch):
-    monkeypatch.setattr("residql.infer.classical.windows.SORTED_CELLS", 100)
+    monkeypatch.setattr("residql.infer.classical.order.SORTED_CELLS", 100)
     data = noisy(5001)
     assert "the limit is 5,000" in refusal("fit y ~ x on d; test shapiro_wilk", d=data)
     assert "sort the file" in refusal("fit y ~ x on d; test runs vs t", d=data)
