@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +20,16 @@ _STEPS = 200
 _WIDEST = 2 * np.log(1e7)  # in log variance
 
 
-class SpreadColumns:
+class SpreadColumns(NamedTuple):
     """The variance model's columns, centred and scaled on the fitted rows."""
 
-    def __init__(self, recipe: Recipe, problem: Problem) -> None:
+    recipe: Recipe
+    low: Floats
+    high: Floats
+    means: Floats
+
+    @classmethod
+    def of(cls, recipe: Recipe, problem: Problem) -> "SpreadColumns":
         def summary(design: Design) -> Floats:
             v = recipe.matrix(design.block)
             return np.array([v.sum(axis=0), v.min(axis=0, initial=np.inf), v.max(axis=0, initial=-np.inf)])
@@ -30,15 +37,16 @@ class SpreadColumns:
         def merge(a: Floats, b: Floats) -> Floats:
             return np.array([a[0] + b[0], np.minimum(a[1], b[1]), np.maximum(a[2], b[2])])
 
-        total, self._low, self._high = problem.fold(summary, merge)
-        self.recipe = recipe
-        self.scales = np.where(self._high > self._low, self._high - self._low, 1.0)
-        self._means = total / problem.n
-        self._means[0] = 0
+        total, low, high = problem.fold(summary, merge)
+        return cls(recipe, low, high, np.append(0, total[1:] / problem.n))
+
+    @property
+    def scales(self) -> Floats:
+        return np.where(self.high > self.low, self.high - self.low, 1.0)
 
     def __call__(self, block: Block) -> Floats:
         """Held within the fitted range, since an exponential extrapolates wildly."""
-        return (np.clip(self.recipe.matrix(block), self._low, self._high) - self._means) / self.scales
+        return (np.clip(self.recipe.matrix(block), self.low, self.high) - self.means) / self.scales
 
 
 class ModelledVariance(Method):
@@ -47,7 +55,7 @@ class ModelledVariance(Method):
 
     def __init__(self, columns: SpreadColumns, slopes: Floats, rank: int) -> None:
         self.columns = columns
-        self._slopes = slopes
+        self.slopes = slopes
         self.parameters = rank
         self.needs = columns.recipe.needs
 
@@ -58,13 +66,13 @@ class ModelledVariance(Method):
         return 1 / self.relative_spread(design.block, design.weights)
 
     def relative_spread(self, block: Block, weights: Floats | None) -> Floats:
-        return super().relative_spread(block, weights) * np.exp(self.columns(block)[:, 1:] @ self._slopes / 2)
+        return super().relative_spread(block, weights) * np.exp(self.columns(block)[:, 1:] @ self.slopes / 2)
 
 
 def estimate(problem: Problem) -> Estimate:
     assert problem.spread_recipe is not None
     start = found = start_for(problem)
-    columns = SpreadColumns(problem.spread_recipe, problem)
+    columns = SpreadColumns.of(problem.spread_recipe, problem)
     gamma: Floats | None = None
     for _ in range(_STEPS):
         spread = fit_log_variance(partial(_squares, problem, columns, found.solved.coefficients), gamma, 1e-12)
