@@ -43,35 +43,3 @@ def sandwich_root(inverse_root: Floats, meat: Floats) -> Floats:
     # Pivoted, since a meat summed over few clusters is singular.
     factor, pivots, rank, _ = lapack.dpstrf(meat, lower=True)
     return inverse_root[:, pivots - 1] @ (np.tril(factor) * (np.arange(len(meat)) < rank))
-
-
-class LaggedProducts(NamedTuple):
-    """Newey and West's (1987) sum of score products, with the edge rows that neighbouring blocks need."""
-
-    total: Floats
-    head: Floats
-    tail: Floats
-    lags: int
-
-    @classmethod
-    def of(cls, scores: Floats, lags: int) -> "LaggedProducts":
-        return cls(_bartlett_sum(scores, lags), scores[:lags].copy(), _last(scores, lags).copy(), lags)
-
-    def merge(self, later: "LaggedProducts") -> "LaggedProducts":
-        lags = self.lags
-        seam = _bartlett_sum(np.concatenate([self.tail, later.head]), lags)
-        across = seam - _bartlett_sum(self.tail, lags) - _bartlett_sum(later.head, lags)
-        head, tail = np.concatenate([self.head, later.head]), np.concatenate([self.tail, later.tail])
-        return LaggedProducts(self.total + later.total + across, head[:lags], _last(tail, lags), lags)
-
-
-def _last(rows: Floats, count: int) -> Floats:
-    return rows[max(len(rows) - count, 0) :]
-
-
-def _bartlett_sum(scores: Floats, lags: int) -> Floats:
-    earlier = scores / 2
-    for lag in range(1, min(lags + 1, len(scores))):
-        earlier[lag:] += (1 - lag / (lags + 1)) * scores[:-lag]
-    half = scores.T @ earlier
-    return half + half.T

@@ -40,7 +40,8 @@ class Equation:
     def needs(self) -> Needs:
         """What a fitted row is read from."""
         spec = self.spec
-        return self.recipe.needs | needs_of(spec.formula.left, *spec.method_columns, *filter(None, [spec.weight]))
+        own = self.recipe.needs | needs_of(spec.formula.left, *spec.method_columns, *filter(None, [spec.weight]))
+        return Needs(own.columns, own.lookback + (spec.estimator_name == "ar1"), spec.is_serial)
 
     @property
     def observations(self) -> int:
@@ -49,8 +50,8 @@ class Equation:
 
     @cached_property
     def many_levels(self) -> ManyLevels | None:
-        """A random intercept mixes each group's rows, which codes cannot express."""
-        return None if self.spec.estimator_name == "random" else many_levels_in(self.recipe)
+        """A random intercept or `ar1` mixes rows, which codes cannot express."""
+        return None if self.spec.estimator_name in ("random", "ar1") else many_levels_in(self.recipe)
 
     @cached_property
     def equation(self) -> "Equation":

@@ -40,6 +40,8 @@ def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -
         selection = selection._replace(filters=(*selection.filters, positive_rows(spec, functions, table, selection)))
     spread = _spread_terms(spec)
     request = _request(spec, terms, spread, Evaluator(functions))
+    if spec.is_serial and table.timeline.untimed:  # a row with no time is left out, like any with a gap
+        request = request._replace(required=(*request.required, *map(Name, table.timeline.clock.columns)))
     selected = table.restricted(*selection.filters)
     unlearned = Evaluator(functions)
     evaluator = learn(request.required, unlearned, selected.restricted(request.usable(unlearned)))

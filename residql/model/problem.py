@@ -52,11 +52,13 @@ class Problem(Equation):
     ) -> Summary:
         """`also` is whatever else the job reads from each block."""
         needs = self.needs | also if also else self.needs
-        if self._held is not None and needs.lookback == self.needs.lookback:
+        if self._held is not None and needs[1:] == self.needs[1:]:
             return fold(self._held, job, merge)
         equation = self.equation
 
         def on_block(block: Block) -> Summary:
+            if needs.ordered and len(equation.pieces(block)) > 1:
+                block = block.take(block.clock_order())
             return reduce(merge, (run_job(job, Design(equation, piece)) for piece in equation.pieces(block)))
 
         return self.rows.fold(on_block, merge, needs)

@@ -13,7 +13,7 @@ from residql.words import unknown
 # Each word of `using`, with how it is written.
 ESTIMATORS = {"variance": "variance(x, ...)", "huber": "huber", "mm": "mm", "gamma": "gamma", "poisson": "poisson"}
 ESTIMATORS |= {"negbin": "negbin", "logistic": "logistic", "two_part": "two_part[(gamma)]"}
-ESTIMATORS |= {"censored": "censored(low = a, high = b)", "random": "random(g)"}
+ESTIMATORS |= {"censored": "censored(low = a, high = b)", "random": "random(g)", "ar1": "ar1"}
 STANDARD_ERRORS = {"hc0": "hc0", "hc1": "hc1", "hc2": "hc2", "hc3": "hc3", "cluster": "cluster(g)", "hac": "hac(k)"}
 CASE_WEIGHTS = ("frequency", "sampling")
 # The least and most arguments, where that is not just what the spelling shows.
@@ -49,6 +49,11 @@ class ModelSpec:
     @property
     def estimator_name(self) -> str | None:
         return self.estimator.function if self.estimator else None
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether its errors are taken along the table's clock."""
+        return any(call.function in ("ar1", "hac") for call in (self.estimator, self.errors) if call)
 
     @property
     def weighting(self) -> str | None:
