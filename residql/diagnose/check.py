@@ -1,6 +1,6 @@
 """Judges a model's residuals: what is wrong, whether it matters, and what would fix it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +19,9 @@ from residql.syntax.expressions import Expr
 from residql.words import counted, listing
 
 # Faults in the data come before faults in the mean, and those before faults in the errors.
-_FIX_FIRST = ("influence", "outliers", "groups", "linearity", "interaction", "variance", "independence", "normality")
+_FIX_FIRST: tuple[str, ...] = ("omitted", "influence", "outliers", "groups")
+_FIX_FIRST += ("linearity", "interaction", "variance", "independence", "normality")
+_OF_CHANCE = ("linearity", "interaction", "independence", "omitted")
 
 
 @np.errstate(all="ignore")
@@ -31,18 +33,40 @@ def check(model: Model, concerns: Sequence[str] = (), against: Sequence[Expr] = 
         raise ResidqlError(f"{listing(asked)} cannot be checked against a column", hint, against[0].span)
     if reason := _unjudgeable(model):
         return Diagnosis(model.name, (), _largest(model), tuple(Finding(name, "skipped", reason) for name in asked))
+    checker, found = _findings(model, asked, against, not concerns, fixes)
+    if model.chance and (of_chance := [concern for concern in asked if concern in _OF_CHANCE]):
+        others = {own.concern: own for own in _findings(model.chance, of_chance, against, not concerns, fixes)[1]}
+        found = [_graver_part(model, own, others.get(own.concern)) for own in found]
+    return Diagnosis(model.name, _in_order(found), _largest(model), tuple(found), tuple(_notes(checker)))
+
+
+def _findings(
+    model: Model, asked: Sequence[str], against: Sequence[Expr], whole: bool, fixes: bool
+) -> tuple[Checker, list[Finding]]:
+    """`check residuals vs z`, which is `whole`, adds z to the usual search; `check variance vs z` looks at z alone."""
     checker = Checker(evidence_of(model), JUDGES)
-    if against and not concerns and checker.finding("independence", against).verdict in ("problem", "unclear"):
+    if against and whole and checker.finding("independence", against).verdict in ("problem", "unclear"):
         checker = checker.once(independence.along, tuple(against))  # the rest are judged with that allowed for
     found = []
     for concern in asked:
         columns = tuple(against) if concern in TAKE_COLUMNS else ()
-        # `check residuals vs z` adds z to the usual search; `check variance vs z` looks at z alone.
-        if not concerns and checker.finding(concern).gravity < checker.finding(concern, columns).gravity:
+        if whole and checker.finding(concern).gravity < checker.finding(concern, columns).gravity:
             columns = ()
         finding = checker.finding(concern, columns)
         found.append(replace(with_fix(checker, finding, columns) if fixes else finding, remedies=tuple))
-    return Diagnosis(model.name, _in_order(found), _largest(model), tuple(found), _notes(checker))
+    return checker, found
+
+
+def _graver_part(model: Model, amount: Finding, chance: Finding | None) -> Finding:
+    """Of a two-part model, whose parts share their terms and standard errors."""
+    if chance is None or chance.gravity >= amount.gravity or chance.verdict == "ok":
+        return amount
+    spec, revision = model.spec, chance.revision
+    revision = revision and replace(
+        spec, formula=replace(revision.formula, left=spec.formula.left), where=revision.where, errors=revision.errors
+    )
+    part = f"This is in the chance that {model.response.name} is positive."
+    return chance.adding(part, of_chance=True, revision=revision, fix=revision and revision.refit_from(spec))
 
 
 def _unjudgeable(model: Model) -> str | None:
@@ -73,9 +97,10 @@ def _largest(model: Model) -> tuple[int, ...]:
     return tuple(fitted.rows[largest(np.abs(fitted.whitened_residual), 3)].tolist())
 
 
-def _notes(checker: Checker) -> tuple[str, ...]:
-    cases = checker.cases
-    if not cases.is_sample:
-        return ()
-    sample = f"a sample of {len(cases.rows):,} of the {cases.model.n:,} rows"
-    return (f"Patterns are judged on {sample}. Counts and named rows come from them all.",)
+def _notes(checker: Checker) -> Iterator[str]:
+    cases, model = checker.cases, checker.model
+    if cases.is_sample:
+        sample = f"a sample of {len(cases.rows):,} of the {model.observations:,} rows"
+        yield f"Patterns are judged on {sample}. Counts and named rows come from them all."
+    if model.spec.weighting == "sampling":
+        yield "Patterns are judged on the rows as they were sampled, each counting once."

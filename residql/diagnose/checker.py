@@ -11,6 +11,8 @@ from residql.diagnose.thresholds import ENOUGH_DF, GLARING, SHARE, grade
 from residql.engine.arrays import Floats, Integers
 from residql.engine.lazy import cached
 from residql.search.evidence import Evidence
+from residql.search.families import Families
+from residql.search.link import by_likelihood
 from residql.search.significance import CLEAR
 from residql.syntax.expressions import Expr
 from residql.words import counted, listing, rows_named
@@ -19,7 +21,7 @@ Judge = Callable[["Checker", Sequence[Expr]], Finding]
 Found = TypeVar("Found")
 
 _CAUSES = {
-    "groups": "the bands or stripes",
+    "groups": "the values that the response bunches at",
     "outliers": "the outliers",
     "influence": "the influential rows",
     "linearity": "the curve",
@@ -33,6 +35,7 @@ _CAUSES = {
 class Checker:
     def __init__(self, evidence: Evidence, judges: Mapping[str, Judge]) -> None:
         self.evidence, self.cases, self.model, self.judges = evidence, evidence.cases, evidence.cases.model, judges
+        self.families = Families(evidence)
         self._known: dict[object, Any] = {}
 
     def once(self, compute: Callable[..., Found], *arguments: object) -> Found:
@@ -51,6 +54,10 @@ class Checker:
         """Where a few rows wreck the fit, another fault is sure only if it is glaring."""
         verdict = grade(concern, p_value, size)
         return "unclear" if verdict == "problem" and p_value > CLEAR[concern] * GLARING and self._wrecked else verdict
+
+    def size_of(self, share: float) -> float:
+        """A share of the residual variance, as a multiple of the least that matters."""
+        return share / (SHARE * self.cases.information)
 
     @cached
     def _wrecked(self) -> bool:
@@ -82,15 +89,22 @@ class Checker:
 
     def share_of(self, columns: Floats, adjusted: float) -> str:
         """What these columns would remove from the fit on screen, unless other faults swamp that."""
-        own = self.evidence.raw.gain(columns)
+        raw = self.evidence.raw
+        own = by_likelihood(self.cases, raw, columns, raw.gain(columns))
         if (plain := own.net_share) >= min(SHARE, adjusted / 2):
             return f"{percent(plain)} of the residual variance"
         return f"{percent(adjusted)} of the variance that the other faults leave"
 
     def named(self, rows: Integers) -> str:
         """The first few of these row numbers, in order and with their labels."""
+        rows = distinct(rows)
         first = np.sort(rows[:5]).tolist()
         return rows_named(first, self.cases.sample.table.labels(first), len(rows))
+
+
+def distinct(rows: Integers) -> Integers:
+    """In their order. A row with a frequency is among the cases several times."""
+    return rows[np.sort(np.unique(rows, return_index=True)[1])]
 
 
 def inapplicable(concern: str, reason: str) -> Finding:

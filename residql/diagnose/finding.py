@@ -29,6 +29,7 @@ class Finding:
     kind: str = field(default="", repr=False)  # which of the concern's faults it is, such as "serial" or "cap"
     about: tuple[Expr, ...] = field(default=(), repr=False)  # what the residuals were found to follow
     applies: bool = field(default=True, repr=False)  # false where it is skipped because the model cannot have it
+    of_chance: bool = field(default=False, repr=False)  # whether it is about a two-part model's chance
     urgent: bool = field(default=True, repr=False)  # false for a fault in the data that leaves the fit as it is
     opening: int | None = field(default=None, repr=False)  # the length of the message's first sentence
     remedies: Callable[[], Iterable[ModelSpec]] = field(default=tuple, repr=False, compare=False)  # yet to be tried

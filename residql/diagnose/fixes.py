@@ -9,15 +9,14 @@ import numpy as np
 from residql.diagnose.checker import Checker
 from residql.diagnose.finding import Finding
 from residql.diagnose.thresholds import FEWEST_DF
-from residql.engine.clock import checkpoint
-from residql.errors import ResidqlError
-from residql.model.fit import fit
 from residql.model.spec import ModelSpec
 from residql.search.evidence import evidence_of
+from residql.search.families import refitted
 from residql.search.moves import fixes
 from residql.syntax.expressions import Expr
 
 _OF_FORM = ("linearity", "interaction", "variance", "normality")
+_OF_FAMILY = ("yes or no", "limit", "zeros")  # gone from any model that is made for them
 _TRIAL_ROWS = 2000
 _MOST_TRIALS = 4
 _MUCH_LESS = 0.6
@@ -57,7 +56,7 @@ def _left(checker: Checker, finding: Finding, revision: ModelSpec, against: Sequ
     trial = checker.once(_trial, revision, concern == "independence")
     if isinstance(trial, float):
         return trial
-    if concern == "omitted" or concern in trial.model.method.answers:
+    if concern == "omitted" or concern in trial.model.method.answers or finding.kind in _OF_FAMILY:
         return 0.0
     after = trial.finding(concern, against)
     if after.verdict not in ("problem", finding.verdict):
@@ -71,10 +70,7 @@ def _left(checker: Checker, finding: Finding, revision: ModelSpec, against: Sequ
 def _trial(checker: Checker, revision: ModelSpec, whole: bool) -> Checker | float:
     """1 if the revision fails, and 0 if it fits exactly. Thinning would break up groups, so they are kept `whole`."""
     cases = checker.cases if whole else checker.cases.thinned(max(_TRIAL_ROWS, 4 * len(checker.cases.x)))
-    try:
-        revised = fit(revision, cases.table, checker.model.functions)
-    except ResidqlError:
-        checkpoint()  # running out of time is no fault of the revision
+    if not (revised := refitted(cases, revision)):
         return 1.0
     if revised.exact or revised.df_residual < FEWEST_DF:
         return float(not revised.exact or revised.df_residual < 1)

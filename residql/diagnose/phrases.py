@@ -16,6 +16,8 @@ Z95 = float(special.ndtri(0.975))
 
 
 def percent(share: float) -> str:
+    if share < 0.0001:
+        return "0%"
     if 0.995 <= share < 1:
         return "over 99%"
     return f"{100 * share:.0f}%" if share >= 0.0095 else f"{number(100 * share, 1)}%"
@@ -44,6 +46,8 @@ def amount(model: Model, change: float) -> str:
 def missed_by(model: Model, fitted: float, residual: float) -> str:
     """A clause on where some rows lie, from their mean fit and their mean residual on the model's scale."""
     side = "above" if residual > 0 else "below"
+    if model.family.name == "binomial":
+        return f"the chance is about {percent(fitted + residual)} where the fit gives {percent(fitted)}"
     if not _is_logged(model):
         return f"{label(model.spec.formula.left)} is about {number(abs(residual), 2)} {side} the fit"
     ratio = float(np.exp(residual)) if model.family.is_normal else max(1 + residual / fitted, 0.01)

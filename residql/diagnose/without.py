@@ -1,11 +1,10 @@
 """Finds every row like some strays of the sample, and says what the fit would be without them."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from residql.diagnose.checker import Checker
+from residql.diagnose.checker import Checker, distinct
 from residql.diagnose.phrases import percent
 from residql.engine.arrays import Integers
 from residql.engine.clock import checkpoint
@@ -41,7 +40,7 @@ class Removal(NamedTuple):
 def fit_without(model: Model, rows: Integers) -> Model:
     """The recipe stays frozen, so that each coefficient means the same in both fits."""
     others = RowFilter(lambda block: ~np.isin(block.rows, rows))
-    return fit_problem(replace(model.problem, filters=(*model.filters, others), n=model.n - len(rows)), model.lam)
+    return fit_problem(model.problem.restricted(others), model.lam)
 
 
 def every_row_like(checker: Checker, positions: Integers) -> Integers:
@@ -62,7 +61,7 @@ def every_row_like(checker: Checker, positions: Integers) -> Integers:
 
 
 def removal(checker: Checker, rows: Integers) -> Removal:
-    model = checker.model
+    model, rows = checker.model, distinct(rows)
     try:
         reduced = fit_without(model, rows)
     except ResidqlError:

@@ -121,15 +121,3 @@ def mm_fit(x: Floats, y: Floats) -> RobustFit:
     final, converged = m_steps(basis, left, initial, scale, 500) if scale else (initial, False)
     residual, s_residual = ((left - each @ basis) * unit for each in (final, initial))
     return RobustFit(start + plain.inverse_root @ final * unit, scale * unit, residual, s_residual, converged)
-
-
-def mm_covariance(x: Floats, fit: RobustFit) -> Floats:
-    """Croux, Dhaene and Hoorelbeke's (2003) sandwich, which allows for the estimated scale and for unequal spread."""
-    scaled, initial = fit.residual / fit.scale, fit.s_residual / fit.scale
-    slope, psi, loss = bisquare_slope(scaled), scaled * bisquare_weight(scaled), bisquare_loss(initial)
-    bread = np.linalg.inv(x.T @ (x * slope[:, None])) * fit.scale
-    loss_slope = 6 * initial / S_TUNING**2 * bisquare_weight(initial, S_TUNING)
-    through_scale = bread @ (x.T @ (slope * scaled)) / np.mean(loss_slope * initial)
-    shared = np.outer(through_scale, bread @ (x.T @ (psi * loss)))
-    of_scale = np.mean(loss**2 - 0.25) * np.outer(through_scale, through_scale)
-    return np.asarray(bread @ (x.T @ (x * psi[:, None] ** 2)) @ bread + (of_scale - shared - shared.T) / len(x))

@@ -56,6 +56,8 @@ class Auxiliary:
     keep: Mask
     scale: Floats | None = None  # each row's relative SD
     whitener: Whitener | None = None
+    linear: Floats | None = None  # under a link, where the likelihood is expanded, if not at the model's own fit
+    link_scale: Floats | None = None  # each row's SD there, over its SD at the model's own fit
 
     @classmethod
     def of(cls, cases: Cases) -> "Auxiliary":
@@ -74,9 +76,15 @@ class Auxiliary:
     def whitened(self, whitener: Whitener | None) -> "Auxiliary":
         return self if whitener is self.whitener else replace(self, whitener=whitener)
 
+    @cached
+    def _sd(self) -> Floats | None:
+        if self.scale is None or self.link_scale is None:
+            return self.link_scale if self.scale is None else self.scale
+        return self.scale * self.link_scale
+
     def whiten(self, values: Floats) -> Floats:
-        if self.scale is not None:
-            values = values / self.scale
+        if self._sd is not None:
+            values = values / self._sd
         return values if self.whitener is None else self.whitener(values, self.keep)
 
     @cached
@@ -215,7 +223,7 @@ class Auxiliary:
     def score_terms(self, root_weights: Floats | None) -> tuple[Floats, Floats]:
         """Each row's weighted standardised residual and its weight, for rough scores that project nothing."""
         root = np.ones(len(self.keep)) if root_weights is None else root_weights
-        root = self.masked(root if self.scale is None else root / self.scale)
+        root = self.masked(root if self._sd is None else root / self._sd)
         return root * self.residual / self.sigma, root * root
 
     def product_scores(self, columns: Floats, root_weights: Floats | None) -> Floats:

@@ -9,13 +9,14 @@ from residql.model.model import Model
 from residql.search.auxiliary import Auxiliary
 from residql.search.codes import Code, missing_codes
 from residql.search.dependence import Dependence, Serial, find_dependence, find_serial
+from residql.search.link import on_normal_scale, settled
 from residql.search.mean import Feature, Mean, MeanSearch
 from residql.search.order import Order, order_of
 from residql.search.rows import Cases, Predictor, cases_of, once_per_model
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import Spread, find_spread
 from residql.search.stories import Logs, Rival, beyond_logs, likeliest_story
-from residql.search.strays import FAR, NO_ROWS, Strays, on_normal_scale, peel
+from residql.search.strays import FAR, NO_ROWS, Strays, peel
 
 _ROUNDS = 3
 _WORTH_WEIGHTING = 1.25  # the SD ratio
@@ -50,7 +51,8 @@ class Evidence(NamedTuple):
 
     def apart_from(self, *predictors: Predictor) -> Auxiliary:
         """`fit`, without the feature in these predictors."""
-        return self.base.plus(*(own.columns for own in self.features if set(own.predictors) != set(predictors)))
+        others = (own.columns for own in self.features if set(own.predictors) != set(predictors))
+        return settled(self.cases, self.base.plus(*others))
 
 
 @once_per_model
@@ -70,7 +72,7 @@ def gather(cases: Cases, order: Order | None, group: Predictor | None = None) ->
     shape, rho_of_spread = None, 0.0
     for round_ in range(_ROUNDS):
         is_plain = base.scale is None and base.whitener is None
-        shaped = mean.fit if is_plain else start.plus(*(feature.columns for feature in mean.features))
+        shaped = mean.fit if is_plain else settled(cases, start.plus(*(own.columns for own in mean.features)))
         reshaped = shape != (shape := {(feature.predictors, len(feature.columns)) for feature in mean.features})
         if round_ and reshaped:
             unweighted = stages.peeled(shaped)
@@ -138,6 +140,8 @@ class _Stages:
 
     def spread(self, fit: Auxiliary, strays: Strays) -> tuple[Spread, Floats | None, Strays]:
         """The spread, the scale if it is worth weighting by, and the rows that are still strays under that."""
+        if self.cases.is_binary:
+            return Spread(), None, strays
         gross = strays.where((np.abs(strays.distances) > _GROSS) | strays.among(self.story.pivots.positions))
         for _ in range(_ROUNDS):
             errors = on_normal_scale(self.cases, self.without(fit, strays))

@@ -11,6 +11,7 @@ from residql.engine.influence import largest
 from residql.engine.lazy import cached
 from residql.engine.splines import NaturalSpline
 from residql.search.auxiliary import Auxiliary, Gain
+from residql.search.link import by_likelihood, settled
 from residql.search.rows import Cases, Predictor, predictor_of
 from residql.search.significance import CLEAR
 
@@ -69,11 +70,12 @@ class MeanSearch:
         while True:
             taken = {feature.predictors for feature in features}
             candidates = [*self._bends(fit, taken), *self._products(fit, taken)]
-            worthy = [own for own in candidates if own.gain.net_share > _LEAST_SHARE and own.p_value < _ENTERS_AT]
+            least = _LEAST_SHARE * self._cases.information
+            worthy = [own for own in candidates if own.gain.net_share > least and own.p_value < _ENTERS_AT]
             if not worthy or len(features) == _MOST_FEATURES or fit.sse < 1e-14 * base.sse:
-                return Mean(_each_given_the_rest(base, features), tuple(candidates), fit)
+                return Mean(_each_given_the_rest(self._cases, base, features), tuple(candidates), fit)
             features.append(self._widened(fit, max(worthy, key=lambda feature: feature.strength)))
-            fit = fit.plus(features[-1].columns)
+            fit = settled(self._cases, fit.plus(features[-1].columns))
 
     def bend(self, fit: Auxiliary, predictor: Predictor, searched: int = 1) -> Feature:
         """The best of a square, a log, a spline and, where values are replicated, a mean for each value."""
@@ -83,7 +85,7 @@ class MeanSearch:
             zip(parts, fit.gains(block, parts), strict=True), key=lambda own: (own[1].p_value, -own[1].net_share)
         )
         columns = gain.axes @ block[part]
-        found = Feature((predictor,), columns, columns, gain, looks)
+        found = Feature((predictor,), columns, columns, by_likelihood(self._cases, fit, columns, gain), looks)
         if self._cases.numbers == (predictor,) and len(block) + 2 < predictor.distinct <= fit.size / 2:
             lack_of_fit = self._by_level(fit, (predictor,), predictor.codes, np.ones(len(fit.keep)), 2 * looks)
             if lack_of_fit.p_value < min(found.p_value, CLEAR["linearity"]) and found.p_value > _ENTERS_AT:
@@ -100,7 +102,7 @@ class MeanSearch:
         block = self._cases.weighted((first.contrasts[:, None] * second.contrasts).reshape(-1, len(first.values)))
         gain = fit.gain(block)
         columns = gain.axes @ block
-        return Feature((first, second), columns, columns, gain, searched)
+        return Feature((first, second), columns, columns, by_likelihood(self._cases, fit, columns, gain), searched)
 
     def _by_level(
         self, fit: Auxiliary, predictors: tuple[Predictor, ...], codes: Integers, column: Floats, searched: float
@@ -108,7 +110,8 @@ class MeanSearch:
         roots = self._cases.root_weights
         gain = fit.gain_by_level(codes, column if roots is None else column * roots)
         columns = self._cases.weighted(gain.axes[:, codes] * column)
-        return Feature(predictors, columns, columns, gain, searched, by_level=True)
+        checked = by_likelihood(self._cases, fit, columns, gain)
+        return Feature(predictors, columns, columns, min(gain, checked, key=lambda own: own.share), searched, True)
 
     def _block(self, predictor: Predictor) -> tuple[Floats, list[slice]]:
         """A square; a log where the predictor has a long tail; and those with a spline."""
@@ -144,14 +147,15 @@ class MeanSearch:
         if len(left) > _SHORTLIST:
             pull, weight = fit.score_terms(self._cases.root_weights)
             scores = np.array([_bend_score(predictor, pull, weight) for predictor in left])
-            left = [left[at] for at in _shortlist(scores, _SHORTLIST, fit.size)]
+            left = [left[at] for at in _shortlist(scores, _SHORTLIST, fit.size * self._cases.information)]
         return (self.bend(fit, predictor, len(self._bendable)) for predictor in left)
 
     def _products(self, fit: Auxiliary, taken: set[tuple[Predictor, ...]]) -> Iterator[Feature]:
         predictors, pairs = self._cases.predictors, np.argwhere(self.crossable)
         searched = len(pairs)
         if searched > _SHORTLIST:
-            pairs = pairs[_shortlist(self._product_scores(fit)[self.crossable], _SHORTLIST + len(taken), fit.size)]
+            scores = self._product_scores(fit)[self.crossable]
+            pairs = pairs[_shortlist(scores, _SHORTLIST + len(taken), fit.size * self._cases.information)]
         fresh = [pair for i, j in pairs.tolist() if (pair := (predictors[i], predictors[j])) not in taken]
         products = (self.product(fit, *pair, searched) for pair in fresh[:_SHORTLIST])
         return (product for product in products if 0 < product.gain.df < fit.df / 2)
@@ -208,7 +212,7 @@ def spline_columns(predictor: Predictor, shares: Floats, among: Mask | None = No
     return NaturalSpline(knots).basis(predictor.values).T if len(knots) > 2 else predictor.contrasts
 
 
-def _shortlist(scores: Floats, count: int, size: int) -> Integers:
+def _shortlist(scores: Floats, count: int, size: float) -> Integers:
     """The best, and the next best unless their rough chi-squares are far short of a share that could enter."""
     best = largest(np.nan_to_num(scores), count)
     return best[(scores[best] + 2 > _LEAST_SHARE / 2 * size) | (best == best[0])]
@@ -222,15 +226,15 @@ def _bend_score(predictor: Predictor, pull: Floats, weight: Floats) -> float:
     return float(steps.sum() + 2 * (square @ pull) ** 2 / ((square * square) @ weight + 1e-300))
 
 
-def _each_given_the_rest(base: Auxiliary, features: list[Feature]) -> tuple[Feature, ...]:
+def _each_given_the_rest(cases: Cases, base: Auxiliary, features: list[Feature]) -> tuple[Feature, ...]:
     """An early choice may only have stood in for a later one. A bend that is real is sized ahead of any product."""
     retested = []
     for feature in features:
         others = [other for other in features if other is not feature]
         if feature is not features[-1]:
-            rest = base.plus(*(other.columns for other in others))
+            rest = settled(cases, base.plus(*(other.columns for other in others)))
             if rest.sse > 1e-14 * base.sse:
-                gain = rest.gain(feature.tested)
+                gain = by_likelihood(cases, rest, feature.tested, rest.gain(feature.tested))
                 df = feature.gain.df if feature.by_level else gain.df
                 feature = feature._replace(gain=gain._replace(df=df, df_left=rest.df - df))
         bends = [other.columns for other in others if other.concern == "linearity"]

@@ -31,6 +31,8 @@ class Order(NamedTuple):
 
 def order_of(cases: Cases) -> Order | None:
     """The order of the rows. None where they are sorted by the response, which makes neighbours alike."""
+    if cases.model.spec.weighting == "frequency":  # a row stands for many, which have no order
+        return None
     positions = np.flatnonzero(cases.drawn)
     near = np.diff(cases.places[positions]) == 1
     if cases.is_sample and len(positions) > 1:

@@ -9,8 +9,9 @@ from functools import wraps
 from typing import TypeVar
 
 import numpy as np
+from scipy import special
 
-from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.arrays import EPSILON, Floats, Integers, Mask
 from residql.engine.fold import add
 from residql.engine.influence import largest
 from residql.engine.lazy import cached
@@ -22,7 +23,7 @@ from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
 from residql.model.levels import some_levels
 from residql.model.model import Model
-from residql.model.sample import Sample
+from residql.model.sample import WHOLE_UP_TO, Sample
 from residql.syntax.expressions import Call, Expr, Name
 from residql.tables.table import Table, among
 from residql.tables.values import Kind, Values, spelled
@@ -33,6 +34,8 @@ Found = TypeVar("Found")
 _WORK = 1e9  # rows times columns squared
 _RUN = 40
 _EXTREMES = 40
+_DRAWS = 5  # a seed
+_BY_DRAW = 2.8  # SDs
 
 
 def once_per_model(search: Callable[[Model], Found]) -> Callable[[Model], Found]:
@@ -166,7 +169,7 @@ class Cases:
 
     @property
     def is_sample(self) -> bool:
-        return self.size < self.model.n
+        return self.size < self.model.observations
 
     @cached
     def x(self) -> Floats:
@@ -179,12 +182,38 @@ class Cases:
         return self.fitted.whitened_residual / self.model.sigma
 
     @cached
+    def spread(self) -> Floats:
+        """Sigma over the root of each row's weight, as the family's distribution takes it."""
+        return self.model.spread(self.block)
+
+    @cached
+    def is_binary(self) -> bool:
+        """Whether each row is one trial of a logistic model, so that its mean says all that there is to say of it."""
+        return self.model.family.name == "binomial" and bool((self.spread > 0.8).all())
+
+    @cached
+    def information(self) -> float:
+        """Up to 1: what a row tells of its linear predictor, against a measurement with the logistic's variance.
+
+        Rare events leave so much noise that a fault which doubles their rate is a small share of it.
+        """
+        if not self.model.family.discrete or self.root_weights is None:
+            return 1.0
+        return min(float(np.mean(self.root_weights**2)) / self.model.sigma**2 * np.pi**2 / 3, 1.0)
+
+    @cached
     def scores(self) -> Floats:
         """Residuals that are normal if the model's family is right."""
-        if self.model.family.is_normal:
-            return self.residual
-        variation = self.unweighted(np.ones(len(self.rows)))  # Wilson and Hilferty's cube root
-        return (np.cbrt(1 + self.fitted.working_residual) - 1) * 3 / variation + variation / 3
+        return self.residual if self.model.family.is_normal else self.scores_at(self.fitted.linear)
+
+    def scores_at(self, linear: Floats) -> Floats:
+        """Quantile residuals about this linear predictor. No row is put far out by its draw alone."""
+        below, most = self.model.family.cumulative(self.fitted.observed, linear, self.spread)
+        drawn, middle = (
+            special.ndtri(np.clip(below + share * (most - below), EPSILON, 1 - EPSILON))
+            for share in (uniform_by_number(np.arange(len(linear)), _DRAWS), 0.5)
+        )
+        return np.clip(drawn, np.minimum(middle, -_BY_DRAW), np.maximum(middle, _BY_DRAW))
 
     @cached
     def response(self) -> Floats:
@@ -296,11 +325,23 @@ class Cases:
         return next((kept.index(start) for start in starts if start in kept), None)
 
 
+def _repeated(model: Model) -> Sample:
+    """Each row as often as its frequency says, or in that proportion where they would be too many."""
+    sample = model.sample
+    counts = np.asarray(model.case_weights(sample.fitted.block)) * sample.drawn
+    counts *= min(min(WHOLE_UP_TO, _WORK / max(len(model.coefficients), 1) ** 2) / counts.sum(), 1)
+    counts = (counts + uniform_by_number(sample.fitted.rows, _DRAWS)).astype(np.int64)
+    copies = np.repeat(np.arange(len(counts)), np.maximum(counts, ~sample.drawn))
+    return sample._replace(fitted=model.fitted(sample.fitted.block.take(copies)), drawn=sample.drawn[copies])
+
+
 @once_per_model
 def cases_of(model: Model) -> Cases:
     """The model's sample, thinned further where the model is so wide that regressing on all of it would be slow."""
+    if model.spec.weighting == "frequency":
+        return Cases(model, _repeated(model))
     sample, width, some = model.sample, len(model.coefficients), some_levels(model)
-    affordable = max(_WORK / width**2, 4 * width)
+    affordable = max(_WORK / max(width, 1) ** 2, 4 * width)
     if len(sample.fitted) <= 1.5 * affordable and not some:
         return Cases(model, sample)
     drawn = some.rows if some else sample.drawn & some_runs(sample.fitted.rows, affordable)

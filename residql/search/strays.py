@@ -1,6 +1,5 @@
 """Rows that lie far from the rest: those that least squares shows, and those that only a high-breakdown fit does."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from residql.engine.influence import largest
 from residql.engine.robust import m_steps, s_search
 from residql.engine.seeds import uniform_by_number
 from residql.search.auxiliary import Auxiliary
+from residql.search.link import on_normal_scale
 from residql.search.rows import Cases, Predictor
 from residql.search.significance import ALLOWED_FOR
 
@@ -77,11 +77,6 @@ def _looks(cases: Cases, positions: Integers) -> Floats:
     return 3 / (2 / total + np.nan_to_num(shares))
 
 
-def on_normal_scale(cases: Cases, fit: Auxiliary) -> Auxiliary:
-    """The same regression, of residuals that are normal if the model's family is right."""
-    return fit if cases.scores is cases.residual else replace(fit, response=cases.scores)
-
-
 def _suspects(cases: Cases, fit: Auxiliary) -> Integers:
     sizes = np.abs(fit.adjusted)
     judged = sizes[fit.keep & fit.free]
@@ -113,7 +108,7 @@ def _without(fit: Auxiliary, suspects: Integers) -> tuple[Integers, Auxiliary]:
 def set_apart(cases: Cases, fit: Auxiliary) -> Integers:
     """Rows beyond a gap, in the residuals of an MM fit or in leverage. A curve, a fan and a long tail leave no gap."""
     fit, width = on_normal_scale(cases, fit), fit.solution.rank
-    if fit.df < max(width, 6):
+    if fit.df < max(width, 6) or cases.is_binary:
         return NO_ROWS
     used, rows = fit.keep & fit.free, max(250, 6 * width)
     y, most = fit.residual / fit.sigma, int(_MOST_APART * fit.size) + len(fit.keep) - fit.size

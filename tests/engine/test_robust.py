@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import last
 
-from residql.engine.robust import mm_covariance, mm_fit
+from residql.engine.robust import mm_fit
 
 
 def test_stackloss_agrees_with_r():
@@ -22,14 +22,6 @@ def test_a_third_of_the_rows_may_be_bad_at_high_leverage(n):
     y = x @ [1, 2, -1, 3] + rng.normal(0, 0.1, n)
     x[(np.arange(n) < n // 3) & (x[:, 3] == 0), 1] += 30
     assert mm_fit(x, y).coefficients == pytest.approx([1, 2, -1, 3], abs=0.2)
-
-
-def test_the_standard_errors_match_the_spread_of_the_estimates():
-    rng = np.random.default_rng(0)
-    x = np.column_stack([np.ones(150), rng.normal(size=150)])
-    fits = [mm_fit(x, rng.standard_t(3, 150)) for _ in range(80)]
-    reported = np.mean([mm_covariance(x, fit)[1, 1] for fit in fits]) ** 0.5
-    assert reported == pytest.approx(np.std([fit.coefficients[1] for fit in fits]), rel=0.2)
 
 
 def test_a_majority_on_one_line_gives_that_line_and_no_scale():

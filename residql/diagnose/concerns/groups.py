@@ -1,37 +1,30 @@
 """A yes-or-no response, stripes from one with few values, a floor or a cap, or separate bands of residuals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from residql.diagnose.checker import Checker, too_little_left
+from residql.diagnose.checker import Checker, inapplicable, too_little_left
 from residql.diagnose.concerns.omitted import telling_column, with_column
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import amount, columns_of, percent
-from residql.diagnose.thresholds import SHARE
+from residql.diagnose.thresholds import SHARE, grade
 from residql.engine.arrays import Floats
 from residql.engine.fold import add
 from residql.engine.seeds import uniform_by_number
-from residql.model.spec import ModelSpec
 from residql.search.edits import call
+from residql.search.families import LIMIT_MATTERS
+from residql.search.link import on_normal_scale
 from residql.search.mean import Feature
 from residql.search.significance import CLEAR
-from residql.search.strays import on_normal_scale
 from residql.syntax.expressions import Expr
 from residql.words import number
 
 _BINS_AN_SD = 16
 _WINDOWS = (4, 8, 14)  # in bins
 _LOOKS = 25  # about how many independent valleys the search sees
-_LIMIT_MATTERS = 0.1  # of the rows
-
-
-class Limit(NamedTuple):
-    word: str
-    value: float
-    position: int  # of a row that sits on it
 
 
 class Bands(NamedTuple):
@@ -40,33 +33,9 @@ class Bands(NamedTuple):
     p_value: float = 1.0
 
 
-def _tally(checker: Checker) -> tuple[Floats, np.ndarray]:
-    """The response's distinct values, less any codes for a missing one, and how often each occurs."""
-    keep = checker.cases.drawn.copy()
-    for code in checker.evidence.codes:
-        keep[code.positions] = False
-    return np.unique(checker.cases.response[keep], return_counts=True)
-
-
-def is_yes_or_no(checker: Checker) -> bool:
-    return checker.model.family.is_normal and len(checker.once(_tally)[0]) == 2 and checker.cases.size >= 8
-
-
-def limits_of(checker: Checker) -> list[Limit]:
-    """Ends of the response's range that hold far more rows than the values beside them do; the fuller first."""
-    (values, counts), found = checker.once(_tally), []
-    for word, at, beside in (("floor", 0, counts[1:6]), ("cap", -1, counts[-6:-1])):
-        piled = len(counts) > 5 and counts[at] >= max(5, 0.02 * checker.cases.size, 3 * beside.max())
-        if piled and values[at] not in checker.model.family.support:
-            found.append(
-                (-counts[at], Limit(word, float(values[at]), int(np.argmax(checker.cases.response == values[at]))))
-            )
-    return [limit for _, limit in sorted(found)]
-
-
 def only_at_the_limit(checker: Checker, feature: Feature) -> bool:
     """Whether a curve or a product is gone among the rows that are too far from a floor or a cap to meet it."""
-    limits, cases, evidence = checker.once(limits_of), checker.cases, checker.evidence
+    limits, cases, evidence = checker.families.limits, checker.cases, checker.evidence
     if not limits or not checker.first_problem("groups"):
         return False
     if (checker.finding("groups").effect or 0) > 1 / 3:  # too few rows are clear of it to tell
@@ -100,7 +69,7 @@ def bands_of(values: Floats) -> Bands:
 
 
 def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
-    stated = _on_yes_or_no(checker) or _on_limit(checker) or _on_stripes(checker)
+    stated = _on_yes_or_no(checker) or _on_limit(checker) or _on_zeros(checker) or _on_stripes(checker)
     if stated and (stated.verdict == "problem" or stated.kind != "limit"):
         return stated
     if checker.evidence.noiseless:
@@ -110,50 +79,57 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
 
 
 def _on_yes_or_no(checker: Checker) -> Finding | None:
-    if not checker.once(is_yes_or_no):
+    if not checker.families.is_yes_or_no:
         return None
     model, name = checker.model, checker.model.response.name
     low, high = np.unique(checker.cases.fitted.observed)[[0, -1]]
-    outside = model.fold(lambda fitted: int(np.count_nonzero((fitted.fitted < low) | (fitted.fitted > high))), add)
-    finding = Finding(
-        "groups", "problem", "", "distinct values", 2, None, outside / model.n, (name,), kind="yes or no"
-    ).saying(
+    outside = model.fold(lambda fitted: fitted.design.total((fitted.fitted < low) | (fitted.fitted > high)), add)
+    outside /= model.observations
+    finding = Finding("groups", "problem", "", "distinct values", 2, None, outside, (name,), kind="yes or no").saying(
         f"{name} takes only 2 values, so the fit estimates a chance and the residuals fall in two stripes.",
-        f"It gives {percent(outside / model.n)} of the rows a chance below 0 or above 1." if outside else "",
+        f"It gives {percent(outside)} of the rows a chance below 0 or above 1." if outside else "",
     )
     if model.sandwich:
         return finding.adding(
             f"The standard errors ({model.sandwich.label}) hold, but predictions are safer `using logistic`.",
             verdict="note",
         )
-    return finding.adding("Its standard errors and ranges assume normal errors.")
+    robust = model.spec.using(call("hc3"))
+    return finding.adding(
+        "Its standard errors and ranges assume normal errors.",
+        remedies=lambda: (*checker.families.for_yes_or_no(), robust),
+    )
 
 
 def _on_limit(checker: Checker) -> Finding | None:
-    if not (limits := checker.once(limits_of)):
+    if not (limits := checker.families.limits):
         return None
-    model, (word, value, _) = checker.model, limits[0]
-    count = model.fold(
-        lambda fitted: int(np.count_nonzero(model.evaluator.numbers(model.response.expr, fitted.block).data == value)),
-        add,
+    model, (word, value, *_) = checker.model, limits[0]
+    read, expr = model.evaluator.numbers, model.response.expr
+    count = model.fold(lambda fitted: fitted.design.total(read(expr, fitted.block).data == value), add)
+    share, name = count / model.observations, model.response.name
+    rows = (
+        ()
+        if checker.cases.is_sample
+        else tuple(np.unique(checker.cases.rows[checker.cases.response == value]).tolist())
     )
-    share, name = count / model.n, model.response.name
-    rows = () if checker.cases.is_sample else tuple(checker.cases.rows[checker.cases.response == value].tolist())
-    verdict = "problem" if share >= _LIMIT_MATTERS else "note"
+    verdict = "problem" if share >= LIMIT_MATTERS else "note"
     return Finding("groups", "note", "", "rows at one end", count, None, share, (name,), rows, kind="limit").saying(
         f"{name} has a {word} at {number(value)}: {percent(share)} of the rows sit exactly on it.",
         "They make a stripe in the residual plot. If their true values lie beyond it, the slopes are too shallow.",
         verdict=verdict,
-        remedies=lambda: _for_counts(checker),
+        remedies=checker.families.for_limits,
     )
 
 
 def _on_stripes(checker: Checker) -> Finding | None:
-    cases, model, count = checker.cases, checker.model, len(checker.once(_tally)[0])
-    if count < 2 or count > cases.size / 4:
+    cases, model, count = checker.cases, checker.model, len(checker.families.tally[0])
+    if cases.is_binary:
+        return inapplicable("groups", "The residuals of a yes-or-no response always fall in two stripes.")
+    if count < 2 or count > cases.size / 4 or model.family.discrete:
         return None
     if not model.family.is_normal:
-        return Finding("groups", "ok", "The stripes are those that counts always make.", "distinct values", count)
+        return Finding("groups", "ok", "The only stripes are those that rounding makes.", "distinct values", count)
     step = float(
         np.median(np.diff(np.unique(cases.fitted.observed))) / np.median(cases.unweighted(np.ones(len(cases.rows))))
     )
@@ -164,14 +140,29 @@ def _on_stripes(checker: Checker) -> Finding | None:
         f"{name} takes only {count} values, so the residuals fall in stripes.",
         "The coefficients can be trusted, but ranges for one new value are rough.",
         verdict="problem" if step >= 2 else "note",
-        remedies=lambda: _for_counts(checker),
+        remedies=checker.families.for_counts,
     )
 
 
-def _for_counts(checker: Checker) -> Iterator[ModelSpec]:
-    model, spec = checker.model, checker.model.spec
-    if model.response.extent.low == 0 and spec.estimator is None and not model.scale.steps:
-        yield spec.using(call("poisson"), *([] if spec.errors else [call("hc3")]))
+def _on_zeros(checker: Checker) -> Finding | None:
+    zeros, model = checker.families.zeros, checker.model
+    if zeros is None or (verdict := grade("groups", zeros.p_value, zeros.size)) == "ok":
+        return None
+    name, excess = model.response.name, zeros.seen - zeros.expected
+    finding = Finding("groups", verdict, "", "test of the zeros", zeros.statistic, zeros.p_value, excess, (name,))
+    has = "may have" if verdict == "unclear" else "has"
+    finding = finding.saying(
+        f"{name} {has} more zeros than this model gives: {percent(zeros.seen)} of the rows, "
+        f"not {percent(zeros.expected)}.",
+        kind="zeros",
+        remedies=checker.families.for_zeros,
+    )
+    if verdict == "note":
+        return finding
+    if model.sandwich:
+        mended = f"The means and their standard errors ({model.sandwich.label}) hold"
+        return finding.adding(f"{mended}; `using two_part(gamma)` would also model the zeros.", verdict="note")
+    return finding.adding("So its ranges are wrong, and what makes a zero may not be what makes a count large.")
 
 
 def _on_bands(checker: Checker) -> Finding:
@@ -180,7 +171,7 @@ def _on_bands(checker: Checker) -> Finding:
     # A modelled spread or a serial correlation may be the bands' own doing, and would blur them.
     plain = on_normal_scale(checker.cases, checker.evidence.fit.scaled(None).whitened(None))
     values, used = plain.standardized, plain.keep & plain.free
-    if checker.model.family.is_normal and len(checker.once(_tally)[0]) <= plain.size / 4:
+    if checker.model.family.is_normal and len(checker.families.tally[0]) <= plain.size / 4:
         # A rounded response makes gaps of its own, which noise as wide as its step fills in.
         step = np.median(np.diff(np.unique(checker.cases.fitted.observed))) / checker.model.sigma / plain.sigma
         values = values + step * (uniform_by_number(checker.cases.rows[used]) - 0.5)

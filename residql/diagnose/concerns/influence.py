@@ -13,7 +13,6 @@ from residql.diagnose.thresholds import COOKS_DISTANCE, ENOUGH_DF
 from residql.diagnose.without import Removal, every_row_like, removal
 from residql.engine.arrays import Integers
 from residql.engine.influence import largest
-from residql.model.spec import ESTIMATORS
 from residql.search.edits import call
 from residql.search.significance import CLEAR
 from residql.search.stories import is_past_a_gap
@@ -71,7 +70,7 @@ def advised(checker: Checker, finding: Finding, positions: Integers, without: Re
     resists = model.spec.estimator is None or (model.spec.estimator.function, method) == ("huber", "mm")
     if not resists or finding.verdict != "problem" or not without.changes:
         return finding.adding(without.said, f"{advice}.")
-    if method == "mm" and method in ESTIMATORS and len(positions) > 1:
+    if method == "mm" and len(positions) > 1:
         revision = model.spec.using(call(method))
         finding = replace(finding, fix=revision.refit_from(model.spec), revision=revision)
     return finding.adding(without.said, f"{advice}; `using {method}` limits the pull.")

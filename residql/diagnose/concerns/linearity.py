@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,20 +12,26 @@ from residql.diagnose.dependence.patterns import pattern_in_rows
 from residql.diagnose.finding import VERDICTS, Finding, Verdict
 from residql.diagnose.phrases import columns_of, exprs_of, missed_by, percent
 from residql.diagnose.thresholds import SHARE, grade
+from residql.formula.resolve import columns_in
+from residql.formula.terms import label
 from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Auxiliary
 from residql.search.dependence import Serial
 from residql.search.edits import adding, call, power, swapping
+from residql.search.forms import as_variable
+from residql.search.link import by_likelihood, settled
 from residql.search.mean import Feature
 from residql.search.rows import Predictor
 from residql.search.significance import CLEAR
-from residql.syntax.expressions import Expr, Number
-from residql.words import listing
+from residql.syntax.expressions import Expr, Name, Number
+from residql.words import listing, number
+
+_OFF_ONE = 0.2
 
 
 def graded(checker: Checker, features: Sequence[Feature]) -> list[tuple[Verdict, Feature]]:
     """The gravest first."""
-    pairs = [(checker.grade(own.concern, own.p_value, own.share / SHARE), own) for own in features]
+    pairs = [(checker.grade(own.concern, own.p_value, checker.size_of(own.share)), own) for own in features]
     return sorted(pairs, key=lambda pair: (VERDICTS.index(pair[0]), -pair[1].share))
 
 
@@ -41,6 +48,8 @@ def _bends(checker: Checker, against: Sequence[Expr]) -> Iterator[Feature]:
 def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     bends = graded(checker, list(_bends(checker, against)))
     found = _on_bends(checker, bends) if bends else None
+    if not against and (offset := _on_offset(checker)) and not (found and found.gravity < offset.gravity):
+        return offset
     if checker.model.estimate.constant is None and not against:
         intercept = _on_intercept(checker)
         if not found or (intercept.verdict != "ok" and intercept.gravity <= found.gravity):
@@ -101,6 +110,30 @@ def _on_intercept(checker: Checker) -> Finding:
     )
 
 
+def _on_offset(checker: Checker) -> Finding | None:
+    """Whether the rows deny that an offset's coefficient is 1."""
+    cases, model, spec = checker.cases, checker.model, checker.model.spec
+    for offset in model.recipe.offsets if model.recipe.width else ():
+        (expr,) = offset.children
+        block, fit = cases.weighted(cases.values(expr).data[None, :]), checker.evidence.fit
+        gain = by_likelihood(cases, fit, block, fit.gain(block))
+        slope = 1 + float(settled(cases, fit.plus(block)).coefficients[-1]) * model.sigma
+        size = min(checker.size_of(gain.net_share), abs(slope - 1) / _OFF_ONE)
+        if (verdict := grade("linearity", gain.p_value, size)) != "problem":
+            continue
+        unlogged = isinstance(expr, Name) and model.scale.bends and cases.extent(expr).low > 0
+        terms = [call("offset", call("log", expr))] * bool(unlogged) + [as_variable(expr)]
+        finding = Finding("linearity", verdict, "", "test of an offset", gain.statistic, gain.p_value, gain.net_share)
+        return finding.saying(
+            f"The offset fixes the coefficient of {label(expr)} at 1, but the rows put it near {number(slope, 2)}.",
+            "An exposure goes in by its log." if unlogged else "",
+            kind="offset",
+            variables=columns_in(expr),
+            remedies=partial(tuple, [swapping(spec, {offset: term}) for term in terms]),
+        )
+    return None
+
+
 def _like_a_drift(checker: Checker, bends: list[tuple[Verdict, Feature]], finding: Finding) -> Finding | None:
     """Removing a strong serial correlation also removes a slow curve, so finding none then says little."""
     evidence = checker.evidence
@@ -133,7 +166,7 @@ def _worst(checker: Checker, bend: Feature) -> str:
     smooth = Auxiliary(np.concatenate([line, bend.tested]), cases.residual, keep).explained
     at = int(np.argmax(np.abs(smooth) * (keep & (np.abs(predictor.ranks - 0.5) < 0.48))))
     fitted, missed = float(cases.fitted.fitted[at]), float(cases.unweighted(smooth)[at])
-    if not checker.model.family.is_normal:  # far from the fit a working residual misleads, so nearby rows are averaged
+    if checker.model.family.link.steps:  # far from the fit a working residual misleads, so nearby rows are averaged
         distances = np.abs(predictor.ranks - predictor.ranks[at]) + ~keep
         near = distances <= np.quantile(distances, max(min(10 / len(keep), 0.3), 0.03))
         fitted, missed = float(cases.fitted.fitted[near].mean()), float(cases.fitted.residual[near].mean())

@@ -16,11 +16,11 @@ from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper
 from residql.model.spec import ModelSpec
 from residql.search.edits import call
+from residql.search.link import on_normal_scale
 from residql.search.rows import Predictor
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import find_spread
 from residql.search.stories import price_of_rows
-from residql.search.strays import on_normal_scale
 from residql.syntax.expressions import Expr
 from residql.words import number
 
@@ -75,7 +75,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         return too_little_left("normality")
     if (tail := checker.once(tail_of)).verdict == "skipped":
         return Finding("normality", "skipped", "There are too few rows to show a shape.")
-    values = checker.evidence.raw.standardized
+    values = on_normal_scale(checker.cases, checker.evidence.raw).standardized
     skewness, kurtosis = shape_of(values)
     method = "likelihood ratio test of skew" if tail.side else "Anscombe-Glynn test of kurtosis"
     effect = skewness if tail.side else kurtosis
@@ -109,6 +109,10 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         return finding.adding("That is too little to matter much.")
     if answer := checker.model.method.answers.get("normality"):
         return finding.adding(f"{answer}.", verdict="note")
+    if (model := checker.model).family.name == "censored":
+        at_zero = model.response.extent.low == 0 and np.isinf(model.family.support[1])
+        biased = "A censored fit assumes normal errors, so its slopes may be biased."
+        return finding.adding(biased, remedies=checker.families.two_parts if at_zero else tuple)
     if checker.model.spec.estimator is not None:  # the remedies are other estimators, so none can be added
         return finding.adding(
             "The standard errors hold, and ranges follow the shape, given rows enough.", verdict="note"

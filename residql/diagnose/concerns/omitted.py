@@ -8,18 +8,19 @@ import numpy as np
 from residql.diagnose.checker import Checker, inapplicable, too_little_left
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import columns_of, exprs_of, percent
-from residql.diagnose.thresholds import SHARE
 from residql.engine.arrays import Floats
 from residql.engine.influence import largest
 from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Auxiliary
 from residql.search.dependence import Serial, find_grouped, find_serial
 from residql.search.edits import adding, call
+from residql.search.families import Exposure
 from residql.search.forms import calendar_terms
+from residql.search.link import by_likelihood
 from residql.search.rows import Predictor, ranks_of
 from residql.search.significance import ALLOWED_FOR, CLEAR
 from residql.syntax.expressions import Expr
-from residql.words import listing
+from residql.words import listing, number
 
 _SHORTLIST = 12
 _FEW_LEVELS = 12  # a category with more is a grouping, not a term
@@ -30,11 +31,12 @@ class Unused(NamedTuple):
     statistic: float
     p_value: float  # allowing for the search
     share: float  # of the residual variance
+    size: float  # that share, as a multiple of the least that matters
     is_grouping: bool = False
 
     @property
     def tells(self) -> bool:
-        return self.p_value < CLEAR["omitted"] and self.share >= SHARE
+        return self.p_value < CLEAR["omitted"] and self.size >= 1
 
 
 def unused_columns(checker: Checker, against: Sequence[Expr] = ()) -> list[Unused]:
@@ -68,15 +70,22 @@ def _tested(checker: Checker, fit: Auxiliary, predictor: Predictor) -> Iterator[
     whitener = checker.evidence.base.whitener
     if len(predictor.levels) > min(_FEW_LEVELS, fit.df / 2):
         if grouped := find_grouped(fit, predictor):
-            yield Unused(predictor, grouped.statistic, grouped.p_value, grouped.rho, is_grouping=True)
+            yield Unused(
+                predictor,
+                grouped.statistic,
+                grouped.p_value,
+                grouped.rho,
+                checker.size_of(grouped.rho),
+                is_grouping=True,
+            )
         return
     block = checker.cases.weighted(predictor.contrasts)
-    gain = fit.gain(block)
+    gain = by_likelihood(checker.cases, fit, block, fit.gain(block))
     # Two things that drift look related, so a column is tested without any serial correlation that it would leave.
     if isinstance(whitener, Serial) and find_serial(fit.plus(block), whitener.links).p_value < ALLOWED_FOR:
         gain = checker.evidence.fit.gain(block)
     if gain.df:
-        yield Unused(predictor, gain.statistic, gain.p_value, gain.net_share)
+        yield Unused(predictor, gain.statistic, gain.p_value, gain.net_share, checker.size_of(gain.net_share))
 
 
 def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
@@ -86,6 +95,8 @@ def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
     y, values = cases.response[keep], column.values[keep]
     if column.levels or column.distinct == 2:  # classes that were cut from it
         return bool(np.count_nonzero(np.diff(values[np.lexsort((values, y))])) < column.distinct)
+    if cases.is_binary:  # it was cut from this number
+        return bool(np.count_nonzero(np.diff(y[np.lexsort((y, values))])) < 2)
     if abs(np.corrcoef(ranks_of(y), ranks_of(values))[0, 1]) > 0.995:
         return True
     if (y >= values).all() or (y <= values).all():
@@ -126,7 +137,23 @@ def with_column(checker: Checker, unused: Unused | None) -> Iterator[ModelSpec]:
             yield spec.using(call("random", expr))
 
 
+def _on_exposure(checker: Checker, exposure: Exposure) -> Finding:
+    column, gain, name = exposure.predictor, exposure.gain, checker.model.response.name
+    return Finding("omitted", "problem", "", "test of an exposure", gain.statistic, exposure.p_value).saying(
+        f"{name} is about proportional to {column.name}, which is not in the model: its log has a slope of "
+        f"{number(exposure.slope, 2)}.",
+        "If that is each row's exposure, the fit compares sizes and not rates.",
+        effect=gain.net_share,
+        variables=column.columns,
+        about=exprs_of(column),
+        kind="exposure",
+        remedies=lambda: [exposure.spec],
+    )
+
+
 def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    if (exposure := checker.families.exposure) and (not against or exposure.predictor.expr in against):
+        return _on_exposure(checker, exposure)
     if not (candidates := checker.once(unused_columns, tuple(against))):
         return inapplicable("omitted", "There is no unused column to try.")
     if checker.evidence.noiseless:

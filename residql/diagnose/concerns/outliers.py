@@ -15,8 +15,9 @@ from residql.diagnose.thresholds import GLARING
 from residql.diagnose.without import Removal, every_row_like, removal
 from residql.engine.arrays import Integers, Mask
 from residql.engine.distributions import t_two_sided
+from residql.search.link import on_normal_scale
 from residql.search.significance import ALLOWED_FOR, CLEAR, SUGGESTIVE
-from residql.search.strays import FAR, likeliest_subset, on_normal_scale
+from residql.search.strays import FAR, likeliest_subset
 from residql.syntax.expressions import Expr
 from residql.words import counted, number
 

@@ -7,14 +7,15 @@ import numpy as np
 
 from residql.diagnose.checker import Checker, inapplicable, side_effect, too_little_left
 from residql.diagnose.finding import Finding
-from residql.diagnose.phrases import columns_of, coverage, exprs_of, percent, row_weights, times
+from residql.diagnose.phrases import columns_of, coverage, exprs_of, on_errors, percent, row_weights, times
 from residql.diagnose.thresholds import SPREAD_RATIO
 from residql.engine.arrays import Floats
 from residql.model.spec import ModelSpec
 from residql.search.edits import call
+from residql.search.families import DISPERSION_MATTERS
+from residql.search.link import on_normal_scale
 from residql.search.significance import CLEAR
 from residql.search.spread import Spread, drivers_of, find_spread
-from residql.search.strays import on_normal_scale
 from residql.syntax.expressions import Expr
 from residql.words import listing
 
@@ -28,6 +29,47 @@ def _spread(checker: Checker, against: Sequence[Expr]) -> Spread:
 
 
 def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
+    if checker.cases.is_binary:
+        return inapplicable("variance", "The chance of a yes-or-no response sets its spread.")
+    found = _on_spread(checker, against)
+    if not against and (excess := _on_dispersion(checker)) and excess.gravity <= found.gravity:
+        found = excess
+    if checker.model.family.is_normal or found.verdict not in ("problem", "unclear"):
+        return found
+    # Under a link, the fit's own weights are wrong wherever its mean is.
+    causes = ["linearity", "interaction", *["groups"] * (not against)]
+    grouped = checker.evidence.dependence.grouped
+    causes += ["independence"] * bool(grouped and grouped.p_value < CLEAR["independence"])
+    cause = checker.first_problem(*causes)
+    return side_effect(found, found.headline.removesuffix("."), cause, sure=False) if cause else found
+
+
+def _on_dispersion(checker: Checker) -> Finding | None:
+    """More spread than the family's mean allows."""
+    excess, model = checker.families.dispersion, checker.model
+    if excess is None or excess.ratio < DISPERSION_MATTERS or excess.p_value >= CLEAR["variance"]:
+        return None
+    family = {"poisson": "Poisson", "negbin": "negative binomial"}.get(model.family.name, model.family.name)
+    ratio = model.estimate.sse / model.df_residual
+    finding = Finding("variance", "problem", "", "Pearson's dispersion", ratio, excess.p_value, float(np.sqrt(ratio)))
+    finding = finding.saying(
+        f"The counts are overdispersed: their variance is {times(ratio)} that of {family} counts.",
+        kind="dispersion",
+        remedies=lambda: (*checker.families.for_dispersion(), model.spec.using(model.spec.errors or call("hc3"))),
+    )
+    if model.sandwich:
+        return finding.adding(f"The standard errors ({model.sandwich.label}) allow for this.", verdict="note")
+    if model.family.fixed_dispersion:
+        return finding.adding(on_errors(np.array([ratio])))
+    if not excess.grows:
+        return finding.adding("The standard errors and ranges are widened to match.", verdict="note")
+    return finding.adding(
+        "The standard errors are widened to match, but that holds only if large counts are no more overdispersed "
+        "than small ones."
+    )
+
+
+def _on_spread(checker: Checker, against: Sequence[Expr]) -> Finding:
     if not (against or drivers_of(checker.cases)):
         return inapplicable("variance", "There is no predictor for the spread to depend on.")
     if checker.evidence.noiseless:
@@ -62,8 +104,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     finding = replace(finding, variables=columns_of(*spread.drivers) or ("fitted",), about=exprs_of(*spread.drivers))
     if not against and checker.first_problem("groups"):
         return side_effect(finding, f"The spread changes with {name}", "groups")
-    # Under a link, the fit's own weights are wrong wherever its mean is.
-    if cause := checker.swamped_by() if model.family.is_normal else checker.first_problem("linearity", "interaction"):
+    if cause := checker.swamped_by():
         return side_effect(finding, f"The spread seems to change with {name}", cause, sure=False)
     pattern = _pattern(checker, spread, spread.scale, verdict == "unclear")
     if verdict == "note":
@@ -71,6 +112,10 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     scale = spread.scale[checker.cases.drawn]
     widest = scale.max() if spread.drivers[0].levels else np.sort(scale)[-1 - len(scale) // 20]
     ranges = f"a 95% range of even width would cover about {coverage(widest)} at the wide end"
+    if model.family.name == "censored":
+        biased = "A censored fit assumes one spread, so its slopes are biased."
+        at_zero = model.response.extent.low == 0 and np.isinf(model.family.support[1])
+        return finding.saying(pattern, biased, remedies=checker.families.two_parts if at_zero else tuple)
     if model.sandwich and "variance" in model.sandwich.answers:
         mended = f"The standard errors ({model.sandwich.label}) allow for this."
         return finding.saying(
@@ -133,10 +178,11 @@ def _on_errors(checker: Checker, scale: Floats) -> str:
 
 def _remedies(checker: Checker, spread: Spread) -> Iterator[ModelSpec]:
     """For where the search has no move: other weights or another family, or else errors that allow for any spread."""
-    model, spec = checker.model, checker.model.spec
+    spec = checker.model.spec
     if spec.weights is not None:
         yield replace(spec, weights=None)
-    if model.family.name in ("poisson", "gamma"):
+    yield from checker.families.for_dispersion()
+    if spec.estimator_name in ("poisson", "gamma", "negbin"):
         yield from (spec.using(call(word)) for word in ("gamma", "poisson"))
     known = spec.estimator.arguments if spec.estimator and spec.estimator.function == "variance" else ()
     usable = exprs_of(*(own for own in spread.drivers if len(own.levels) <= min(checker.cases.size / 8, 30)))

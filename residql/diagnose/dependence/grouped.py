@@ -61,7 +61,9 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
     scaled_up = checker.model.n / cases.size if not cases.whole_groups else 1.0
     size = scaled_up * cases.size / group.distinct
     verdict = grade(
-        "independence", found.p_value, found.rho * max(2 / CORRELATION, 2 * (size - 1) * (found.rho > 0.01))
+        "independence",
+        found.p_value,
+        found.rho * max(2 / CORRELATION, 2 * (size - 1) * (found.rho > 0.01 * cases.information)),
     )
     seen = find_grouped(evidence.raw.keeping(cases.drawn & cases.known(group)), group)
     rho = seen.rho if seen and seen.rho > found.rho / 2 else found.rho
