@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from residql.interpreter.result import Result as Result
     from residql.interpreter.session import Session as Session
     from residql.interpreter.session import run as run
+    from residql.regressor import Regressor as Regressor
     from residql.syntax.parser import parse as parse
 
 __version__ = "0.1.0"
 
 # Exported lazily, so that the prompt and `parse` need not wait for numpy and polars.
 _HOMES = {
+    "Regressor": "regressor",
     "ResidqlError": "errors",
     "Result": "interpreter.result",
     "Session": "interpreter.session",
@@ -22,7 +24,7 @@ _HOMES = {
     "parse": "syntax.parser",
     "run": "interpreter.session",
 }
-__all__ = ["ResidqlError", "Result", "Session", "Transform", "parse", "run"]
+__all__ = ["Regressor", "ResidqlError", "Result", "Session", "Transform", "parse", "run"]
 
 
 def __getattr__(name: str) -> Any:

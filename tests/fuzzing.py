@@ -204,6 +204,7 @@ class Case:
             "fit": self.fit("fit") + rows,
             "refit": self.fit("refit") + maybe(" on new", 0.1),
             "use": "use m1",
+            "save": 'save to "m.rqm"' + maybe('; load "m.rqm"', 0.7),
             "show": f"show {self.pick('model', 'models', 'tables', 'residuals', 'dfbetas', 'anova', 'vif', 't')}{rows}",
             "check": f"check {self.pick('residuals', 'residuals', self.pick(*CONCERNS) + vs)}{rows}",
             "test": f"test {test}{f'({self.number()})' if test in ('breusch_godfrey', 'ljung_box') else ''}{vs}",

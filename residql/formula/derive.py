@@ -43,9 +43,7 @@ class _Computation:
 def derive(name: str, typed: Expr, table: Table, functions: Mapping[str, Function]) -> Derived:
     """A column that any block can compute. What its functions learn is frozen now."""
     expr = resolve(typed, table, functions)
-    cost, needs = _cost_of(expr, table), needs_of(expr)
-    _refuse_costly(cost, table, expr)
-    limits.enforce(table.stored(needs).lookback, limits.LAG, "this column looks back {} rows in all", span=expr.span)
+    cost, needs = _affordable(expr, table), needs_of(expr)
     if isinstance(expr, Call) and expr.function == "factor" and len(expr.arguments) > 1:
         hint = f"choose it in the formula, as in `fit y ~ {text_of(expr)}`"
         raise ResidqlError("a base level belongs to a model, not to a column", hint, expr.span)
@@ -61,6 +59,16 @@ def derive(name: str, typed: Expr, table: Table, functions: Mapping[str, Functio
     return Derived(Column(name, kind), expr, computation, needs)
 
 
+def restored(column: Column, expr: Expr, evaluator: Evaluator, table: Table) -> Derived:
+    """A saved model's column, whose functions have already learned all that they need."""
+    return Derived(column, expr, _Computation(expr, evaluator, _affordable(expr, table)), needs_of(expr))
+
+
+def evaluator_of(derived: Derived) -> Evaluator:
+    assert isinstance(derived.compute, _Computation)
+    return derived.compute.evaluator
+
+
 def _cost_of(expr: Expr, table: Table) -> _Cost:
     if isinstance(expr, Name) and expr.name in table.derived:
         compute = table.derived[expr.name].compute
@@ -71,9 +79,13 @@ def _cost_of(expr: Expr, table: Table) -> _Cost:
     return _Cost(1 + max((cost.depth for cost in costs), default=0), is_lag + sum(cost.lags for cost in costs))
 
 
-def _refuse_costly(cost: _Cost, table: Table, expr: Expr) -> None:
+def _affordable(expr: Expr, table: Table) -> _Cost:
+    cost = _cost_of(expr, table)
     hint = "save the table with `to` and `load` it, so that its derived columns are stored ones"
     written = "with the derived columns that it reads written out, this one"
     limits.enforce(cost.depth, limits.NESTING, f"{written} is nested {{}} deep", hint, expr.span)
     limits.enforce(cost.lags, limits.DERIVED_LAGS, f"{written} takes {{}} lags", hint, expr.span)
     limits.enforce(len(table.derived) + 1, limits.MADE_COLUMNS, "this table would have {} derived columns", hint)
+    lookback = table.stored(needs_of(expr)).lookback
+    limits.enforce(lookback, limits.LAG, "this column looks back {} rows in all", span=expr.span)
+    return cost

@@ -33,15 +33,17 @@ class Shifts(NamedTuple):
     constant: Floats | None  # the combination of columns that is 1 in every row, where the coding shows one
 
 
-def plan_shifts(terms: Sequence[CodedTerm], extents: Mapping[Expr, Extent]) -> Shifts:
+def plan_shifts(
+    terms: Sequence[CodedTerm], extents: Mapping[Expr, Extent], given: Mapping[Expr, float] | None = None
+) -> Shifts:
+    """`given` are the centres of a fit that was saved."""
     bases = list(dict.fromkeys(variable.base for term in terms for variable in term.variables))
     number = {base: at for at, base in enumerate(bases)}
     level_counts = {number[v.base]: len(v.levels) for term in terms for v in term.variables if v.levels}
     columns = [_monomial(term, choice, number) for term in terms for choice in term.choices()]
     express = _expresser(columns, level_counts)
-    centres = {
-        at: _round_centre(extents[bases[at]]) for column in columns for at, choice, _ in column if choice is None
-    }
+    numbers = dict.fromkeys(at for column in columns for at, choice, _ in column if choice is None)
+    centres = {at: _round_centre(extents[bases[at]]) if given is None else given[bases[at]] for at in numbers}
     for column in columns:
         for atom in column:
             if atom[1] is None and any(express(_with_power(column, atom, k)) is None for k in range(atom[2])):

@@ -12,15 +12,17 @@ from typing import Any
 
 from residql.engine import clock
 from residql.engine.blas import one_blas_thread
-from residql.errors import ResidqlError
+from residql.errors import ResidqlError, Span
 from residql.formula.host import registry_with
 from residql.interpreter.guard import guarded
 from residql.interpreter.options import Options
 from residql.interpreter.registry import STATEMENTS
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context, Visit, Workspace
+from residql.model.loaded import NeedsRows
+from residql.syntax.expressions import Name
 from residql.syntax.parser import parse
-from residql.syntax.statements import Statement
+from residql.syntax.statements import CLAUSES_OF, Clauses, Statement
 from residql.tables.paths import Files
 from residql.tables.table import Table
 from residql.words import counted
@@ -79,6 +81,35 @@ class Session:
         started = time.monotonic()
         yield from self._results(*self._prepared(text, tables, started), started)
 
+    def save_text(self, name: str | None = None) -> str:
+        """What `save` would write of this model, or of the current one."""
+        from residql.saved.model import model_text
+
+        with self._outside_scripts(time.monotonic(), "save", Clauses(of=_model_name(name))) as context:
+            return model_text(context.model())
+
+    def load_text(self, text: str | bytes, name: str | None = None) -> Result:
+        """As `load`, from what `save_text` gave or a saved file holds."""
+        from residql.interpreter.statements.saving import kept
+
+        if not isinstance(text, str | bytes):
+            raise _wrong_type("text", text, "the text of a saved model")
+        started, clauses = time.monotonic(), Clauses(as_=_model_name(name))
+        with self._turn(started), self._outside_scripts(started, "load", clauses) as context:
+            result = kept(context, text, "this text")
+            self.workspace = context.workspace
+        return result
+
+    @contextmanager
+    def _outside_scripts(self, started: float, verb: str, clauses: Clauses) -> Iterator[Context]:
+        statement = Statement(verb, Span(0, 0, ""), clauses)
+        with guarded(None), clock.time_limit(self.time_limit, started), one_blas_thread():
+            yield self._context(statement, Visit({}), self.workspace)
+
+    def _context(self, statement: Statement, visit: Visit, space: Workspace) -> Context:
+        options = Options(statement)
+        return Context(statement, space, visit, self.files, self.functions, self.client, options, self._loaded)
+
     def _prepared(
         self, text: str, tables: Mapping[str, Any] | None, started: float
     ) -> tuple[tuple[Statement, ...], Visit]:
@@ -108,11 +139,13 @@ class Session:
 
     def _execute(self, statement: Statement, visit: Visit, before: Workspace) -> Result:
         clock.checkpoint()
-        space, options = visit.entering(before), Options(statement)
-        context = Context(statement, space, visit, self.files, self.functions, self.client, options, self._loaded)
+        context = self._context(statement, visit, space := visit.entering(before))
         try:
             with one_blas_thread():
                 result = _carry_out(statement, context)
+        except NeedsRows as refusal:
+            refusal.hint = _way_to_rows(statement)
+            raise
         finally:
             if context.workspace is not space:  # a file that was read is protected even if its statement failed
                 with self._recording:
@@ -160,6 +193,20 @@ def _carry_out(statement: Statement, context: Context) -> Result:
         result.save(context.destination(clauses.to))
         result.notes.append(f'Wrote "{clauses.to.value}".')
     return result
+
+
+def _way_to_rows(statement: Statement) -> str:
+    if statement.clauses.at and statement.verb in ("predict", "smear"):
+        return "give every predictor a value after `at`, with no `by` or `where`; or predict `on TABLE`"
+    if "on" in CLAUSES_OF[statement.verb] and not statement.clauses.on:
+        return "add `on TABLE`"
+    return "`refit on TABLE` fits it again, on rows"
+
+
+def _model_name(name: object) -> Name | None:
+    if name is not None and not (isinstance(name, str) and name):
+        raise ResidqlError(f"a model is named by text, not by {name!r}")
+    return Name(name) if name else None
 
 
 def _is_duration(seconds: object) -> bool:

@@ -16,4 +16,5 @@ _ENDINGS = {
     "zip": ".zip",
 }
 FORMATS = {ending: form for form, endings in _ENDINGS.items() for ending in endings.split()}
+MODEL_ENDING = ".rqm"
 UNREAD = frozenset((".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz", ".pdf"))

@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from residql.interpreter.registry import checks, choices, models, predictions, questions, showing, tables
+from residql.interpreter.registry import checks, choices, models, predictions, questions, saving, showing, tables
 
-_GROUPS = (tables, models, checks, predictions, questions, choices, showing)
+_GROUPS = (tables, models, saving, checks, predictions, questions, choices, showing)
 STATEMENTS = MappingProxyType({verb: entry for group in _GROUPS for verb, entry in group.ENTRIES.items()})

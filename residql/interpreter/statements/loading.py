@@ -13,6 +13,7 @@ from residql.interpreter.workspace import Context
 from residql.syntax.expressions import Expr, Items, Name, Text, literal_number
 from residql.syntax.printer import quoted_name, quoted_text, text_of
 from residql.syntax.statements import SubjectStatement
+from residql.tables.endings import MODEL_ENDING
 from residql.tables.reading import read_table
 from residql.tables.reading.dates import formatted
 from residql.tables.reading.options import ReadOptions
@@ -24,6 +25,10 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 def load(context: Context, statement: SubjectStatement) -> Result:
     assert isinstance(statement.subject, Text)
     path, given = statement.subject.value, statement.clauses.as_
+    if path.lower().endswith(MODEL_ENDING):
+        from residql.interpreter.statements.saving import load_model
+
+        return load_model(context, statement)
     name = given.name if given else _name_from(path)
     table = read_table(context.files, path, _read_options(context.options), context.client)
     settings = ", ".join(f"{option} = {text_of(value)}" for option, value in context.options.given.items())

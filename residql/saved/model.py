@@ -1,0 +1,90 @@
+"""A model to text, and back."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from residql.engine.clock import checkpoint
+from residql.engine.moments import Extent
+from residql.errors import ResidqlError
+from residql.formula.faults import Tally
+from residql.formula.function import Function
+from residql.model.equation import Equation
+from residql.model.model import Model
+from residql.model.review import Review
+from residql.model.standard_errors import sandwich_for
+from residql.model.summary import coefficients, summarise
+from residql.saved.document import Field, Json, damage, model_in, text_of_document
+from residql.saved.equation import equation_fields, read_equation
+from residql.saved.estimates import estimate_fields, read_estimate
+from residql.saved.expressions import HostMismatch, Reader, Writer
+from residql.saved.methods import method_fields, read_method
+from residql.saved.predictions import prediction_fields, read_predictions
+from residql.syntax.expressions import Call
+
+
+def model_text(model: Model) -> str:
+    out = Writer(model.table)
+    listed = [{"term": row.term, "estimate": row.estimate, "std_error": row.std_error} for row in coefficients(model)]
+    about = {"statement": model.statement, "coefficients": listed}
+    body = {
+        "fit": _fit_fields(model, out),
+        "chance": model.chance and _fit_fields(model.chance, out),
+        "predictions": prediction_fields(model, out),
+    }
+    return text_of_document({"about": about, "table": out.table(model.needs), "functions": out.functions(), **body})
+
+
+def model_from(text: str | bytes, source: str, functions: Mapping[str, Function], name: str) -> Model:
+    """`source` names the text in refusals."""
+    field = model_in(text, source)
+    try:
+        reader = Reader(field, functions, source)
+        model = _read_fit(field["fit"], reader, name)
+        if model.spec.estimator_name == "two_part":
+            model = replace(model, chance=_read_fit(field["chance"], reader, name))
+        model.smearings.update(read_predictions(field["predictions"], reader, model))
+        summarise(model)
+    except HostMismatch:
+        raise
+    except ResidqlError as error:
+        checkpoint()  # a time limit is not the file's fault
+        raise damage(source, error.message) from error
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise damage(source, str(error)) from error
+    return model
+
+
+def _fit_fields(model: Model, out: Writer) -> Json:
+    return {
+        **equation_fields(model, out),
+        "method": method_fields(model.method, out),
+        "estimates": estimate_fields(model),
+        "lambda": model.lam,
+        "log_likelihood": model.log_likelihood,
+        "residual_quartiles": summarise(model).residual_quartiles,
+    }
+
+
+def _read_fit(field: Field, reader: Reader, name: str) -> Model:
+    equation = read_equation(field, reader)
+    rank = len(field["estimates"]["columns"].positions(equation.recipe.width))
+    estimate = read_estimate(field["estimates"], equation, read_method(field["method"], reader, equation, rank))
+    errors = equation.spec.errors or (Call("hc1", ()) if equation.spec.weighting == "sampling" else None)
+    # The quartiles of five numbers are those numbers.
+    five = field["residual_quartiles"].array(5, finite=False)
+    review = Review(np.nan, np.nan, Tally(), (), Extent(5, np.nan, five[0], five[4]), (five,), (), (), None)
+    return Model(
+        **equation.fields_of(Equation),
+        estimate=estimate,
+        covariance=estimate.covariance,
+        sandwich=errors and sandwich_for(errors, equation.evaluator),
+        lam=own.finite() if (own := field.get("lambda")) else None,
+        log_likelihood=field["log_likelihood"].number(),
+        notes=(),
+        name=name,
+        table=reader.table,
+        filters=(),
+        review=review,
+    )

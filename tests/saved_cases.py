@@ -1,0 +1,75 @@
+"""The models that are saved in tests, and the questions that each must answer alike once it is loaded."""
+
+import math
+
+import residql
+from residql.errors import InternalError
+
+# For each: the statements that fit it, and its table.
+CASES = {
+    "least_squares": ("fit mpg ~ wt * factor(cyl, base = 6) + poly(hp, 2) on mtcars", "mtcars"),
+    "log": ("fit log(medv) ~ lstat + rm + chas on boston", "boston"),
+    "root": ("fit sqrt(dist) ~ speed on cars", "cars"),
+    "boxcox": ("fit boxcox(Volume) ~ log(Girth) + Height on trees", "trees"),
+    "curves": ("fit log(medv) ~ smooth(lstat) + spline(rm, 3) + scale(age) + cut(dis, 3) on boston", "boston"),
+    "derived": (
+        "show mtcars as t; derive z = scale(hp) on t; derive w = z * wt; fit 100 / mpg ~ w where am = 0",
+        "mtcars",
+    ),
+    "redundant": ("fit log(mpg) ~ wt + I(2 * wt) + factor(carb) on mtcars using hc3", "mtcars"),
+    "weights": ("fit log(mpg) ~ wt on mtcars weights 1 / hp", "mtcars"),
+    "frequency": ("fit log(mpg) ~ wt on mtcars weights frequency(carb)", "mtcars"),
+    "sampling": ("fit log(mpg) ~ wt on mtcars weights sampling(qsec)", "mtcars"),
+    "cluster": ("fit log(weight) ~ Time + factor(Diet) on chickweight using cluster(Chick)", "chickweight"),
+    "hac": ("fit Ozone ~ Temp + lag(Wind) on airquality using hac(3)", "airquality"),
+    "variance": ("fit log(dist) ~ speed on cars using variance(speed)", "cars"),
+    "huber": ("fit log(dist) ~ speed on cars using huber", "cars"),
+    "mm": ("fit dist ~ speed on cars using mm", "cars"),
+    "gamma": ("fit dist ~ log(speed) on cars using gamma, hc0", "cars"),
+    "poisson": ("fit Claims ~ Age + offset(log(Holders)) on insurance using poisson", "insurance"),
+    "negbin": ("fit breaks ~ wool + tension on warpbreaks using negbin", "warpbreaks"),
+    "logistic": ("fit am ~ wt + hp on mtcars using logistic", "mtcars"),
+    "two_part": ("fit log(expenditure) ~ income + owner on creditcard using two_part", "creditcard"),
+    "two_part_gamma": ("fit expenditure ~ income + owner on creditcard using two_part(gamma), hc1", "creditcard"),
+    "censored": ("fit medv ~ lstat + rm on boston using censored(high = 50)", "boston"),
+    "random": ("fit log(weight) ~ Time + factor(Diet) on chickweight using random(Chick)", "chickweight"),
+    "exact": ("table t: x = 1..4, y = 2 * x; fit y ~ x", "t"),
+}
+
+
+def questions(table):
+    on = f"on {table}"
+    return [
+        f"predict {on}",
+        f'predict {on} with range = "normal", level = 0.8',
+        f"smear predict {on}",
+        *(f"smear predict {on} using {method}" for method in ("duan", "lognormal", "variance")),
+        "show model",
+        "show vcov",
+        "show anova",
+        "show vif",
+        "show coefficients",
+    ]
+
+
+def answers(session, asked):
+    def answer(question):
+        try:
+            found = session.run(question)[-1].to_dict()
+        except residql.ResidqlError as refusal:
+            assert not isinstance(refusal, InternalError), refusal.__cause__
+            return {"refused": refusal.message}
+        return found | ({"notes": []} if found["kind"] == "fit" else {})  # a fit's notes name rows, and are not saved
+
+    return {question: answer(question) for question in asked}
+
+
+def differences(before, after, tolerance, path=""):
+    if isinstance(before, dict) and isinstance(after, dict) and before.keys() == after.keys():
+        return [found for key in before for found in differences(before[key], after[key], tolerance, f"{path}/{key}")]
+    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        pairs = enumerate(zip(before, after, strict=True))
+        return [found for at, pair in pairs for found in differences(*pair, tolerance, f"{path}/{at}")]
+    if isinstance(before, float) and isinstance(after, int | float):
+        return [] if math.isclose(before, after, rel_tol=tolerance) else [(path, before, after)]
+    return [] if before == after else [(path, str(before)[:200], str(after)[:200])]
