@@ -19,7 +19,7 @@ from residql.predict.new_table import ready
 from residql.predict.output import frame_of, own_names
 from residql.predict.predictor import Predicted, Predictor
 from residql.predict.remarks import Kind, Remark
-from residql.predict.response import response_notes
+from residql.predict.response import meaning_of_mean, response_notes
 from residql.predict.settings import Grid, grid_block, inputs_of, size_of
 from residql.syntax.expressions import Call, walk
 from residql.syntax.printer import text_of
@@ -45,6 +45,9 @@ class Prediction:
     shown: tuple[str, ...] = field(repr=False)  # the columns that tell the rows apart
     unsmeared: str = field(repr=False)  # what the `median` column estimates
     averaged: bool = field(repr=False)
+    chances: bool = field(repr=False)  # whether the response is yes or no, so that its mean is a chance
+    latent: bool = field(repr=False)  # whether `fitted` is of a response that is not seen past its bounds
+    meaning: str | None = field(repr=False)  # of the mean, where the model has others
     warning: str | None = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
 
@@ -148,9 +151,9 @@ def _prediction(
         *response_notes(model),
     )
     name, estimand, method = model.response.name, predictor.estimand, predictor.method
-    return Prediction(
-        name, estimand, method, factor, reason, level, rows, tuple(shown), model.estimand, averaged, warning, said
-    )
+    chances = model.family.name == "binomial" and model.spec.weights is None
+    words = (tuple(shown), model.estimand, averaged, chances, predictor.censored, meaning_of_mean(model), warning, said)
+    return Prediction(name, estimand, method, factor, reason, level, rows, *words)
 
 
 def _on_rows_lost(predictor: Predictor, rows: Table, count: int) -> list[str]:

@@ -180,6 +180,11 @@ class Predictor:
             inverted, reach = model.scale.inverse(linear), t_multiplier(level, model.covariance.df) * error
             found = Estimates(linear, finite(inverted), finite(inverted), new.x.T, self._on_fit(block, new, inverted))
             conf_low, conf_high = self._inverted(linear - reach, linear + reach)
+        elif self.censored:  # the mean flattens towards a bound, so its error is taken on the latent scale
+            found = self._with_gradient(block, news)
+            latent = self.covariance.standard_errors(found.gradient.T) / self._recorded(linear)[1]
+            reach = t_multiplier(level, self.covariance.df) * np.where(np.isfinite(latent), latent, error)
+            conf_low, conf_high = np.sort([self._recorded(linear + side * reach)[0] for side in (-1, 1)], axis=0)
         else:
             found = self._with_gradient(block, news)
             conf_low, conf_high = self.limits(found.estimate, found.gradient, level)

@@ -87,23 +87,20 @@ def _learned(model: Model) -> Ranges:
         np.nan_to_num((found.covariance or model.covariance).standard_errors(fitted.x)),
         fitted.influence.slack,
     )
-    z = np.sort((fitted.residual / np.sqrt((sd * slack) ** 2 + error**2 * slack))[spreads.used])
-    if not _anderson_darling(z) > _NOT_NORMAL:
+    z = fitted.residual / np.sqrt((sd * slack) ** 2 + error**2 * slack)
+    ordered = np.flatnonzero(spreads.used)[np.argsort(z[spreads.used])]
+    if not _anderson_darling(z[ordered]) > _NOT_NORMAL:
         return found
-    scores = special.ndtri(np.arange(1, len(z) + 1) / (len(z) + 1))  # a new value is below the i-th with that chance
-    return found._replace(quantiles=_at_scores(_SCORES, scores, z))
+    weights = spreads.weights[ordered]
+    ranks = (weights.cumsum() - weights / 2) / weights.mean() + 0.5
+    scores = special.ndtri(ranks / (len(ranks) + 1))  # a new value is below the i-th with that chance
+    return found._replace(quantiles=_at_scores(_SCORES, scores, z[ordered]))
 
 
 def _covariance(model: Model, multiplier: Floats) -> Covariance | None:
     """None where the model's own will do: it is robust, or the rows are so many that it hardly counts."""
     cases = cases_of(model)
-    if (
-        model.sandwich
-        or not model.method.ordinary
-        or model.spec.case_weights
-        or model.lam is not None
-        or cases.is_sample
-    ):
+    if model.sandwich or not model.method.ordinary or model.lam is not None or cases.is_sample:
         return None
     meat = inner_products(cases.fitted.influence.basis * (model.sigma * multiplier)[:, None])
     return Covariance(sandwich_root(model.estimate.solved.solution.inverse_root, meat), model.df_residual)

@@ -6,6 +6,7 @@ from residql.engine.moments import Extent
 from residql.errors import ResidqlError
 from residql.formula.resolve import needs_of
 from residql.formula.response import layers, peel
+from residql.formula.terms import label
 from residql.formula.transforms import Step
 from residql.model.model import Model
 from residql.syntax.expressions import Expr, Formula, Name
@@ -40,6 +41,15 @@ def _compresses(step: Step) -> bool:
     if step.kind in ("power", "signed_power"):
         return 0 < step.parameters[0] < 1
     return step.kind in ("log", "boxcox", "asinh", "logit")
+
+
+def meaning_of_mean(model: Model) -> str | None:
+    name = model.response.name
+    if model.chance:
+        return f"The zeros are included: this is the chance that {name} is positive, times its mean when it is."
+    if model.family.name == "censored":
+        return f"This is the mean as recorded. `fitted` is the latent mean of {label(model.spec.formula.left)}."
+    return None
 
 
 def response_notes(model: Model) -> list[str]:

@@ -12,11 +12,12 @@ from residql.formula.terms import label
 from residql.model.estimators.variance import ModelledVariance
 from residql.model.fitted import Fitted
 from residql.model.model import Model
+from residql.predict.residuals import counts_of
 from residql.search.evidence import evidence_of
 from residql.search.rows import cases_of, once_per_model
 from residql.search.spread import FEWEST_DF, Spread, drivers_of, model_spread, part_for, strongest_trend
 from residql.search.spread_fit import Squares, bounded, refitted, with_levels_refitted
-from residql.search.spread_model import Inputs, Levels, Part, SpreadModel
+from residql.search.spread_model import Levels, Part, SpreadModel
 from residql.tables.block import Block
 from residql.words import listing
 
@@ -109,6 +110,11 @@ class Spreads:
         return self._cases.drawn & ~self._cases.fitted.influence.pinned
 
     @cached
+    def weights(self) -> Floats:
+        """Of the search's cases, among which a row with a frequency is already repeated."""
+        return counts_of(self._cases.fitted) ** (self._model.spec.weighting == "sampling")
+
+    @cached
     def residuals(self) -> Floats:
         """Of the search's cases, over the SD that the model and their leverage give them."""
         fitted = self._cases.fitted
@@ -134,15 +140,15 @@ class Spreads:
         sample = self._model.sample
         return sample.fitted if sample.drawn.all() else self._model.fitted(sample.fitted.block.where(sample.drawn))
 
-    def _squares(self, learned: SpreadModel, fitted: Fitted, cap: float = np.inf) -> tuple[Inputs, Floats]:
+    def _squares(self, learned: SpreadModel, fitted: Fitted, cap: float = np.inf) -> Squares:
         """Rows at leverage 1 are left out, since their residuals say nothing."""
         inputs = learned.inputs(self._model.evaluator, fitted.block, fitted.linear)
         squares = (fitted.residual / self.modelled.own(self._model, fitted.block)) ** 2 / fitted.influence.slack + 1e-8
         if cap < np.inf:
             squares = np.minimum(squares, (cap * learned.sd(inputs)) ** 2)
-        if (pinned := fitted.influence.pinned).any():
-            return {expr: values[~pinned] for expr, values in inputs.items()}, squares[~pinned]
-        return inputs, squares
+        kept = ~pinned if (pinned := fitted.influence.pinned).any() else slice(None)
+        frequencies = counts_of(fitted)[kept] if self._model.spec.weighting == "frequency" else None
+        return Squares({expr: values[kept] for expr, values in inputs.items()}, squares[kept], frequencies)
 
     def _on_all_rows(self, learned: SpreadModel, cap: float = np.inf) -> RowSpread:
         """The sample chose the parts. Every row, and so every level, gives their sizes."""
@@ -158,7 +164,7 @@ class Spreads:
             return self._model.fold(lambda fitted: job(self._squares(start, fitted, cap)), merge)
 
         learned = refitted(start, blocks)
-        return self.modelled._replace(learned=bounded(learned, self._squares(learned, self._sampled)[0]))
+        return self.modelled._replace(learned=bounded(learned, self._squares(learned, self._sampled).inputs))
 
 
 def _with_levels(part: Levels, levels: tuple[str, ...]) -> Levels:

@@ -12,7 +12,7 @@ from residql.formula.transforms import Chain
 from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.predict.power import NearbyPower, nearby_power
-from residql.predict.residuals import Residuals, counts_of
+from residql.predict.residuals import Residuals
 from residql.predict.row_spread import RowSpread, spreads_of
 from residql.predict.smeared import Lognormal, Smeared, logged
 from residql.predict.totals import Miss, worst_miss
@@ -64,7 +64,7 @@ def _gate(model: Model) -> float:
 
 
 def _tried(model: Model, method: str, spread: RowSpread, doubting: bool = True) -> tuple[Smearing, Miss]:
-    if doubting and model.n <= _ROWS_TO_DOUBT:
+    if doubting and model.observations <= _ROWS_TO_DOUBT:
         spread = spreads_of(model).doubting(spread)
     smearing = Smearing(
         method, spread, *measure(model, spread, centred=method != "lognormal"), nearby_power(model, spread)
@@ -131,7 +131,7 @@ def _predicts_worse(model: Model, spread: RowSpread, simpler: RowSpread) -> bool
     Where the model overshoots, its residuals are large, and a spread that followed them would raise the mean further.
     """
     cases, losses = cases_of(model), []
-    fitted, drawn, counts = cases.fitted, cases.drawn, counts_of(cases.fitted)[cases.drawn]
+    fitted, drawn, counts = cases.fitted, cases.drawn, spreads_of(model).weights[cases.drawn]
     for own in (spread, simpler):
         residuals = Residuals.of((fitted.residual / own.sd(model, fitted.block, fitted.linear))[drawn], counts)
         losses.append(

@@ -41,7 +41,7 @@ def worst_miss(model: Model, means_of: Callable[[Fitted], Floats]) -> Miss:
     """From sums over every fitted row. Rows that have no mean are left out of both totals."""
     sample, centre = model.sample, model.response.extent.mean
     linear = np.sort(sample.fitted.linear[sample.drawn])
-    cuts = linear[np.arange(1, 4) * len(linear) // 4] if model.n >= _ROWS_TO_SPLIT else linear[:0]
+    cuts = linear[np.arange(1, 4) * len(linear) // 4] if model.observations >= _ROWS_TO_SPLIT else linear[:0]
     sandwich = sandwich_of(model)
     dependent = sandwich if sandwich and not sandwich.independent else None
 

@@ -1,20 +1,25 @@
 """Fits a `SpreadModel` to squared residuals by gamma regression (Harvey 1976), with many levels shrunk together."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from residql.engine.arrays import Floats, Integers, inner_products
 from residql.engine.fold import Fold, add, fold_over
+from residql.engine.indicated import scaled_rows
 from residql.engine.log_variance import fit_log_variance
 from residql.search.spread_model import Inputs, Levels, SpreadModel
 
 FEWEST_IN_LEVEL = 5  # for a variance that is not shrunk
 _SWEEPS = 6
 
-Squares = tuple[Inputs, Floats]
+
+class Squares(NamedTuple):
+    inputs: Inputs
+    squares: Floats
+    frequencies: Floats | None = None
 
 
 def fitted(spread: SpreadModel, inputs: Inputs, squares: Floats) -> SpreadModel:
@@ -23,7 +28,7 @@ def fitted(spread: SpreadModel, inputs: Inputs, squares: Floats) -> SpreadModel:
     # A penalty enters as a row of its own, whose square is 1.
     penalties = np.diag(np.sqrt(dense.ridges))[dense.ridges > 0]
     rows = np.concatenate([dense.columns(inputs), penalties.T], axis=1).T
-    blocks = fold_over((inputs, squares))
+    blocks = fold_over(Squares(inputs, squares))
     for sweep in range(_SWEEPS):
         before = spread.unbounded(inputs)
         spread = with_levels_refitted(spread, blocks)
@@ -47,9 +52,9 @@ def refitted(spread: SpreadModel, blocks: Fold[Squares]) -> SpreadModel:
         return spread
 
     def job(block: Squares) -> tuple[Floats, Floats]:
-        inputs, squares = block
-        columns = dense.columns(inputs).T
-        return inner_products(columns), inner_products(columns, squares * np.exp(-spread.unbounded(inputs)) - 1)
+        columns, ratios = dense.columns(block.inputs).T, block.squares * np.exp(-spread.unbounded(block.inputs))
+        counted = scaled_rows(columns, block.frequencies)
+        return inner_products(counted, columns), inner_products(counted, ratios - 1)
 
     information, score = blocks(job, add)
     return _stepped(spread, np.linalg.lstsq(information + np.diag(dense.ridges), score, rcond=1e-10)[0])
@@ -102,10 +107,11 @@ def with_levels_refitted(spread: SpreadModel, blocks: Fold[Squares]) -> SpreadMo
 
 def _sums_within(part: Levels, others: SpreadModel) -> Callable[[Squares], Any]:
     def job(block: Squares) -> Floats:
-        inputs, squares = block
+        inputs, squares, counts = block
         ratios = squares * np.exp(-others.unbounded(inputs))
         codes = np.fmax(inputs[part.expr], -1).astype(np.intp) + 1
-        return np.array([np.bincount(codes, own, len(part.levels) + 1)[1:] for own in (None, ratios, ratios**2)])
+        powers = counts, scaled_rows(ratios, counts), scaled_rows(ratios**2, counts)
+        return np.array([np.bincount(codes, own, len(part.levels) + 1)[1:] for own in powers])
 
     return job
 

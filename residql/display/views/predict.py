@@ -11,13 +11,14 @@ _LONGEST_IN_PLACE = 24
 
 
 def prediction_view(found: Prediction) -> Document:
-    name = CENTRES[found.estimand]
-    document: list[Element] = [
-        Heading(f"The {'average ' * (found.averaged and name != 'mean')}{name} of {found.response}")
-    ]
+    name = "chance" if found.chances else CENTRES[found.estimand]
+    average = "average " * (found.averaged and name != "mean")
+    document: list[Element] = [Heading(f"The {average}{name} of {found.response}")]
     if found.warning:
         document.append(Paragraph("These means do not add up to the data: see the first note below."))
-    document += _with_footnotes(_grid(found), found.averaged)
+    document += _with_footnotes(_grid(found, name), found.averaged)
+    if found.meaning:
+        document.append(Paragraph(found.meaning))
     if found.factor is not None:
         document.append(Paragraph(f"The smearing factor is {number(found.factor)}."))
     if found.estimand != "mean":
@@ -25,11 +26,12 @@ def prediction_view(found: Prediction) -> Document:
     return document
 
 
-def _grid(found: Prediction) -> Grid:
-    """The last column is each row's note. Observed values and ranges for new ones are left off if there are none."""
+def _grid(found: Prediction, name: str) -> Grid:
+    """The last column is each row's note. Columns with nothing to say are left off."""
     titles = {"row": "row"} | {own: own for own in found.shown[:_MOST_INPUTS]} | {"observed": "observed"}
     titles |= {"median": CENTRES[found.unsmeared]} if found.method else {}
-    titles |= {"estimate": CENTRES[found.estimand]}
+    titles |= {"fitted": "fitted"} if found.latent else {}
+    titles |= {"estimate": name}
     grid = grid_of_rows(found.rows, [*titles, "conf_low", "conf_high", "pred_low", "pred_high", "note"])
     count, observed = len(titles), list(titles).index("observed")
     grid = Grid(
@@ -38,7 +40,8 @@ def _grid(found: Prediction) -> Grid:
         [*grid.numeric[:count], True, True, False],
         grid.caption,
     )
-    empty = [at for at in (observed, count + 1) if all(row[at] == "-" for row in grid.rows)]
+    empty = [at for at in (*range(observed, count - 1), count + 1) if all(row[at] == "-" for row in grid.rows)]
+    empty += [count + 1] * found.chances
     return _columns(grid, [at for at in range(len(grid.header)) if at not in empty])
 
 
