@@ -64,6 +64,8 @@ class Evaluator:
 
     def __call__(self, expr: Expr, block: Block) -> Values:
         match expr:
+            case Call() | Unary() | Binary() if block.held and (held := block.held.get(text_of(expr))):
+                return held
             case Name(name):
                 values = block.column(name)
                 return values if block.is_finite(name) else _finite(expr, values)

@@ -47,7 +47,7 @@ def anova(model: Model) -> tuple[list[TermTest], list[str]]:
         theirs = estimable.among(_columns(higher))
         own = estimable.contrasts(estimable.among(_columns([term, *higher]), theirs))
         if is_penalised(term):
-            own = _well_determined(model, term, covariance)
+            own = well_determined(model, term, covariance)
         own = _uncorrelated(own, estimable.contrasts(theirs), covariance)
         wald, df = covariance.wald(own, own @ model.coefficients), len(own)
         statistic = np.nan if model.exact else wald / model.sigma**2 if classical else wald
@@ -71,7 +71,7 @@ def _uncorrelated(contrasts: Floats, others: Floats, covariance: Covariance) -> 
     return contrasts - shares.T @ (others / lengths)
 
 
-def _well_determined(model: Model, term: CodedTerm, covariance: Covariance) -> Floats:
+def well_determined(model: Model, term: CodedTerm, covariance: Covariance) -> Floats:
     """The leading directions of a smooth curve, as many as the penalty leaves free (after Wood 2013)."""
     solved = model.estimate.solved
     solution, penalty = solved.solution, solved.penalty_rows.T @ solved.penalty_rows

@@ -3,12 +3,12 @@
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
-from residql.model.model import Model
+from residql.model.model import Fit
 
 _DUST = 1e-7
 
 
-def all_columns(model: Model) -> Floats:
+def all_columns(model: Fit) -> Floats:
     """Each of the recipe's shifted columns, as a combination of those that have coefficients."""
     solved = model.estimate.solved
     solution = solved.solution
@@ -20,7 +20,7 @@ def all_columns(model: Model) -> Floats:
     return columns
 
 
-def idle_directions(model: Model) -> Floats:
+def idle_directions(model: Fit) -> Floats:
     """For each dropped column, a change in the shifted coefficients that leaves every fitted value as it is."""
     solved = model.estimate.solved
     idle = np.zeros((model.recipe.width, len(solved.dropped)))
@@ -47,7 +47,7 @@ def null_space(matrix: Floats) -> Floats:
 class Estimable:
     """Combinations are rows over the recipe's columns, each scaled to length 1 so that units do not matter."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Fit) -> None:
         solution, back = model.estimate.solved.solution, model.recipe.shifts.back
         lengths = np.ones(len(back))
         if len(model.estimate.solved.dropped):

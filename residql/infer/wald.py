@@ -1,0 +1,187 @@
+"""`test a = b` and `estimate`: Wald tests and intervals for functions of the coefficients."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from residql.engine.arrays import Floats
+from residql.engine.distributions import chi_squared_upper, f_upper
+from residql.errors import ResidqlError
+from residql.infer.anova import is_penalised, well_determined
+from residql.infer.classical.run import Tested
+from residql.infer.coefficients import CoefficientFunctions, Differentiated, Named
+from residql.infer.hypotheses import Estimable
+from residql.model.model import Model
+from residql.predict.quantities import Quantities
+from residql.syntax.expressions import Binary, Expr, literal_number
+from residql.syntax.printer import text_of
+from residql.words import listing, number
+
+_SIGNIFICANT = 0.05
+
+
+class Estimated(NamedTuple):
+    row: int
+    label: str
+    estimate: float
+    std_error: float
+    statistic: float
+    p_value: float
+    conf_low: float
+    conf_high: float
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Estimates:
+    model: str
+    level: float
+    rows: tuple[Estimated, ...]
+    notes: tuple[str, ...] = field(repr=False)
+
+
+def estimate(model: Model, exprs: Sequence[Expr], level: float) -> Estimates:
+    functions = CoefficientFunctions(model)
+    found = [functions(expr) for expr in exprs]
+    inferred = functions.quantities(found).inference(level)
+    figures = np.column_stack(inferred[:-1]).tolist()
+    rows, notes = [], []
+    for row, (expr, own, (value, error, statistic, p_value, low, high)) in enumerate(
+        zip(exprs, found, figures, strict=True), 1
+    ):
+        name = text_of(expr)
+        if math.isnan(value):
+            sentence = f"{name} has no estimate: {_why_lost(functions, own)}."
+        elif math.isnan(error):
+            sentence = f"{name} is {number(value)}, with no interval: {inferred.why[row - 1]}."
+        else:
+            sentence = f"{name} is {number(value)} ({100 * level:g}% interval {number(low)} to {number(high)})."
+        rows.append(Estimated(row, name, value, error, statistic, p_value, low, high, sentence))
+        notes += [*_on_confounding(functions, own), *_on_ratios(functions, expr, level)]
+    return Estimates(model.name, level, tuple(rows), tuple(dict.fromkeys(notes)))
+
+
+def wald_test(model: Model, hypotheses: Sequence[Expr]) -> Tested:
+    """That all the equations hold: F, or chi-square where the fit has z tests."""
+    functions, notes, gaps = CoefficientFunctions(model), list[str](), list[Quantities]()
+    sides = [_sides(expr) for expr in hypotheses]
+    claim = listing(map(text_of, hypotheses))
+
+    def untested(why: str) -> Tested:
+        reading = f"There is no test of {claim}: {why}."
+        return Tested("wald", "Wald test", model.name, math.nan, (), math.nan, reading, None, (), tuple(notes))
+
+    for expr, (left, right) in zip(hypotheses, sides, strict=True):
+        named = functions.coefficients.named_by(left) if literal_number(right) == 0 else None
+        if named and len(named.columns) > 1:
+            gaps.append(_whole_term(model, named, notes))
+            if not len(gaps[-1].estimate):
+                return untested(f"other terms hold the same columns as {named.term.label}")
+        else:
+            gap = functions(Binary("-", left, right) if literal_number(right) != 0 else left)
+            if not (gap.gradient.any() or math.isnan(gap.value)):
+                raise ResidqlError(f"`{text_of(expr)}` says nothing of any coefficient", span=expr.span)
+            gaps.append(functions.quantities([gap]))
+            if math.isnan(gaps[-1].estimate[0]):
+                return untested(_why_lost(functions, gap))
+            notes += _on_confounding(functions, gap)
+        notes += _on_interactions(model, named)
+    values, gradient = np.concatenate([own.estimate for own in gaps]), np.concatenate([own.gradient for own in gaps])
+    tested = _independent(Quantities(model, values, gradient, model.covariance), hypotheses[-1])
+    errors = tested.errors()
+    count, df = len(tested.estimate), float(errors.df.min())
+    if count < len(values):
+        notes.append(f"Some of these equations follow from the others, so they count as {count}.")
+    statistic = math.nan if model.exact else model.covariance.wald(tested.gradient, tested.estimate)
+    if math.isnan(statistic):
+        return untested(next(filter(None, errors.why), "too few rows or clusters lie behind so many equations"))
+    if math.isinf(df):
+        method, statistic, dfs = "Wald chi-square test", statistic * count, [float(count)]
+        p_value = chi_squared_upper(statistic, count)
+    else:
+        method, dfs, p_value = "Wald F test", [count, df], f_upper(statistic, count, df)
+    together = " together" * (len(hypotheses) > 1)
+    if p_value < _SIGNIFICANT:
+        reading = f"The rows contradict {claim}{together}, at the 5% level."
+    else:
+        reading = f"The rows are consistent with {claim}{together}, which does not show that it is so."
+    method += f" ({model.sandwich.label})" if model.sandwich else ""
+    tidy = tuple(int(own) if float(own).is_integer() else own for own in dfs)
+    gap_size = float(values[0]) if len(values) == 1 else None
+    return Tested(
+        "wald", method, model.name, statistic, tidy, p_value, reading, gap_size, (), tuple(dict.fromkeys(notes))
+    )
+
+
+def _sides(expr: Expr) -> tuple[Expr, Expr]:
+    """With a zero on the right, if either side is one."""
+    if not (isinstance(expr, Binary) and expr.operator == "="):
+        hint = "write `test a = b, c = 0`; a classical test, such as `test reset`, stands alone"
+        if isinstance(expr, Binary) and expr.operator in ("<", "<=", ">", ">=", "!="):
+            hint = f"`estimate {text_of(Binary('-', expr.left, expr.right))}` gives the difference, with its interval"
+        raise ResidqlError(f"a hypothesis is an equation, and `{text_of(expr)}` is not one", hint, expr.span)
+    return (expr.right, expr.left) if literal_number(expr.left) == 0 else (expr.left, expr.right)
+
+
+def _whole_term(model: Model, named: Named, notes: list[str]) -> Quantities:
+    """All that the rows can estimate of a term's coefficients."""
+    if is_penalised(named.term):
+        contrasts = well_determined(model, named.term, model.covariance)
+        notes.append("The test of a smooth is approximate, since its smoothness was chosen from these rows.")
+    else:
+        estimable = Estimable(model)
+        contrasts = estimable.contrasts(estimable.among(np.array(named.columns)))
+        if 0 < len(contrasts) < len(named.columns):
+            notes.append(
+                f"The rows can test only {len(contrasts)} of the {len(named.columns)} columns of {named.term.label}."
+            )
+    return Quantities(model, contrasts @ model.coefficients, contrasts, model.covariance)
+
+
+def _independent(gaps: Quantities, last: Expr) -> Quantities:
+    """Less the equations that follow from others. Refuses those that contradict each other."""
+    scaled: Floats = gaps.gradient @ gaps.fit.estimate.solved.solution.inverse_root
+    lengths = np.linalg.norm(scaled, axis=1) + 1e-300
+    _, triangle, order = linalg.qr(scaled.T / lengths, mode="economic", pivoting=True)
+    rank = int((np.abs(triangle.diagonal()) > 1e-10).sum())
+    values = (gaps.estimate / lengths)[order]
+    implied = values[:rank] @ linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    if (np.abs(values[rank:] - implied) > 1e-7 * np.abs(values).max()).any():
+        raise ResidqlError("these equations cannot all be true at once", "leave one of them out", last.span)
+    return gaps.take(np.sort(order[:rank]))
+
+
+def _why_lost(functions: CoefficientFunctions, found: Differentiated) -> str:
+    if lacking := functions.lacking(found):
+        return f"the rows cannot tell {listing(lacking)} apart from other terms"
+    return "it has no finite value or slope at the fitted coefficients"
+
+
+def _on_confounding(functions: CoefficientFunctions, found: Differentiated) -> Iterator[str]:
+    if (omitted := functions.confounded(found)) and not functions.lacking(found):
+        yield f"This takes in the effect of {listing(omitted)}, which the rows cannot tell apart from it."
+
+
+def _on_interactions(model: Model, named: Named | None) -> Iterator[str]:
+    own = set(named.term.exprs if named else ())
+    if named and own and (higher := [term.label for term in model.recipe.terms if own < set(term.exprs)]):
+        yield (
+            f"With {listing(higher)} in the model, {named.term.label} alone is its effect where the others are "
+            "at zero or their base level; `show anova` tests it overall."
+        )
+
+
+def _on_ratios(functions: CoefficientFunctions, expr: Expr, level: float) -> Iterator[str]:
+    """Where a divisor may be zero, no bounded interval can have its stated coverage (Fieller 1954)."""
+    if functions.coefficients.named_by(expr) or (isinstance(expr, Binary) and expr.operator == "="):
+        return
+    if isinstance(expr, Binary) and expr.operator == "/":
+        divisor = functions.quantities([functions(expr.right)]).inference(level)
+        if divisor.conf_low[0] < 0 < divisor.conf_high[0]:
+            yield f"The divisor {text_of(expr.right)} may be zero, so the ratio is less sure than its interval says."
+    for child in expr.children:
+        yield from _on_ratios(functions, child, level)
