@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from residql.interpreter.subjects import subject_of
+from residql.model.loaded import is_loaded
 from residql.model.model import Model
 from residql.syntax.printer import quoted_name, quoted_text, text_of
 from residql.syntax.statements import MakeTable, NamesStatement, NameStatement, Statement, SubjectStatement
@@ -34,6 +35,8 @@ def _named(table: Table) -> str:
 
 
 def model_script(model: Model) -> list[str]:
+    if is_loaded(model):
+        return [*model.table.script] or [f"# The saved model {quoted_name(model.name)} must be supplied."]
     return [*table_script(model.table), f"{model.statement} as {quoted_name(model.name)}"]
 
 
