@@ -49,13 +49,21 @@ def test_a_two_part_range_has_the_mass_at_zero(fit):
         assert column(found, name) == pytest.approx(expected, rel=0.08)
 
 
-@pytest.mark.parametrize("fit", ["log(y) ~ x on t using two_part", "y ~ x on t using two_part(gamma)"])
-def test_clusters_correlate_the_two_parts(fit):
-    """Taken as independent, the parts would give an error a fifth too small."""
-    script = f"fit {fit}, cluster(site); smear predict at x = 0.6"
-    runs = np.log([numbers(script, LIMITS[:3], t=spending(seed, 1500, 60))[:, 0] for seed in range(60)])
-    errors = (runs[:, 2] - runs[:, 1]) / (2 * stats.t.ppf(0.975, 59))
-    assert errors.mean() == pytest.approx(runs[:, 0].std(ddof=1), rel=0.13)
+@pytest.mark.parametrize(
+    "script",
+    [
+        "fit log(y) ~ x on t using two_part, cluster(site); smear predict at x = 0.6 using duan",
+        "fit y ~ x on t using two_part(gamma), cluster(site); predict at x = 0.6",
+        "fit sqrt(y) ~ x on t using censored(low = 0), cluster(site); predict at x = 0.6",
+    ],
+)
+def test_clustered_intervals_agree_with_the_jackknife(script):
+    """Taken as independent, two parts would give an error a fifth too small."""
+    t = spending(3, 1500, 60)
+    _, low, high = numbers(script, LIMITS[:3], t=t)[:, 0]
+    without = [{name: values[t["site"] != site] for name, values in t.items()} for site in range(60)]
+    jackknife = np.std([np.log(numbers(script, LIMITS[:1], t=own)) for own in without]) * np.sqrt(59)
+    assert np.log(high / low) / 2 == pytest.approx(1.98 * jackknife, rel=0.06)
 
 
 @pytest.mark.parametrize(
@@ -82,14 +90,12 @@ def test_a_censored_mean_is_of_the_response_as_recorded(left, forward, inverse):
     assert (new_low.min(), new_high.max()) == (3, 9)
 
 
-@pytest.mark.parametrize("errors", ["", ", cluster(site)"])
-def test_a_censored_mean_has_the_error_of_sigma_too(errors):
+def test_a_censored_mean_has_the_error_of_sigma_too():
     def run(seed):
         rng = np.random.default_rng(seed)
-        x, site = rng.uniform(0, 2, 400), np.arange(400) % 50
-        noise = rng.normal(size=400) + bool(errors) * rng.normal(size=50)[site]
-        t = {"x": x, "site": site, "y": np.maximum(np.exp(x + noise), 1)}
-        return numbers(f"fit log(y) ~ x on t using censored(low = 1){errors}; predict at x = 1", LIMITS[:3], t=t)[:, 0]
+        x = rng.uniform(0, 2, 400)
+        t = {"x": x, "y": np.maximum(np.exp(x + 2 * rng.normal(size=400)), 1)}
+        return numbers("fit log(y) ~ x on t using censored(low = 1); predict at x = 1", LIMITS[:3], t=t)[:, 0]
 
     runs = np.log([run(seed) for seed in range(60)])
     assert np.mean(runs[:, 2] - runs[:, 1]) / 3.92 == pytest.approx(runs[:, 0].std(ddof=1), rel=0.2)
