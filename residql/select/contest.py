@@ -10,9 +10,8 @@ from residql.engine.arrays import Floats
 from residql.engine.clock import checkpoint
 from residql.engine.distributions import t_multiplier
 from residql.errors import ResidqlError
-from residql.model.model import Model
 from residql.select.folds import Folds, Predicts
-from residql.select.scores import Scores, is_yes_or_no
+from residql.select.scores import Scores, ScoringRule
 from residql.select.splits import Split
 from residql.tables.block import Block, Needs
 
@@ -27,7 +26,7 @@ class Totals(NamedTuple):
 
     def merge(self, other: "Totals") -> "Totals":
         scores = tuple(map(Scores.merge, self.scores, other.scores))
-        lacking = tuple(map(max, self.lacks_mean, other.lacks_mean))
+        lacking = tuple(map(any, zip(self.lacks_mean, other.lacks_mean, strict=True)))
         return Totals(scores, self.by_part + other.by_part, self.products + other.products, lacking)
 
 
@@ -73,9 +72,12 @@ def _over_parts(entrants: Sequence[Folds], log: bool, failures: dict[int, str]) 
     """None as soon as another model has been added to `failures`."""
     present = [at for at in range(len(entrants)) if at not in failures]
     model, split, found = entrants[0].model, entrants[0].split, []
-    chances = is_yes_or_no(model)
+    rule, unit = (
+        ScoringRule.of(*(own.model for own in entrants)),
+        1.0 if log else model.response.extent.magnitude or 1.0,
+    )
     for part in [None] if all(entrants[at].shared for at in present) else range(split.parts):
-        predicts = []
+        predicts: list[Predicts] = []
         for at in present:
             try:
                 predicts.append(entrants[at].predicts(part or 0))
@@ -83,8 +85,8 @@ def _over_parts(entrants: Sequence[Folds], log: bool, failures: dict[int, str]) 
                 checkpoint()  # a time limit is no fault of this model's
                 failures[at] = f"in one fold, {error.message}"
                 return None
-        needs = reduce(Needs.__or__, (own.needs for own in predicts), split.needs)
-        job = partial(_totals, model, split, predicts, chances, log)
+        needs = reduce(Needs.__or__, (own.needs for own in predicts), split.needs | rule.needs)
+        job = partial(_totals, rule, split, part, predicts, log, unit)
         found.append(split.rows_of(model, part).fold(job, Totals.merge, needs))
         if lacking := [at for at, lacks in zip(present, found[-1].lacks_mean, strict=True) if lacks]:
             failures.update(dict.fromkeys(lacking, "its transform leaves some rows with no finite mean"))
@@ -92,15 +94,22 @@ def _over_parts(entrants: Sequence[Folds], log: bool, failures: dict[int, str]) 
     return reduce(Totals.merge, found)
 
 
-def _totals(model: Model, split: Split, predicts: list[Predicts], chances: bool, log: bool, block: Block) -> Totals:
+def _totals(
+    rule: ScoringRule, split: Split, part: int | None, predicts: list[Predicts], log: bool, unit: float, block: Block
+) -> Totals:
     count = len(predicts)
     if not len(block):
-        return Totals((Scores(),) * count, np.zeros((split.parts, count + 1)), np.zeros((count + 1,) * 2), (False,) * count)
-    found = [own.job(block) for own in predicts]
-    unit = 1.0 if log else (model.response.extent.magnitude or 1.0) ** 2
-    losses = np.array([np.ones(len(block)), *(own.losses(log) / unit for own in found)]) * found[0].weights
-    keep = np.isfinite(losses.sum(axis=0))
-    losses, parts = losses[:, keep], split.part_of(block)[keep].astype(np.int64)
-    by_part = np.column_stack([np.bincount(parts, own, split.parts) for own in losses])
-    scores = tuple(Scores.of(model, own, chances, keep) for own in found)
-    return Totals(scores, by_part, losses @ losses.T, tuple(own.lacks_mean for own in found))
+        return Totals(
+            (Scores(),) * count, np.zeros((split.parts, count + 1)), np.zeros((count + 1,) * 2), (False,) * count
+        )
+    found, weights = [own.job(block) for own in predicts], split.weights(rule, part, block)
+    losses = np.array([np.ones(len(block)), *(own.losses(log) / unit**2 for own in found)])
+    keep = np.isfinite(losses.sum(axis=0) + weights)
+    scores = tuple(rule.scores(own, weights, keep) for own in found)
+    losses = losses if keep.all() else losses[:, keep]
+    weighted = losses * weights[keep]
+    parts = split.part_of(block)[keep].astype(np.int64)
+    by_part = np.column_stack([np.bincount(parts, own, split.parts) for own in weighted])
+    return Totals(
+        scores, by_part, weighted @ (losses if rule.repeats else weighted).T, tuple(own.lacks_mean for own in found)
+    )

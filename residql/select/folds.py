@@ -10,7 +10,7 @@ from residql.formula.resolve import needs_of
 from residql.model.fit import fit
 from residql.model.model import Model, NewRows
 from residql.predict.predictor import Predictor, predictor_of
-from residql.select.scores import Predictions, case_weights_in, observed_in
+from residql.select.scores import Predictions, observed_in
 from residql.select.splits import DEFAULT_FOLDS, Split
 from residql.select.triangles import FoldFits, fold_fits
 from residql.tables.block import Block, Needs
@@ -38,15 +38,15 @@ def predicting(model: Model, level: float | None) -> Predicts:
 
 def _predictions(predictor: Predictor, level: float | None, block: Block) -> Predictions:
     model = predictor.model
-    observed, weights = observed_in(model, block), case_weights_in(model, block)
+    observed = observed_in(model, block)
     if level is None:
         mean, nowhere = predictor.estimates(block), np.zeros(len(block), dtype=bool)
         lacking = (lost := np.isnan(mean)).any() and np.isfinite(model.new_rows(block.where(lost)).linear).any()
-        return Predictions(observed, mean, weights, nowhere, nowhere, (), bool(lacking))
+        return Predictions(observed, mean, nowhere, nowhere, (), bool(lacking))
     found = predictor(block, level)
     reasons = found.reasons + [f"{model.response.name} is missing"] * bool(np.isnan(observed).any())
     covered = (found.pred_low <= observed) & (observed <= found.pred_high)
-    return Predictions(observed, found.estimate, weights, found.pred_low <= found.pred_high, covered, reasons)
+    return Predictions(observed, found.estimate, found.pred_low <= found.pred_high, covered, reasons)
 
 
 class Folds:
@@ -72,17 +72,21 @@ class Folds:
             return self._known[part]
         if self.shared:
             fits = fold_fits(model, split)
-            job = partial(_from_triangles, means_of(model, self._level is not None, self._method), fits, split, self._level)
+            job = partial(
+                _from_triangles, means_of(model, self._level is not None, self._method), fits, split, self._level
+            )
             found = Predicts(job, model.needs | model.spread_needs | split.needs)
         else:
-            refitted = fit(model.spec, model.table.restricted(split.training(part)), model.functions, model.name)
+            refitted = fit(*split.without(model, part), model.functions, model.name)
             found = predicting(refitted, self._level)
         if self.shared or split.parts < DEFAULT_FOLDS:  # more would hold much memory
             self._known[part] = found
         return found
 
 
-def _from_triangles(predictor: Predictor, fits: FoldFits, split: Split, level: float | None, block: Block) -> Predictions:
+def _from_triangles(
+    predictor: Predictor, fits: FoldFits, split: Split, level: float | None, block: Block
+) -> Predictions:
     model = predictor.model
     fitted, observed = model.fitted(block), observed_in(model, block)
     linear = fitted.linear + fits.shifts(fitted.columns, split.part_of(block).astype(np.int64))
@@ -97,4 +101,4 @@ def _from_triangles(predictor: Predictor, fits: FoldFits, split: Split, level: f
     reasons = ["no row of the other folds is like this one, as with a level seen only here"] * bool(lost.any())
     lacking = bool(np.isnan(mean[~lost]).any())
     reasons += ["no mean exists here"] * lacking
-    return Predictions(observed, mean, case_weights_in(model, block), bounded, covered, reasons, lacking)
+    return Predictions(observed, mean, bounded, covered, reasons, lacking)

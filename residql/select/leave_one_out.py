@@ -17,7 +17,7 @@ from residql.formula.transforms import Chain, Step
 from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.select.folds import means_of
-from residql.select.scores import Predictions, Scores, is_yes_or_no, observed_in
+from residql.select.scores import Predictions, Scores, ScoringRule, observed_in
 from residql.syntax.expressions import Call, walk
 
 MOST_PAIRS = 100_000_000
@@ -57,7 +57,7 @@ def _columns_are_fixed(model: Model) -> bool:
     return not any(node in learned for expr in exprs for node in walk(expr))
 
 
-class Left(NamedTuple):
+class LeftOut(NamedTuple):
     """Rows, each as the fit without it sees it."""
 
     rows: Integers
@@ -66,42 +66,45 @@ class Left(NamedTuple):
     pull: Floats  # q d
     bounded: Mask
     covered: Mask
+    weights: Floats
 
-    def take(self, keep: Mask) -> "Left":
-        return Left(*(field[keep] for field in self))  # type: ignore[arg-type]
+    def take(self, keep: Mask) -> "LeftOut":
+        return LeftOut(*(field[keep] for field in self))  # type: ignore[arg-type]
 
-    def scores(self, model: Model, estimates: Floats, chances: bool = False) -> Scores:
+    def scores(self, rule: ScoringRule, estimates: Floats) -> Scores:
         why = [_PINNED] if np.isnan(self.linear).any() else []
-        return Scores.of(model, Predictions(self.observed, estimates, np.ones(len(estimates)), self.bounded, self.covered, why), chances)
+        return rule.scores(Predictions(self.observed, estimates, self.bounded, self.covered, why), self.weights)
 
 
-def _left(model: Model, fitted: Fitted, level: float) -> Left:
+def _left(model: Model, rule: ScoringRule, fitted: Fitted, level: float) -> LeftOut:
     influence = fitted.influence
     deleted = fitted.residual / influence.slack
     pull = influence.basis * deleted[:, None] if model.scale.bends else np.empty((len(fitted), 0))
     sizes = np.abs(influence.studentized)
     covered = sizes <= t_multiplier(level, model.df_residual - 1)
     observed = observed_in(model, fitted.block)
-    return Left(fitted.rows, observed, fitted.observed - deleted, pull, ~np.isnan(sizes), covered)
+    return LeftOut(
+        fitted.rows, observed, fitted.observed - deleted, pull, ~np.isnan(sizes), covered, rule.weights(fitted.block)
+    )
 
 
 def leave_one_out(model: Model, level: float) -> Scores:
-    chances = is_yes_or_no(model)
+    rule = ScoringRule.of(model)
 
     def plain(fitted: Fitted) -> Scores:
-        left = _left(model, fitted, level)
-        return left.scores(model, model.scale.inverse(left.linear), chances)
+        left = _left(model, rule, fitted, level)
+        return left.scores(rule, model.scale.inverse(left.linear))
 
     if not model.scale.bends:
         return model.fold(plain, Scores.merge)
     rate = _log_rate(model.scale)
     if rate is None:
         _refuse_many(model, model.n)
-        scores, rest = Scores(), model.fold(lambda fitted: [_left(model, fitted, level)], add)
+        scores, rest = Scores(), model.fold(lambda fitted: [_left(model, rule, fitted, level)], add)
     else:
-        scores, rest = _by_series(model, rate, level)
-    left = Left(*map(np.concatenate, zip(*rest, strict=True)))
-    return scores.merge(left.scores(model, _smeared(model, left))) if len(left.rows) else scores
+        scores, rest = _by_series(model, rule, rate, level)
+    left = LeftOut(*map(np.concatenate, zip(*rest, strict=True)))
+    return scores.merge(left.scores(rule, _smeared(model, left))) if len(left.rows) else scores
 
 
 def _refuse_many(model: Model, count: int) -> None:
@@ -110,7 +113,7 @@ def _refuse_many(model: Model, count: int) -> None:
         raise ResidqlError(message, "plain `validate` uses 10 folds, and on this many rows gives nearly the same")
 
 
-def _smeared(model: Model, left: Left) -> Floats:
+def _smeared(model: Model, left: LeftOut) -> Floats:
     """Duan's mean over every other row's residual."""
 
     def sums(fitted: Fitted) -> Floats:
@@ -132,7 +135,7 @@ def _log_rate(scale: Chain) -> float | None:
     return 1 / math.prod(step.parameters[0] for step in after)
 
 
-def _by_series(model: Model, rate: float, level: float) -> tuple[Scores, list[Left]]:
+def _by_series(model: Model, rule: ScoringRule, rate: float, level: float) -> tuple[Scores, list[LeftOut]]:
     """After a log, a second-order series gives most rows' factors. The rest are handed back, to be summed in full."""
 
     def moments(fitted: Fitted) -> tuple[Floats, ...]:
@@ -141,17 +144,17 @@ def _by_series(model: Model, rate: float, level: float) -> tuple[Scores, list[Le
 
     total, first, second, third = model.fold(moments, add)
 
-    def job(fitted: Fitted) -> tuple[Scores, list[Left]]:
-        left = _left(model, fitted, level)
+    def job(fitted: Fitted) -> tuple[Scores, list[LeftOut]]:
+        left = _left(model, rule, fitted, level)
         pull = rate * left.pull
         others = total + pull @ first + np.einsum("ij,ij->i", pull @ second, pull) / 2
         others -= np.exp(rate * (fitted.observed - left.linear))
         length = np.linalg.norm(pull, axis=1)
         rough = length**3 * np.exp(length) * third / 6 + 1e-15 * total > _SERIES_ERROR * others
         estimates = model.scale.inverse(left.linear + np.log(others / (model.n - 1)) / rate)
-        return left.take(~rough).scores(model, estimates[~rough]), [left.take(rough)]
+        return left.take(~rough).scores(rule, estimates[~rough]), [left.take(rough)]
 
-    def merge(a: tuple[Scores, list[Left]], b: tuple[Scores, list[Left]]) -> tuple[Scores, list[Left]]:
+    def merge(a: tuple[Scores, list[LeftOut]], b: tuple[Scores, list[LeftOut]]) -> tuple[Scores, list[LeftOut]]:
         _refuse_many(model, sum(len(left.rows) for left in a[1] + b[1]))
         return a[0].merge(b[0]), a[1] + b[1]
 

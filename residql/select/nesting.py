@@ -1,4 +1,4 @@
-"""The F test between two models of the same rows, where one's columns span the other's."""
+"""The test between two models of the same rows, where one's columns span the other's."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from residql.engine.distributions import f_upper
 from residql.engine.least_squares import merge_triangles, solve_independent, triangle
 from residql.model.fitted import Fitted
 from residql.model.model import Model
+from residql.model.solving import is_smooth
 
 _OUTSIDE = 1e-8
 _WIDE = 100  # columns, past which a pass over both designs is slow
@@ -22,24 +23,35 @@ class NestedTest(NamedTuple):
 
 
 def nested_test(first: Model, second: Model) -> NestedTest:
-    """In either order. It is Wald's F with the larger model's covariance: the classical F, unless that is robust."""
-    small, large = sorted((first, second), key=lambda model: len(model.coefficients))
-    rank, inner = len(large.coefficients), len(small.coefficients)
-    alike = [(model.spec.formula.left, model.lam, model.spec.weights, model.spec.estimator) for model in (small, large)]
-    if rank == inner or alike[0] != alike[1]:
-        return NestedTest()
+    """In either order. After maximum likelihood it is the likelihood ratio's chi-square, unless the errors are robust.
 
-    if (contrasts := _added(small, large)) is None:
+    Otherwise it is Wald's test with the larger model's covariance, which for least squares is the classical F.
+    """
+    small, large = sorted((first, second), key=lambda model: len(model.coefficients))
+    added = len(large.coefficients) - len(small.coefficients)
+    if not added or _apart_from_terms(small) != _apart_from_terms(large) or (contrasts := _added(small, large)) is None:
         return NestedTest()
-    pair = f"{small.name} within {large.name}"
-    if not (small.ordinary and large.ordinary):
+    pair, ratio = f"{small.name} within {large.name}", 2 * (large.log_likelihood - small.log_likelihood)
+    by_likelihood = (large.method.z_tests or large.chance) and np.isfinite(ratio) and not large.sandwich
+    reweighted = large.family.is_normal and not large.method.ordinary
+    if (
+        any(is_smooth(own.base) for model in (small, large) for own in model.recipe.variables)
+        or reweighted
+        or (large.chance and not by_likelihood)
+    ):
         return NestedTest(note=f"There is no F test of {pair}, as they are not plain least squares: see `show anova`.")
-    statistic, df = (
-        large.covariance.wald(contrasts, contrasts @ large.coefficients),
-        (rank - inner, large.covariance.df),
-    )
+    if by_likelihood:
+        df = round(large.parameters - small.parameters)
+        return NestedTest(max(ratio, 0.0), (df,), f_upper(max(ratio, 0.0) / df, df, np.inf))
+    statistic, df_left = large.covariance.wald(contrasts, contrasts @ large.coefficients), large.covariance.df
     robust = large.sandwich and f"The test of {pair} is Wald's, with standard errors {large.sandwich.label}."
-    return NestedTest(statistic, df, f_upper(statistic, *df), robust or None)
+    shown = (statistic, (added, df_left)) if np.isfinite(df_left) else (statistic * added, (added,))
+    return NestedTest(*shown, f_upper(statistic, added, df_left), robust or None)
+
+
+def _apart_from_terms(model: Model) -> tuple[object, ...]:
+    spec = model.spec
+    return spec.formula.left, model.lam, spec.weights, spec.case_weights, spec.estimator, set(model.recipe.offsets)
 
 
 def _added(small: Model, large: Model) -> Floats | None:

@@ -8,8 +8,11 @@ import numpy as np
 from scipy import special
 
 from residql.engine.arrays import Floats, Mask
+from residql.formula.resolve import needs_of
+from residql.formula.terms import label
 from residql.model.model import Model
-from residql.tables.block import Block
+from residql.syntax.expressions import Expr
+from residql.tables.block import Block, Needs
 
 _MOST_REASONS = 4
 _LOGIT_DIGITS = 5  # chances that agree this far count as tied, which bounds what a long table must remember
@@ -20,7 +23,6 @@ class Predictions(NamedTuple):
 
     observed: Floats
     mean: Floats
-    weights: Floats  # how many cases each row stands for
     bounded: Mask  # whether it has a range for one new value
     covered: Mask
     reasons: Sequence[str] = ()  # why rows have no mean
@@ -57,29 +59,12 @@ class Ranks(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """Weighted sums. Those of the response are taken about `centre`."""
+    """Weighted sums. Those of the response are taken about the `ScoringRule`'s centre."""
 
     n: int = 0
-    sums: Floats = np.zeros(10)  # noqa: RUF009
+    sums: Floats = np.zeros(10)
     ranks: Ranks | None = None  # for a yes-or-no response
     reasons: tuple[str, ...] = ()  # why rows went unscored
-
-    @classmethod
-    def of(cls, model: Model, found: Predictions, chances: bool = False, keep: Mask | None = None) -> "Scores":
-        keep = np.isfinite(found.mean - found.observed + found.weights) if keep is None else keep
-        if not keep.all():
-            found = found._replace(**{name: getattr(found, name)[keep] for name in found._fields[:5]})
-        observed, mean, weights = found[:3]
-        errors, about = mean - observed, observed - model.response.extent.mean
-        columns = [errors, np.abs(errors), errors**2, about, about**2, found.bounded, found.covered]
-        ranks = None
-        if chances:
-            # A share stands for events and other cases, whose errors differ.
-            columns += [found.losses(log=True), errors**2 + observed * (1 - observed)]
-            keys = special.logit(mean.clip(0, 1)).clip(-50, 50).round(_LOGIT_DIGITS) + (mean - mean.clip(0, 1))
-            ranks = Ranks.of(keys, weights * observed, weights * (1 - observed))
-        sums = [weights.sum(), *(weights @ column for column in columns), *[math.nan] * 2 * (not chances)]
-        return cls(len(observed), np.array(sums), ranks, tuple(found.reasons))
 
     def merge(self, other: "Scores") -> "Scores":
         ranks = self.ranks.merge(other.ranks) if self.ranks and other.ranks else self.ranks or other.ranks
@@ -94,19 +79,79 @@ class Scores(NamedTuple):
             variance = max(about - centre**2, 0) * np.divide(self.n, self.n - 1)
             found = {"rmse": np.sqrt(square), "mae": mae, "bias": bias, "coverage": covered / bounded}
         found |= {"sd": np.sqrt(variance), "log_loss": log_loss, "brier": brier}
-        return {name: float(value) for name, value in found.items()} | {"auc": self.ranks.auc if self.ranks else math.nan}
+        return {name: float(value) for name, value in found.items()} | {
+            "auc": self.ranks.auc if self.ranks else math.nan
+        }
 
 
-def is_yes_or_no(model: Model) -> bool:
-    extent = model.response.extent
+class ScoringRule(NamedTuple):
+    """What is measured, and how much each row counts. Models that are compared share one."""
+
+    centre: float
+    chances: bool  # whether the response is yes or no, or a share of trials
+    weighted_as: Model | None  # the model whose weights say what a row stands for
+
+    @classmethod
+    def of(cls, *models: Model) -> "ScoringRule":
+        weighted = next((model for model in models if _case_weight(model)), None)
+        return cls(models[0].response.extent.mean, any(map(_is_yes_or_no, models)), weighted)
+
+    @property
+    def weight(self) -> Expr | None:
+        return self.weighted_as and _case_weight(self.weighted_as)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether a weight is a number of rows."""
+        return bool(self.weighted_as and self.weighted_as.spec.weighting == "frequency")
+
+    @property
+    def needs(self) -> Needs:
+        return needs_of(*filter(None, [self.weight]))
+
+    def weights(self, block: Block) -> Floats:
+        if not (self.weighted_as and self.weight):
+            return np.ones(len(block))
+        given = self.weighted_as.evaluator.numbers(self.weight, block).data
+        return np.where(given > 0, given, np.nan)
+
+    def scores(self, found: Predictions, weights: Floats | None = None, keep: Mask | None = None) -> Scores:
+        weights = np.ones(len(found.mean)) if weights is None else weights
+        keep = np.isfinite(found.mean - found.observed + weights) if keep is None else keep
+        if not keep.all():
+            found = found._replace(**{name: getattr(found, name)[keep] for name in found._fields[:4]})
+            weights = weights[keep]
+        observed, mean = found[:2]
+        errors, about = mean - observed, observed - self.centre
+        columns = [errors, np.abs(errors), errors**2, about, about**2, found.bounded, found.covered]
+        ranks = None
+        if self.chances:
+            # A share stands for events and other cases, whose errors differ.
+            columns += [found.losses(log=True), errors**2 + observed * (1 - observed)]
+            keys = special.logit(mean.clip(0, 1)).clip(-50, 50).round(_LOGIT_DIGITS) + (mean - mean.clip(0, 1))
+            ranks = Ranks.of(keys, weights * observed, weights * (1 - observed))
+        sums = [weights.sum(), *(weights @ column for column in columns), *[math.nan] * 2 * (not self.chances)]
+        return Scores(round(sums[0]) if self.repeats else len(observed), np.array(sums), ranks, tuple(found.reasons))
+
+    def notes(self, *models: Model) -> list[str]:
+        if self.weight and not self.repeats:
+            return [f"Each row's error is weighted by {label(self.weight)}."]
+        if not self.weight and any(model.spec.weights for model in models):
+            return ["Weights shape each fit, but every row's error counts the same."]
+        return []
+
+
+def _is_yes_or_no(model: Model) -> bool:
     if model.family.name == "binomial":
         return True
+    extent = model.response.extent
     return (extent.low, extent.high) == (0, 1) and not (observed_in(model, model.sample.fitted.block) % 1).any()
+
+
+def _case_weight(model: Model) -> Expr | None:
+    """As in averages, and a share counts for its trials."""
+    return model.spec.weight if model.family.name == "binomial" else model.averaging_weight
 
 
 def observed_in(model: Model, block: Block) -> Floats:
     return model.evaluator.numbers(model.response.expr, block).data
-
-
-def case_weights_in(model: Model, block: Block) -> Floats:
-    return np.ones(len(block))

@@ -7,17 +7,20 @@ import numpy as np
 
 from residql import limits
 from residql.engine.arrays import Floats, Integers
-from residql.engine.fold import add
+from residql.engine.fold import Summary, add
 from residql.engine.quantiles import quantiles
 from residql.engine.seeds import uniform_by_number
 from residql.errors import ResidqlError
-from residql.formula.learn import column_fold
 from residql.model.model import Model
+from residql.model.serial import follows_clock
+from residql.model.spec import ModelSpec
 from residql.model.variables import Variables
-from residql.search.rows import cases_of
-from residql.syntax.expressions import Expr
-from residql.tables.block import Block, Needs
+from residql.search.rows import Cases, cases_of
+from residql.select.scores import ScoringRule
+from residql.syntax.expressions import Call, Expr, Name
+from residql.tables.block import Block, Derived, Needs
 from residql.tables.table import RowFilter, Table
+from residql.tables.values import Column, Values
 from residql.words import counted
 
 DEFAULT_FOLDS = 10
@@ -37,12 +40,32 @@ class Split(NamedTuple):
     needs: Needs = Needs()
     forward: bool = False  # whether a part is predicted from the earlier ones alone
     related: bool = False  # whether the rows of a part lean on each other
+    # Where a row stands for many, which fall in several parts: how many are fitted without a part, and scored in it.
+    repeats: Callable[[Block, int], tuple[Floats, Floats]] | None = None
 
     def rows_of(self, model: Model, part: int | None) -> Table:
         """Those of one part, or of every part."""
-        if part is not None:
-            return model.rows.restricted(RowFilter(lambda block: self.part_of(block) == part, self.needs))
-        return model.rows.restricted(RowFilter(lambda block: self.part_of(block) >= 0, self.needs)) if self.related else model.rows
+        rows, repeats = model.whole.rows, self.repeats
+        if part is None:
+            return (
+                rows.restricted(RowFilter(lambda block: self.part_of(block) >= 0, self.needs)) if self.related else rows
+            )
+        if repeats:
+            return rows.restricted(RowFilter(lambda block: repeats(block, part)[1] > 0))
+        return rows.restricted(RowFilter(lambda block: self.part_of(block) == part, self.needs))
+
+    def weights(self, rule: ScoringRule, part: int | None, block: Block) -> Floats:
+        return self.repeats(block, part or 0)[1] if self.repeats else rule.weights(block)
+
+    def without(self, model: Model, part: int) -> tuple[ModelSpec, Table]:
+        """What to fit in order to predict this part."""
+        if not (repeats := self.repeats):
+            return model.spec, model.table.restricted(self.training(part))
+        name = Name("the frequency in this fold")
+        left = Derived(
+            Column(name.name, "number"), name, lambda block: Values("number", repeats(block, part)[0]), Needs()
+        )
+        return model.spec.weighted(Call("frequency", (name,))), model.table.with_derived(left)
 
     def training(self, part: int) -> RowFilter:
         if self.forward:
@@ -58,39 +81,85 @@ def dealt(positions: Integers, folds: int, seed: int) -> Integers:
 
 
 def suited(models: Sequence[Model], folds: int | None, seed: int) -> Split:
-    """Whole groups where a model says that its rows come in groups, and all can predict a new one; else at random."""
-    first = models[0]
+    """Whole groups or later times, where a model says that its rows are related and all can predict them."""
     for model in models:
-        calls = (own for own in (model.spec.estimator, model.spec.errors) if own and own.function in ("random", "cluster"))
+        calls = (
+            own for own in (model.spec.estimator, model.spec.errors) if own and own.function in ("random", "cluster")
+        )
         for group in (argument for call in calls for argument in call.arguments):
             if split := whole_groups(models, group, folds, seed):
                 return split
-    return at_random(first.rows, first.n, folds or DEFAULT_FOLDS, seed)
+    timed = any(model.table.clock or follows_clock(model) for model in models)
+    if timed and (split := later_times(models, folds or DEFAULT_FOLDS)):
+        return split
+    return at_random(models[0], folds or DEFAULT_FOLDS, seed)
 
 
 def whole_groups(models: Sequence[Model], group: Expr, folds: int | None, seed: int) -> Split | None:
     """None where a model has a category that lies within the groups, so that it could not predict a new one."""
     for model in models:
-        cases = cases_of(model)
+        cases = cases_of(model.whole)
         codes = cases.predictor(group).codes
-        categories = [cases.predictor(variable.base).codes for variable in model.recipe.variables if variable.levels]
-        for levels in categories:
+        for levels in _categories(cases):
             # The groups that each level is seen in.
             seen = np.bincount(np.unique(levels * (codes.max() + 1) + codes) // (codes.max() + 1))
             if np.mean(seen[levels] == 1) > _MOST_UNSEEN:
                 return None
-    return by_group(Variables.beside(models[0], [group]), folds, seed) if codes.any() else None
+    return by_group(Variables.beside(models[0].whole, [group]), folds, seed) if codes.any() else None
 
 
-def at_random(rows: Table, n: int, folds: int, seed: int) -> Split:
+def later_times(models: Sequence[Model], folds: int) -> Split | None:
+    """By the table's clock. None where a model has a level for each time, so that it could not predict a later one."""
+    first = models[0].whole
+    clock, needs = first.table.implied.certain(), Needs(ordered=True)
+
+    def times(block: Block) -> Floats:
+        return np.where(block.ticks.steps < 0, np.nan, block.ticks.steps)
+
+    split = _forward(first.rows, times, needs, clock.time or "row order", folds)
+    for model in models if split else ():
+        cases = cases_of(model.whole)
+        parts = np.nan_to_num(split.part_of(cases.block), nan=-1)  # type: ignore[union-attr]
+        for levels in _categories(cases):
+            earliest = np.full(levels.max() + 1, np.inf)
+            np.minimum.at(earliest, levels, parts)
+            if np.sum((earliest[levels] == parts) & (parts >= 0)) > _MOST_UNSEEN * np.sum(parts >= 0):
+                return None
+    return split
+
+
+def _categories(cases: Cases) -> list[Integers]:
+    """The rows' levels in each category whose levels must have been fitted to be predicted."""
+    return [cases.predictor(variable.base).codes for variable in cases.model.recipe.variables if variable.levels]
+
+
+def at_random(model: Model, folds: int, seed: int) -> Split:
     """A few rows are dealt out, so that the folds are even. Many are even enough by chance."""
-    folds = min(folds, n)
-    description = "leave-one-out" if folds == n else f"{folds}-fold cross-validation"
-    if n > _RENUMBERED_UP_TO:
+    whole = model.whole
+    folds = min(folds, whole.observations)
+    description = "leave-one-out" if folds == whole.observations else f"{folds}-fold cross-validation"
+    if whole.n > _RENUMBERED_UP_TO:
         return Split(folds, lambda block: np.floor(folds * uniform_by_number(block.rows, seed)), description)
-    numbers = np.concatenate(rows.fold(lambda block: [block.rows], add, Needs()))
-    parts = dealt(np.arange(n), folds, seed)
+    numbers = np.concatenate(whole.rows.fold(lambda block: [block.rows], add, Needs()))
+    if whole.observations > whole.n:
+        return _of_repeats(whole, numbers, folds, seed, description)
+    parts = dealt(np.arange(whole.n), folds, seed)
     return Split(folds, lambda block: _looked_up(numbers, parts, block.rows), description)
+
+
+def _of_repeats(model: Model, numbers: Integers, folds: int, seed: int, description: str) -> Split:
+    """Under frequency weights each repeat of a row falls in a fold by itself, so that no fold lacks a whole cell."""
+    counts = np.concatenate(model.problem.fold(lambda design: [design.case_weights], add)).astype(np.int64)
+    if singly := folds == model.observations:  # every repeat of a row would give the same fit
+        held = np.eye(len(counts), dtype=np.int8)
+    else:
+        held = np.random.default_rng(seed).multinomial(counts, np.full(folds, 1 / folds))
+
+    def repeats(block: Block, part: int) -> tuple[Floats, Floats]:
+        own, every = (_looked_up(numbers, values, block.rows) for values in (held[:, part], counts))
+        return every - own, every * own if singly else own
+
+    return Split(held.shape[1], lambda block: np.zeros(len(block)), description, repeats=repeats)
 
 
 def in_runs(rows: Table, folds: int) -> Split:
@@ -136,26 +205,36 @@ def by_group(group: Variables, folds: int | None, seed: int) -> Split:
         return part
 
     how = "one at a time" if count == len(keys) else f"in {count} folds"
-    return Split(count, part_of, f"holding out the {len(keys):,} groups of {group.name} {how}", group.needs, related=True)
+    return Split(
+        count, part_of, f"holding out the {len(keys):,} groups of {group.name} {how}", group.needs, related=True
+    )
 
 
 def forward_in_time(time: Variables, folds: int) -> Split:
-    """The later half of the rows, in steps. Rows at the same time always stay together."""
     time.require_order()
-    times = column_fold(time.exprs[0], time.evaluator, time.model.rows)
-    size, latest = times(lambda t: (len(t), t.max(initial=-np.inf)), lambda a, b: (a[0] + b[0], max(a[1], b[1])))
-    ends = np.empty(0)
-    if size:
-        ends = np.unique(quantiles(times, size, (0.5 + np.arange(folds) / (2 * folds)).tolist()))
-        # Moved down to times that occur, so that no step is empty.
-        ends = times(lambda t: np.append(-np.inf, np.sort(t))[np.searchsorted(np.sort(t), ends, "right")], np.maximum)
-        ends = np.unique(ends[ends < latest])
-    if not len(ends):
+    if not (split := _forward(time.model.rows, time.numbers, time.needs, time.name, folds)):
         message = f"`{time.name}` has no later values to predict: half the rows or more share its last"
         raise ResidqlError(message, f"`validate by {time.name}` holds out each value in turn", time.exprs[0].span)
+    return split
+
+
+def _forward(rows: Table, time_of: Callable[[Block], Floats], needs: Needs, name: str, folds: int) -> Split | None:
+    """The later half of the rows, in steps. Rows at the same time always stay together."""
+
+    def times(job: Callable[[Floats], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
+        return rows.fold(lambda block: job((values := time_of(block))[~np.isnan(values)]), merge, needs)
+
+    size, latest = times(lambda t: (len(t), t.max(initial=-np.inf)), lambda a, b: (a[0] + b[0], max(a[1], b[1])))
+    if not size:
+        return None
+    middles = np.unique(quantiles(times, size, (0.5 + np.arange(folds) / (2 * folds)).tolist()))
+    # Moved down to times that occur, so that no step is empty.
+    ends = times(lambda t: np.array([t.max(initial=-np.inf, where=t <= own) for own in middles]), np.maximum)
+    ends = np.unique(ends[ends < latest])
 
     def part_of(block: Block) -> Floats:
-        values = time.numbers(block)
+        values = time_of(block)
         return np.where(np.isnan(values), np.nan, np.searchsorted(ends, values) - 1)
 
-    return Split(len(ends), part_of, f"going forward in {time.name} in {counted(len(ends), 'step')}", time.needs, True, True)
+    description = f"going forward in {name} in {counted(len(ends), 'step')}"
+    return Split(len(ends), part_of, description, needs, forward=True, related=True) if len(ends) else None

@@ -1,21 +1,27 @@
 """A model's error on rows that it was not fitted to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from residql import limits
+from residql.engine.arrays import Floats
 from residql.engine.clock import checkpoint
 from residql.engine.fold import add
 from residql.engine.seeds import DEFAULT_SEED
 from residql.errors import ResidqlError
+from residql.formula.resolve import columns_in
 from residql.model.dependence import sandwich_of
 from residql.model.model import Model
+from residql.model.serial import follows_clock
 from residql.model.variables import Variables
-from residql.predict.new_table import ready
+from residql.predict.new_table import is_lacking, ready
 from residql.select import splits
 from residql.select.folds import Folds, Predicts, predicting
 from residql.select.leave_one_out import has_shortcut, leave_one_out
-from residql.select.scores import Scores, is_yes_or_no
+from residql.select.scores import Scores, ScoringRule
 from residql.select.splits import DEFAULT_FOLDS, MOST_FOLDS, Split
 from residql.syntax.expressions import Expr
 from residql.tables.block import Block, Needs
@@ -44,7 +50,7 @@ class Validation:
 
 def in_folds(model: Model, folds: int | None = None, seed: int = DEFAULT_SEED, level: float = 0.95) -> Validation:
     split = splits.suited([model], folds, seed)
-    if not split.related and split.parts >= model.n:
+    if not split.related and (folds or DEFAULT_FOLDS) >= model.whole.observations:
         return without_each_row(model, level)
     return _over(model, split, level, [] if split.related else on_dependence(model))
 
@@ -54,8 +60,8 @@ def without_each_row(model: Model, level: float = 0.95) -> Validation:
     if not has_shortcut(model):
         hint = "plain `validate` uses 10 folds, and on this many rows gives nearly the same"
         what = f"only a refit can learn {_learned(model)} without a row, so leaving out each takes {{}} fits"
-        limits.enforce(model.n, MOST_FOLDS, what, hint)
-        return _over(model, splits.at_random(model.rows, model.n, model.n, DEFAULT_SEED), level, notes)
+        limits.enforce(model.whole.n, MOST_FOLDS, what, hint)
+        return _over(model, splits.at_random(model, model.whole.observations, DEFAULT_SEED), level, notes)
     if model.scale.bends:
         notes.append("Duan's smearing suits this model; its factor is learned afresh without each row.")
     if model.sandwich:
@@ -70,38 +76,45 @@ def _learned(model: Model) -> str:
 def by_group(
     model: Model, group: Sequence[Expr], folds: int | None = None, seed: int = DEFAULT_SEED, level: float = 0.95
 ) -> Validation:
-    variables = Variables.beside(model, group)
-    return _over(variables.model, splits.by_group(variables, folds, seed), level, _on_gaps(variables))
+    variables = Variables.beside(model.whole, group)
+    return _over(_on_table_of(model, variables), splits.by_group(variables, folds, seed), level, _on_gaps(variables))
 
 
 def forward(model: Model, time: Sequence[Expr], folds: int = DEFAULT_FOLDS, level: float = 0.95) -> Validation:
-    variables = Variables.beside(model, time)
-    split = splits.forward_in_time(variables, folds)
-    first = variables.model.rows.restricted(split.training(0)).fold(len, add, Needs())
-    notes = [f"The earliest {counted(first, 'row')} only start the fit, and count as unscored.", *_on_gaps(variables)]
-    return _over(variables.model, split, level, notes)
+    variables = Variables.beside(model.whole, time)
+    return _over(_on_table_of(model, variables), splits.forward_in_time(variables, folds), level, _on_gaps(variables))
 
 
-def on_table(model: Model, table: Table, level: float = 0.95) -> Validation:
-    table = ready(model, table, response=True)
-    notes = []
-    if table.source is model.table.source:
-        notes.append(f"{model.name} was fitted on this table, so its own rows flatter it; plain `validate` does not.")
-    scores = _scored(model, predicting(model, level), table)
-    return _validation(model, f"the rows of {table.name}", scores, table.fold(len, add, Needs()), level, notes)
+def _on_table_of(model: Model, variables: Variables) -> Model:
+    return model if variables.model.table is model.table else model.on_wider(variables.model.table)
 
 
-def _scored(model: Model, predicts: Predicts, rows: Table) -> Scores:
-    chances = is_yes_or_no(model)
+def on_table(model: Model, table: Table, level: float = 0.95, where: str | None = None) -> Validation:
+    """`where` words the condition that the table's rows have met."""
+    table, rule, notes = ready(model, table, response=True), ScoringRule.of(model), []
+    if rule.weight and (lacking := [name for name in columns_in(rule.weight) if is_lacking(table, name)]):
+        raise ResidqlError(f"{table.name} has no column `{lacking[0]}`, which weights each row's error", "add it")
+    if table.source is model.table.source and (seen := _fitted_among(model, table)):
+        notes.append(f"{model.name} was fitted on {seen:,} of these rows, which flatter it; plain `validate` does not.")
+    scores = _scored(rule, predicting(model, level), table, rule.weights)
+    total = table.fold(lambda block: np.nansum(rule.weights(block)) if rule.repeats else len(block), add, rule.needs)
+    method = f"the rows of {table.name}{f' where {where}' if where else ''}"
+    return _validation(model, method, scores, round(total), level, notes)
 
+
+def _fitted_among(model: Model, table: Table) -> int:
+    return table.restricted(*model.table.filters, *model.whole.filters).fold(len, add, Needs())
+
+
+def _scored(rule: ScoringRule, predicts: Predicts, rows: Table, weights: Callable[[Block], Floats]) -> Scores:
     def job(block: Block) -> Scores:
-        return Scores.of(model, predicts.job(block), chances) if len(block) else Scores()
+        return rule.scores(predicts.job(block), weights(block)) if len(block) else Scores()
 
-    return rows.fold(job, Scores.merge, predicts.needs)
+    return rows.fold(job, Scores.merge, predicts.needs | rule.needs)
 
 
 def _over(model: Model, split: Split, level: float, notes: list[str]) -> Validation:
-    folds, scores, failures = Folds(model, split, level), Scores(), []
+    folds, rule, scores, failures = Folds(model, split, level), ScoringRule.of(model), Scores(), []
     for part in [None] if folds.shared else range(split.parts):
         try:
             predicts = folds.predicts(part or 0)
@@ -109,11 +122,14 @@ def _over(model: Model, split: Split, level: float, notes: list[str]) -> Validat
             checkpoint()  # a time limit is no fault of this part's
             failures.append(error.message)
             continue
-        scores = scores.merge(_scored(model, predicts, split.rows_of(model, part)))
+        scores = scores.merge(_scored(rule, predicts, split.rows_of(model, part), partial(split.weights, rule, part)))
+    if split.forward:
+        first = counted(model.whole.rows.restricted(split.training(0)).fold(len, add, Needs()), "row")
+        notes = [f"The earliest {first} only start the fit, and count as unscored.", *notes]
     if failures:
         reason = f"the fit failed without {len(failures):,} of the {split.parts:,} parts ({failures[0]})"
         scores = Scores(reasons=(reason,)).merge(scores)
-    return _validation(model, split.description, scores, model.n, level, notes)
+    return _validation(model, split.description, scores, model.whole.observations, level, notes)
 
 
 def _validation(model: Model, method: str, scores: Scores, total: int, level: float, notes: list[str]) -> Validation:
@@ -123,9 +139,7 @@ def _validation(model: Model, method: str, scores: Scores, total: int, level: fl
         raise ResidqlError(f"no row could be scored{f': {why}' if why else ''}", hint)
     if scores.reasons:
         notes = [*notes, f"Why rows went unscored: {why}."]
-    if model.spec.weights:
-        notes = [*notes, "Weights shape each fit, but every row's error counts the same."]
-    figures = scores.figures
+    notes, figures = [*notes, *ScoringRule.of(model).notes(model)], scores.figures
     return Validation(model.name, model.response.name, method, n, total - n, level=level, notes=tuple(notes), **figures)
 
 
@@ -137,9 +151,9 @@ def _on_gaps(variables: Variables) -> list[str]:
 def on_dependence(*models: Model) -> list[str]:
     for model in models:
         sandwich = sandwich_of(model)
-        if (sandwich and "independence" in sandwich.answers) or model.table.stored(model.recipe.needs).lookback:
+        if (sandwich and "independence" in sandwich.answers) or follows_clock(model):
             return [
-                f"{model.name} treats rows as related, and rows held out at random have their neighbours in the fit. "
-                "`validate by GROUP` or `validate vs TIME` is the harder test."
+                f"{model.name} treats rows as related, and each row held out has its neighbours in the fit. So this "
+                "error is for more rows of the same groups and times, and not for new ones."
             ]
     return []

@@ -140,7 +140,7 @@ GUIDES = MappingProxyType(
                 "conf_high, pred_low, pred_high, observed, note)",
                 "explain": "estimand, effects (variable, level, at, step, effect, unit, conf_low, conf_high, sentence)",
                 "compare": "n, rows (model, formula, aic, bic, rmse, problems, p_value)",
-                "validate": "n, unscored, rmse, mae, bias, coverage",
+                "validate": "n, unscored, rmse, mae, bias, coverage, log_loss, brier, auc",
                 "improve": "changed, formula, statement, steps, rows",
                 "expect": "passed, message",
                 "help": "topic, entries (kind, name, usage, about, example, details)",

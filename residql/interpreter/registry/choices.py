@@ -14,7 +14,7 @@ ENTRIES = {
     ),
     "validate": StatementEntry(
         "selecting:validate",
-        "validate [on TABLE | using loo | by GROUP | vs TIME] [with folds = 10]",
+        "validate [on TABLE [where COND] | using loo | by GROUP | vs TIME] [with folds = 10]",
         "Measures the error of predicted means on rows that were not fitted.",
         "fit dist ~ speed on cars; validate using loo",
         {**_FOLDS, **LEVEL},

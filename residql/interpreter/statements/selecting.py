@@ -5,10 +5,11 @@ from residql.errors import ResidqlError
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
 from residql.model.model import Model
+from residql.predict.new_table import ready
 from residql.select import validate as validating
 from residql.select.splits import DEFAULT_FOLDS, MOST_FOLDS
 from residql.syntax.expressions import Name
-from residql.syntax.printer import text_of
+from residql.syntax.printer import quoted_name, text_of
 from residql.syntax.statements import NamesStatement, Statement
 from residql.words import listing, unknown
 
@@ -46,6 +47,9 @@ def _validation(context: Context, model: Model) -> validating.Validation:
     ways = [f"`{word}`" for word in ("on", "using", "by", "vs") if getattr(clauses, word)]
     if len(ways) > 1:
         raise ResidqlError(f"{listing(ways)} are different ways to validate", "keep one of them")
+    if clauses.where and not clauses.on:
+        hint = f"write `validate on {quoted_name(model.table.name)} where {text_of(clauses.where)}`"
+        raise ResidqlError("`where` picks the rows of a table to score, so it needs `on`", hint, clauses.where.span)
     for method in clauses.using:
         if not (isinstance(method, Name) and method.name.lower() == "loo"):
             raise unknown("method", text_of(method), ["loo"], method.span, " of validation")
@@ -60,7 +64,8 @@ def _validation(context: Context, model: Model) -> validating.Validation:
         options.level,
     )
     if clauses.on:
-        return validating.on_table(model, context.table(), level)
+        table = context.selected(context.table(), ready(model, context.table(), response=True))
+        return validating.on_table(model, table, level, text_of(clauses.where) if clauses.where else None)
     if clauses.using:
         return validating.without_each_row(model, level)
     if clauses.by:
