@@ -22,7 +22,7 @@ from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in
 from residql.model.model import Model
 from residql.model.summary import summarise
-from residql.predict.explain import explain
+from residql.predict.effects.explain import explain
 from residql.syntax.expressions import Name
 from residql.tables.values import spelled
 from residql.words import counted, listing, number
