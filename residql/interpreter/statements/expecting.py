@@ -33,7 +33,7 @@ FIGURES = (
     "aic",
     "bic",
 )
-VALIDATION_FIGURES = ("rmse", "mae", "bias", "coverage", "unscored")
+VALIDATION_FIGURES = ("rmse", "mae", "bias", "coverage", "unscored", "log_loss", "brier", "auc")
 OF_A_TERM = {"coef": "estimate", **{field: field for field in Coefficient._fields[2:]}}
 
 
