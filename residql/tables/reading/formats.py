@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 
 from residql.errors import ResidqlError
-from residql.tables.endings import FORMATS, UNREAD
+from residql.tables.endings import FORMATS, MODEL_ENDING, UNREAD
 from residql.tables.reading.content import Spooled, Stored
 
 COLUMNAR = ("Parquet", "Arrow", "Arrow stream")
@@ -28,6 +28,8 @@ def format_of(original: Stored | Spooled) -> str:
     """A compressed file goes by the ending before its last, as in "d.json.gz"."""
     path = PurePath(str(original.path if isinstance(original, Stored) else original.label).lower().removesuffix(".gz"))
     named, top = FORMATS.get(path.suffix), original.read(0, 256)
+    if path.suffix == MODEL_ENDING:
+        raise ResidqlError(f'"{original.label}" is a saved model, not a table', "`load` makes it the current model")
     if path.suffix in UNREAD:
         hint = "unpack it, or save it as CSV (which may be gzipped or zipped), Parquet or Excel"
         raise ResidqlError(f'"{original.label}" is a {path.suffix} file, which `load` does not read', hint)
