@@ -1,6 +1,7 @@
 """Predictions as rows of output, with the same columns whatever was asked."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -38,5 +39,12 @@ def _notes(remarks: Sequence[Remark], size: int) -> pl.Series:
             before, which = np.unique(codes[rows], return_inverse=True)
             codes[rows] = len(texts) + which
             texts += [f"{texts[code]}; {text}" if code else text for code in before.tolist()]
-    spelled = pl.Series("note", [None, *texts[1:]], dtype=pl.String)
-    return spelled.gather(codes) if len(texts) > 1 else spelled if size == 1 else spelled.clear(size)
+    if len(texts) == 1:
+        return _no_notes(size.bit_length()).slice(0, size)
+    return pl.Series("note", [None, *texts[1:]], dtype=pl.String).gather(codes)
+
+
+@cache
+def _no_notes(bits: int) -> pl.Series:
+    """Kept, since polars makes nulls on its own threads, where a block would wait behind the writing of a file."""
+    return pl.Series("note", [None] * 2**bits, dtype=pl.String)

@@ -62,7 +62,11 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
 
     def on_piece(block: Block) -> pl.DataFrame:
         seen = model.evaluator.numbers(model.response.expr, block).data if observed else None
-        own = [series.alias(names[series.name]) for series in block.frame(names).get_columns()]
+        own = block.frame(names).get_columns()
+        own = [
+            series if names[name] == name else series.alias(names[name])
+            for name, series in zip(names, own, strict=True)
+        ]
         return frame_of(block.rows, predictor(block, level), seen, own)
 
     def job(block: Block) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Rows to files, a batch at a time."""
 
 import io
+import math
 import threading
 import zlib
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from contextvars import copy_context
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, Literal, cast
 
 import polars as pl
 
@@ -24,6 +25,7 @@ Batches = Iterator[pl.DataFrame]
 Writer = Callable[[Batches, BinaryIO], None]
 
 _BATCH_ROWS = 65_536
+_TRIAL_ROWS = 2_000
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠]\s*\S)"
 _SIGNED_NUMBER = r"^[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
@@ -67,7 +69,12 @@ def _alike(rows: Rows, empty: pl.DataFrame | None) -> Batches:
                 raise _NeedsWiderTypes(batch.clear())
         for start in range(0, batch.height or 1, _BATCH_ROWS):
             checkpoint()
-            yield by_column(batch.slice(start, _BATCH_ROWS), _without_nan)
+            piece = batch.slice(start, _BATCH_ROWS)
+            yield by_column(piece, _without_nan) if any(map(_may_hold_nan, piece)) else piece
+
+
+def _may_hold_nan(series: pl.Series) -> bool:
+    return series.dtype.is_float() and math.isnan(series.sum())
 
 
 def _without_nan(series: pl.Series) -> pl.Series:
@@ -154,12 +161,21 @@ def _parquet(batches: Batches, file: BinaryIO) -> None:
     # This thread only waits, so that it hears a signal at once.
     with ThreadPoolExecutor(1) as writer:
         try:
-            # The default, zstd, takes three times as long over columns of floats.
-            writer.submit(sink, cast(BinaryIO, relay), compression="snappy").result()
+            writer.submit(sink, cast(BinaryIO, relay), compression=_compression(first)).result()
         finally:
             stopped.set()
             if relay.failure:
                 raise relay.failure
+
+
+def _compression(batch: pl.DataFrame) -> Literal["snappy", "uncompressed"]:
+    """None where a trial shows that it saves little, as on measurements. The default, zstd, is slower still."""
+    if batch.height < _TRIAL_ROWS:
+        return "snappy"
+    trial, packed, plain = batch.head(_TRIAL_ROWS), io.BytesIO(), io.BytesIO()
+    trial.write_parquet(packed, compression="snappy")
+    trial.write_parquet(plain, compression="uncompressed")
+    return "snappy" if packed.tell() < 0.9 * plain.tell() else "uncompressed"
 
 
 def _excel(batches: Batches, file: BinaryIO) -> None:

@@ -221,3 +221,12 @@ def test_nor_is_the_script(data):
 def test_an_earlier_output_is_replaced(tmp_path):
     last('show cars to "out.csv"; show trees to "out.csv"', tmp_path)
     assert pl.read_csv(tmp_path / "out.csv").height == 31
+
+
+def test_parquet_is_compressed_only_where_that_saves_room(tmp_path):
+    noise = pl.DataFrame({"x": np.random.default_rng(1).normal(size=20_000)})
+    assert pl.read_parquet(written(tmp_path, "parquet", noise)).equals(noise)
+    wordy = noise.with_columns(
+        note=pl.format("a remark that is the same in every row but for {}", pl.int_range(20_000))
+    )
+    assert written(tmp_path, "parquet", wordy).stat().st_size < wordy.estimated_size() / 2
