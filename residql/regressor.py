@@ -64,7 +64,8 @@ class Regressor(_Estimator):
         session = Session(functions=self.functions)
         summary = session.run(script, {"X": table})[0].value
         predicted = session.workspace.models[summary.name].response.expr
-        if response is not None and predicted != Name(response):
+        is_event = summary.family == "binomial"
+        if response is not None and predicted != Name(response) and not is_event:
             message = f"this model predicts `{text_of(predicted)}`, and so its predictions cannot be compared with y"
             raise ResidqlError(message, "pass that quantity as y, and put one column on the left of the formula")
         self.session_ = session

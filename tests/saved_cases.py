@@ -44,6 +44,8 @@ def questions(table):
         f'predict {on} with range = "normal", level = 0.8',
         f"smear predict {on}",
         *(f"smear predict {on} using {method}" for method in ("duan", "lognormal", "variance")),
+        "explain",
+        'explain with unit = "units", level = 0.9',
         "show model",
         "show vcov",
         "show anova",

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from importlib import import_module
 from numbers import Real
 from pathlib import Path
@@ -31,6 +32,8 @@ Folder = str | os.PathLike[str] | Files | None
 
 _OWN_FORMATS = ("plot", "plot_data", "report", "save", "show")  # whose handlers check the ending of a `to`
 _POLL_SECONDS = 0.02
+_SHORT = 1_000  # characters
+_parse_remembered = lru_cache(64)(parse)  # a service runs the same short script on each request
 
 
 class Session:
@@ -114,7 +117,8 @@ class Session:
         self, text: str, tables: Mapping[str, Any] | None, started: float
     ) -> tuple[tuple[Statement, ...], Visit]:
         with guarded(None), clock.time_limit(self.time_limit, started):
-            return parse(text), Visit(_adopted(tables))
+            is_short = isinstance(text, str) and len(text) <= _SHORT
+            return (_parse_remembered if is_short else parse)(text), Visit(_adopted(tables))
 
     def _results(
         self, statements: tuple[Statement, ...], visit: Visit, started: float, fixed: Workspace | None = None

@@ -18,6 +18,7 @@ Json = dict[str, Any]
 Word = TypeVar("Word", bound=str)
 
 _UNBOUNDED = {"inf": math.inf, "-inf": -math.inf}
+_LONGEST_PATH = 120
 _AGAIN = "use an unchanged copy, or fit the model and `save` it again"
 
 
@@ -125,7 +126,7 @@ class Field:
             raise self.refusal(wanted)
 
     def refusal(self, wanted: str) -> Damaged:
-        return Damaged(f"`{self._path}` is not {wanted}")
+        return Damaged(f"`{self._path[:_LONGEST_PATH]}` is not {wanted}")
 
     def __getitem__(self, name: str) -> "Field":
         self.require(isinstance(self._value, dict), "an object")

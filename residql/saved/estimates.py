@@ -54,6 +54,8 @@ def read_estimate(field: Field, equation: Equation, method: Method) -> Estimate:
     """With the covariance that was asked for. What only the fitting needed is NaN."""
     solved = _read_solved(field, width := equation.recipe.width)
     rank = solved.solution.rank
+    facts = {own["name"].text(): own["value"].number() for own in field.each("figures")}
+    field.require("deviance" in facts or not method.family.fixed_dispersion, "complete in its figures")
     return Estimate(
         method,
         solved,
@@ -67,7 +69,7 @@ def read_estimate(field: Field, equation: Equation, method: Method) -> Estimate:
         correction=own.array(rank) if (own := field.get("further_digits")) else None,
         explained=own.number() if (own := field.get("explained_sum_of_squares")) else None,
         term_df=own.array(width, finite=False) if (own := field.get("column_df")) else None,
-        facts=tuple((own["name"].text(), own["value"].number()) for own in field.each("figures")),
+        facts=tuple(facts.items()),
     )
 
 

@@ -16,6 +16,7 @@ from residql.model.review import Review
 from residql.model.standard_errors import sandwich_for
 from residql.model.summary import coefficients, summarise
 from residql.saved.document import Field, Json, damage, model_in, text_of_document
+from residql.saved.effects import effect_fields, read_effects
 from residql.saved.equation import equation_fields, read_equation
 from residql.saved.estimates import estimate_fields, read_estimate
 from residql.saved.expressions import HostMismatch, Reader, Writer
@@ -32,6 +33,7 @@ def model_text(model: Model) -> str:
         "fit": _fit_fields(model, out),
         "chance": model.chance and _fit_fields(model.chance, out),
         "predictions": prediction_fields(model, out),
+        "effects": effect_fields(model),
     }
     return text_of_document({"about": about, "table": out.table(model.needs), "functions": out.functions(), **body})
 
@@ -45,7 +47,9 @@ def model_from(text: str | bytes, source: str, functions: Mapping[str, Function]
         if model.spec.estimator_name == "two_part":
             model = replace(model, chance=_read_fit(field["chance"], reader, name))
         model.smearings.update(read_predictions(field["predictions"], reader, model))
-        summarise(model)
+        model.smearings.update(read_effects(field["effects"]))
+        known = [row.estimate for row in summarise(model).coefficients if not np.isnan(row.estimate)]
+        field["fit"].require(len(known) == len(model.coefficients), "a fit with an estimate for each column")
     except HostMismatch:
         raise
     except ResidqlError as error:

@@ -107,7 +107,7 @@ def _condensed(smearing: Smearing, model: Model) -> Residuals:
 
     for count in (count for count in _GAUSS_POINTS if count < len(residuals.points)):
         rule = Residuals(*gauss_rule(*residuals, count))
-        if np.allclose(means(rule), means(residuals), rtol=2e-14, atol=0):
+        if np.allclose(means(rule), means(residuals), rtol=2e-13, atol=0):
             return rule
     return residuals
 
@@ -127,9 +127,12 @@ def _read_smearing(field: Field, reader: Reader, model: Model, power: NearbyPowe
 
 
 def _read_residuals(field: Field) -> Residuals:
-    points = field["points"].array(None, finite=False)
+    points = field["points"].array(None)
+    field["points"].require(np.abs(points).max(initial=0) < 1e30, "on the scale of standardised errors")
     field["points"].require(len(points), "a list of points")
-    return Residuals(points, field["shares"].array(len(points), finite=False))
+    shares = field["shares"].array(len(points))
+    field["shares"].require((shares >= 0).all() and abs(shares.sum() - 1) < 1e-6, "shares that add up to 1")
+    return Residuals(points, shares)
 
 
 def _range_fields(ranges: Ranges, out: Writer) -> Json:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ Named = list[tuple[Any, Any]]
 
 
 def adopt(name: str, data: Any) -> Table:
+    if isinstance(data, Table):  # one that was adopted already
+        return replace(data, name=name)
     try:
         data = data.read_all() if hasattr(data, "read_all") and hasattr(data, "__arrow_c_stream__") else data
         given = _columns_of(data)

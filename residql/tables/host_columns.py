@@ -130,7 +130,7 @@ def _from_numpy(name: str, array: np.ndarray) -> Converted:
     series = pl.Series(_SERIES, np.array(array, dtype=stored).ravel(), nan_to_null=kind == "f")
     if (mask := getattr(array, "mask", None)) is not None and mask.any():
         series = series.scatter(np.flatnonzero(mask), None)
-    return Converted(_days_if_whole(standard(series)))
+    return Converted(series if stored == "f8" else _days_if_whole(standard(series)))
 
 
 def _days_if_whole(series: pl.Series) -> pl.Series:
