@@ -62,6 +62,7 @@ def estimate(model: Model, exprs: Sequence[Expr], level: float) -> Estimates:
             sentence = f"{name} is {number(value)} ({100 * level:g}% interval {number(low)} to {number(high)})."
         rows.append(Estimated(row, name, value, error, statistic, p_value, low, high, sentence))
         notes += [*_on_confounding(functions, own), *_on_ratios(functions, expr, level)]
+        notes += _on_interactions(model, functions.coefficients.named_by(expr))
     return Estimates(model.name, level, tuple(rows), tuple(dict.fromkeys(notes)))
 
 

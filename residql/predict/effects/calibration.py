@@ -184,5 +184,5 @@ def _refuse_unsolvable(predictor: Predictor, column: str, given: Grid) -> None:
 
 def _example(model: Model, column: str) -> str:
     typical = summary_of(model, Name(column)).typical
-    middle = spelled_value(typical.take(slice(len(typical.data) // 2, None)))
+    middle = spelled_value(typical.take(slice(0 if typical.kind == "text" else (len(typical.data) - 1) // 2, None)))
     return quoted_text(middle) if typical.kind in ("text", "date") else middle

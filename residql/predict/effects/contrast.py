@@ -17,7 +17,7 @@ from residql.predict.effects.comparisons import each
 from residql.predict.effects.counterfactuals import Counterfactual
 from residql.predict.effects.covariates import Covariate, Covariates
 from residql.predict.effects.population import Population
-from residql.predict.effects.sentences import Interval, Wording, centre_of
+from residql.predict.effects.sentences import Wording
 from residql.predict.predictor import predictor_of
 from residql.predict.response import response_notes
 from residql.syntax.expressions import Expr, Name
@@ -73,7 +73,7 @@ def contrast(population: Population, factors: list[Expr], level: float) -> Contr
     statistic, reach = estimate / np.where(error > 0, error, np.nan), tukey_multipliers(level, means, df) * error
     p_values, low, high = tukey_p_values(statistic, means, df), estimate - reach, estimate + reach
 
-    variable, wording = ":".join(own.name for own in moved), Wording(centre_of(model, predictor.estimand), level)
+    variable, wording = ":".join(own.name for own in moved), Wording.of_means(model, predictor.estimand, level)
     compared = list(product(population.places(), [(names[after], names[before]) for before, after in ends]))
     sentences = []
     for (place, (later, base)), change, *figures in zip(compared, changes, estimate, low, high, strict=True):
@@ -82,7 +82,7 @@ def contrast(population: Population, factors: list[Expr], level: float) -> Contr
         if math.isnan(figures[0]):
             sentences.append(f"{lead} cannot be compared between {later} and {base}: {change.why}.")
         else:
-            sentences.append(f"{lead} is {wording.difference(Interval(*figures), change.why, between)}.")
+            sentences.append(f"{lead} is {wording.difference(wording.in_unit(*figures), change.why, between)}.")
     columns = {
         "row": np.arange(1, len(changes) + 1),
         "label": [f"{later} - {base}" for _, (later, base) in compared],

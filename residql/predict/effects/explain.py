@@ -36,6 +36,7 @@ from residql.predict.effects.sentences import (
     on_odds,
     on_parts,
 )
+from residql.predict.effects.summaries import summary_of
 from residql.predict.effects.turning import turns
 from residql.predict.predictor import predictor_of
 from residql.predict.response import response_notes
@@ -106,16 +107,20 @@ def explain(
 
 def learn_effects(model: Model) -> None:
     """Leaves in `model.smearings` all that `explain` reads of the rows, unless it is given a step or other rows."""
-    for in_units in (False, True):
+    covariates = Covariates(model)
+    exposures = [own.name for own in covariates.all if not own.terms]
+    for column, in_units in product([None, *exposures], (False, True)):
         with suppress(ResidqlError):
-            explain(model, in_units=in_units)
+            explain(model, column, in_units=in_units)
         checkpoint()
-    whole = {own.name for own in Covariates(model).all}
-    for column in dict.fromkeys([*model.recipe.predictors, *inputs_of(model, model.recipe.predictors)]):
-        for in_units in () if column in whole else (False, True):
-            with suppress(ResidqlError):
-                explain(model, column, in_units=in_units)
-            checkpoint()
+    numbers = (
+        model.table.columns[name] for name in (*model.recipe.predictors, *inputs_of(model, model.recipe.predictors))
+    )
+    for expr in (
+        *(own.expr for own in covariates.all if own.levels is None),
+        *(Name(own.name) for own in numbers if own.kind != "text"),
+    ):
+        summary_of(model, expr)
 
 
 class _Explainer:
@@ -271,11 +276,16 @@ class _Explainer:
         if self._predictor.estimand != "mean":
             yield 'For average differences in means, add `with unit = "units"`.'
         for covariate, step in {own.covariate.name: (own.covariate, own.increment) for own in asked}.values():
-            _, low, high, _ = self._covariates.summary(covariate)
-            if step and not step.percent and abs(step.size) > high - low > 0:
-                smaller = number(10.0 ** math.floor(math.log10((high - low) / 2)))
+            typical, low, high, two_valued = self._covariates.summary(covariate)
+            if not step or step.percent or not high > low:
+                continue
+            # Where the response bends, a step that takes most rows far from the rest says little of any of them.
+            width = float(np.ptp(typical.data)) if self._by_rows and not two_valued else high - low
+            if abs(step.size) > width > 0:
+                smaller = number(10.0 ** math.floor(math.log10(width / 2)))
                 way = f": try `explain {quoted_name(covariate.name)} by {smaller}`" * isinstance(covariate.expr, Name)
-                yield f"The step is wider than the whole fitted range of {covariate.name}, so it extrapolates{way}."
+                span = "the whole fitted range" if abs(step.size) > high - low else "the usual range"
+                yield f"The step is wider than {span} of {covariate.name}, so it extrapolates{way}."
 
 
 def _as_scaled(model: Model) -> tuple[str, float]:

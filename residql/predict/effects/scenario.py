@@ -13,7 +13,7 @@ from residql.errors import ResidqlError, Span
 from residql.formula.resolve import columns_in
 from residql.predict.averages import average, weight_of
 from residql.predict.effects.population import Population, only
-from residql.predict.effects.sentences import Interval, Wording, centre_of, is_chance
+from residql.predict.effects.sentences import Interval, Wording
 from residql.predict.prediction import left_out
 from residql.predict.predictor import Predictor, predictor_of
 from residql.predict.quantities import Quantities
@@ -25,7 +25,7 @@ from residql.tables.block import Block, Derived, Needs
 from residql.tables.rows import Rows
 from residql.tables.table import RowFilter, Table
 from residql.tables.values import Column, Values
-from residql.words import counted, listing, number
+from residql.words import counted, listing
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,7 @@ def suppose(
     }
 
     said = listing(f"{name} = {text_of(own.expr)}" for name, own in changes.items())
-    wording, factor = Wording(centre_of(model, "mean"), level), 1
-    if is_chance(model):
-        wording, factor = wording._replace(unit="points"), 100
+    wording = Wording.of_means(model, "mean", level)
     weight, sentences = weight_of(model, population.rows), []
     for at, place in enumerate(population.places()):
         difference = np.array([gap.estimate[at], gap.conf_low[at], gap.conf_high[at]])
@@ -101,8 +99,8 @@ def suppose(
             why = listing(reasons, most=3) or "it is too large to compute"
             sentences.append(f"{wording.subject(place)} with {said} has no estimate: {why}.")
             continue
-        old, new = (number(factor * own.estimate[at]) + "%" * (factor > 1) for own in (before, after))
-        shift = wording.difference(Interval(*factor * difference), gap.why[at])
+        old, new = (wording.value(own.estimate[at]) for own in (before, after))
+        shift = wording.difference(wording.in_unit(*difference), gap.why[at])
         total = Wording("", level).difference(Interval(*weights[at] * difference), None)
         over = counted(int(found.rows[2 * at]), "row") + (f", each times its {text_of(weight)}," if weight else "")
         sentences.append(

@@ -25,6 +25,17 @@ class Wording(NamedTuple):
     level: float
     unit: Unit = "units"
 
+    @classmethod
+    def of_means(cls, fit: Fit, estimand: str, level: float) -> "Wording":
+        return cls(centre_of(fit, estimand), level, "points" if is_chance(fit) else "units")
+
+    def in_unit(self, *found: float) -> Interval:
+        """From the response's own units."""
+        return Interval(*(own * (100 if self.unit == "points" else 1) for own in found))
+
+    def value(self, value: float) -> str:
+        return f"{number(100 * value)}%" if self.unit == "points" else number(value)
+
     def effect(
         self, comparison: Comparison, kind: Kind, place: str, found: Interval, why: str | None, averaged: bool
     ) -> str:
