@@ -1,10 +1,29 @@
 """Sums within groups, merged across blocks."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
+
+
+class Distinct(NamedTuple):
+    """The values that occur. Pieces are pooled only as they double, so merging stays linear."""
+
+    pieces: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, values: Floats | Integers) -> "Distinct":
+        ordered = np.sort(values)  # many times quicker than the hash table of `np.unique`
+        return cls((np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]]),))
+
+    def merge(self, other: "Distinct") -> "Distinct":
+        joined = Distinct(self.pieces + other.pieces)
+        return Distinct((joined.values(),)) if sum(map(len, joined.pieces)) > 2 * len(joined.pieces[0]) else joined
+
+    def values(self) -> Any:
+        """Sorted."""
+        return (self if len(self.pieces) == 1 else Distinct.of(np.concatenate(self.pieces))).pieces[0]
 
 
 class GroupSums(NamedTuple):

@@ -1,5 +1,7 @@
 """Leverage and leave-one-out figures, without refits (Belsley, Kuh and Welsch 1980)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask
@@ -7,6 +9,15 @@ from residql.engine.indicated import Indicated, Matrix, squared_lengths
 from residql.engine.lazy import cached
 
 _FULL_LEVERAGE = 1 - 1e-10
+_MOST_APPROXIMATED = 0.9
+
+
+class Levels(NamedTuple):
+    """What absorbed effects add."""
+
+    leverage: Floats
+    exact: bool
+    parameters: float  # theirs and the columns'
 
 
 class Influence:
@@ -16,10 +27,18 @@ class Influence:
     """
 
     def __init__(
-        self, x: Matrix, residual: Floats, inverse_root: Floats, sigma: float, df: float, weights: Floats | None = None
+        self,
+        x: Matrix,
+        residual: Floats,
+        inverse_root: Floats,
+        sigma: float,
+        df: float,
+        weights: Floats | None = None,
+        levels: Levels | None = None,
     ) -> None:
         """`weights` are any that the fit gave the rows but that `x` and `residual` are not scaled by."""
         self.weights = weights
+        self.levels = levels
         self.x = x
         self.residual = residual
         self.inverse_root = inverse_root
@@ -32,13 +51,20 @@ class Influence:
         return self.x @ self.inverse_root if isinstance(self.x, Indicated) else (self.inverse_root.T @ self.x.T).T
 
     @cached
-    def leverage(self) -> Floats:
+    def column_leverage(self) -> Floats:
+        """The squared length of each row of `basis`."""
         if isinstance(self.x, Indicated):
-            leverage = squared_lengths(self.x, self.inverse_root)
-        else:
-            leverage = np.einsum("ij,ij->i", self.basis, self.basis)
-        if self.weights is not None:
-            leverage *= self.weights
+            return squared_lengths(self.x, self.inverse_root)
+        return np.einsum("ij,ij->i", self.basis, self.basis)
+
+    @cached
+    def leverage(self) -> Floats:
+        weights = 1.0 if self.weights is None else self.weights
+        leverage = self.column_leverage * weights
+        if self.levels and self.levels.exact:
+            leverage += self.levels.leverage * weights
+        elif self.levels:  # an approximation must not pin a row
+            leverage += (1 - leverage) * np.minimum(self.levels.leverage * weights, _MOST_APPROXIMATED)
         leverage[leverage > _FULL_LEVERAGE] = 1
         return leverage
 
@@ -67,7 +93,8 @@ class Influence:
 
     @property
     def cooks_distance(self) -> Floats:
-        return self.standardized**2 * self.leverage / (self.slack * self.x.shape[1])
+        parameters = self.levels.parameters if self.levels else self.x.shape[1]
+        return self.standardized**2 * self.leverage / (self.slack * parameters)
 
     @property
     def dffits(self) -> Floats:

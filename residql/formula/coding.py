@@ -63,6 +63,13 @@ class CodedTerm(NamedTuple):
         ]
         return [choice[::-1] for choice in product(*ranges[::-1])]
 
+    def bases_held(self, always: bool) -> list[int]:
+        """For each column, how many of its categories are at their base level, if a base is asked for or `always`."""
+        if not (always or any(_without_base(expr) != expr for expr in self.exprs)):
+            return [0] * (self.stop - self.start)
+        categories = [at for at, variable in enumerate(self.variables) if variable.levels]
+        return [sum(not choice[at] for at in categories) for choice in self.choices()]
+
     def column_names(self) -> list[str]:
         def suffixes(choice: tuple[int, ...]) -> list[str]:
             pairs = zip(self.variables, choice, strict=True)
@@ -123,6 +130,11 @@ def _base_level(expr: Expr, levels: tuple[str, ...], seen: Sighting, evaluator: 
     return name
 
 
+def redundancy_order(terms: Sequence[CodedTerm], absorbing: bool) -> list[int]:
+    """Of columns that repeat, the one that is latest in this order has no estimate: within a term, its base level."""
+    return [term.start + int(at) for term in terms for at in np.argsort(term.bases_held(absorbing), kind="stable")]
+
+
 def code(terms: Sequence[Term], intercept: bool, variables: Mapping[Expr, Variable]) -> tuple[CodedTerm, ...]:
     """A category drops its base level where an earlier term already holds the rest of its term."""
     coded = [CodedTerm((), (), 0, 1)] if intercept else []
@@ -142,6 +154,6 @@ def code(terms: Sequence[Term], intercept: bool, variables: Mapping[Expr, Variab
         width = math.prod((len(v.levels or v.labels) or 1) - skip for v, skip in zip(own, skips, strict=True))
         coded.append(CodedTerm(own, tuple(skips), total, total + width))
         total += width
-    hint = "leave out the interactions of categories with many levels"
+    hint = "absorb a category of many levels, as in `y ~ x | g`, or leave out its interactions"
     limits.enforce(total, limits.MODEL_COLUMNS, "this model needs {} columns", hint)
     return tuple(coded)

@@ -1,7 +1,7 @@
 """The frozen recipe: turns any block of rows into the design matrix, and never learns from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,15 +34,25 @@ class Recipe:
     shifts: Shifts
     sightings: Mapping[Expr, Sighting]  # of the variables and the columns that they read, on the fitted rows
     offsets: tuple[Expr, ...] = ()
+    groups: tuple[Expr, ...] = ()  # whose absorbed or random levels are added to the columns' combination
 
     @classmethod
-    def of(cls, terms: Terms, evaluator: Evaluator, sightings: Mapping[Expr, Sighting]) -> "Recipe":
+    def of(
+        cls, terms: Terms, evaluator: Evaluator, sightings: Mapping[Expr, Sighting], absorbing: bool = False
+    ) -> "Recipe":
+        """Absorbed effects hold the intercept, so beside them it has no column, though terms are coded as if it had."""
         variables = {expr: variable_of(expr, sightings, evaluator) for term in terms.terms for expr in term}
-        coded = code(terms.terms, terms.intercept, variables)
+        coded = code(terms.terms, terms.intercept or absorbing, variables)
         extents = {expr: seen.extent for expr, seen in sightings.items()}
         for term in coded:
             refuse_extreme([(v.base, extents[v.base], v.power) for v in term.variables if v.is_number])
-        return cls(evaluator, coded, tuple(variables.values()), plan_shifts(coded, extents), sightings, terms.offsets)
+        if absorbing:
+            coded = tuple(term._replace(start=term.start - 1, stop=term.stop - 1) for term in coded[1:])
+        shifts = plan_shifts(coded, extents, absorbing=absorbing)
+        return cls(evaluator, coded, tuple(variables.values()), shifts, sightings, terms.offsets)
+
+    def without_terms(self) -> "Recipe":
+        return replace(self, terms=(), variables=(), shifts=plan_shifts((), {}))
 
     @property
     def width(self) -> int:
@@ -63,7 +73,7 @@ class Recipe:
 
     @cached_property
     def needs(self) -> Needs:
-        return needs_of(*(variable.expr for variable in self.variables), *self.offsets)
+        return needs_of(*(variable.expr for variable in self.variables), *self.offsets, *self.groups)
 
     def offset(self, block: Block) -> Floats | None:
         """The sum of the terms whose coefficient is 1."""

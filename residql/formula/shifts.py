@@ -15,7 +15,7 @@ import numpy as np
 from residql.engine.arrays import EPSILON, Floats, Integers
 from residql.engine.clock import checkpoint
 from residql.engine.moments import Extent
-from residql.formula.coding import CodedTerm
+from residql.formula.coding import CodedTerm, redundancy_order
 from residql.syntax.expressions import Expr
 
 # A column is a product of atoms. Each is (variable, None, power) for a number, or (variable, choice, 1) for a level
@@ -34,13 +34,18 @@ class Shifts(NamedTuple):
 
 
 def plan_shifts(
-    terms: Sequence[CodedTerm], extents: Mapping[Expr, Extent], given: Mapping[Expr, float] | None = None
+    terms: Sequence[CodedTerm],
+    extents: Mapping[Expr, Extent],
+    given: Mapping[Expr, float] | None = None,
+    absorbing: bool = False,
 ) -> Shifts:
-    """`given` are the centres of a fit that was saved."""
+    """`given` are the centres of a fit that was saved. Absorbed effects take up a shift as an intercept would."""
     bases = list(dict.fromkeys(variable.base for term in terms for variable in term.variables))
     number = {base: at for at, base in enumerate(bases)}
     level_counts = {number[v.base]: len(v.levels) for term in terms for v in term.variables if v.levels}
     columns = [_monomial(term, choice, number) for term in terms for choice in term.choices()]
+    width = len(columns)
+    columns += [frozenset()] if absorbing else []
     express = _expresser(columns, level_counts)
     numbers = dict.fromkeys(at for column in columns for at, choice, _ in column if choice is None)
     centres = {at: _round_centre(extents[bases[at]]) if given is None else given[bases[at]] for at in numbers}
@@ -50,12 +55,13 @@ def plan_shifts(
                 centres[atom[0]] = 0.0
     while (back := _back_matrix(columns, centres, express)) is None:
         centres = dict.fromkeys(centres, 0.0)
-    noise = np.array([_noise(column, centres, bases, extents) for column in columns])
+    noise = np.array([_noise(column, centres, bases, extents) for column in columns[:width]])
     constant = None
-    if (combination := express(frozenset())) is not None:
+    if not absorbing and (combination := express(frozenset())) is not None:
         constant = np.zeros(len(columns))
         constant[list(combination)] = list(combination.values())
-    return Shifts({bases[at]: centre for at, centre in centres.items()}, back, _dependency_order(back), noise, constant)
+    order = _dependency_order(back := back[:width, :width], redundancy_order(terms, absorbing))
+    return Shifts({bases[at]: centre for at, centre in centres.items()}, back, order, noise, constant)
 
 
 def _monomial(term: CodedTerm, choice: tuple[int, ...], number: Mapping[Expr, int]) -> Monomial:
@@ -125,7 +131,7 @@ def _back_matrix(columns: Sequence[Monomial], centres: Mapping[int, float], expr
     return back
 
 
-def _dependency_order(back: Floats) -> Integers:
+def _dependency_order(back: Floats, preferred: Sequence[int]) -> Integers:
     placed: dict[int, None] = {}
 
     def place(column: int) -> None:
@@ -135,9 +141,11 @@ def _dependency_order(back: Floats) -> Integers:
                     place(needed)
             placed[column] = None
 
-    if not np.tril(back, -1).any():
-        return np.arange(len(back))
-    for column in range(len(back)):
+    order = np.array(preferred, dtype=np.int64)
+    position, (needed, by) = np.argsort(order), np.nonzero(back)
+    if (position[needed] <= position[by]).all():
+        return order
+    for column in preferred:
         place(column)
     return np.array(list(placed))
 

@@ -129,6 +129,6 @@ def _sight(expr: Expr, values: Values, coded: bool) -> Sighting:
 def _refuse_many_levels(expr: Expr, count: int) -> None:
     if count > limits.MODEL_COLUMNS:
         name = label(expr)
-        hint = f"if it names groups, leave it out and write `using random({name})` or `using cluster({name})`"
+        hint = f"if it names groups, absorb them, as in `y ~ x | {name}`"
         what = "has at least {} levels, each a column of the model"
         limits.enforce(count, limits.MODEL_COLUMNS, f"`{name}` {what}", hint, expr.span)

@@ -1,18 +1,19 @@
 """What a model says of any row, before anything is estimated: its left side, its columns and its weights."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, Integers
 from residql.engine.indicated import Matrix
 from residql.engine.lazy import cached
 from residql.formula.evaluate import Evaluator
 from residql.formula.recipe import Recipe
 from residql.formula.resolve import columns_in, needs_of
 from residql.formula.response import Response
+from residql.model.factors import Factors
 from residql.model.indicators import ManyLevels, many_levels_in
 from residql.model.spec import ModelSpec
 from residql.syntax.expressions import Binary, Call, Expr
@@ -31,6 +32,7 @@ class Equation:
     spread_recipe: Recipe | None  # of `using variance(...)`
     response: Response
     total_weight: float  # of the frequency or sampling weights; without them, n
+    factors: Factors | None = field(default=None, kw_only=True)  # of `spec.groups`
 
     @property
     def evaluator(self) -> Evaluator:
@@ -50,8 +52,8 @@ class Equation:
 
     @cached_property
     def many_levels(self) -> ManyLevels | None:
-        """A random intercept or `ar1` mixes rows, which codes cannot express."""
-        return None if self.spec.estimator_name in ("random", "ar1") else many_levels_in(self.recipe)
+        """Absorbed effects, a random intercept and `ar1` mix rows, which codes cannot express."""
+        return None if self.factors or self.spec.estimator_name == "ar1" else many_levels_in(self.recipe)
 
     @cached_property
     def equation(self) -> "Equation":
@@ -80,7 +82,7 @@ class Equation:
         return self.spec.weights if self.spec.weights in _denominators(self.response.expr) else None
 
     def linear(self, block: Block, columns: Matrix, coefficients: Floats) -> Floats:
-        """The linear predictor of these rows. Nothing else multiplies columns by coefficients to get it."""
+        """The linear predictor of these rows, but for any levels. Nothing else multiplies columns by coefficients."""
         linear, offset = columns @ coefficients, self.recipe.offset(block)
         return linear if offset is None else linear + offset
 
@@ -93,7 +95,7 @@ class Equation:
 
     def fields_of(self, kind: type) -> dict[str, Any]:
         """The fields that it has from `kind`: its own class, or a base."""
-        return {field.name: getattr(self, field.name) for field in fields(kind)}
+        return {own.name: getattr(self, own.name) for own in fields(kind)}
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what it has cached, which may hold rows."""
@@ -118,6 +120,7 @@ class Design:
 
     def __init__(self, equation: Equation, block: Block) -> None:
         self.block = block
+        self.factors = equation.factors
         self._equation = equation
         self.y = equation.evaluator.numbers(equation.spec.formula.left, block).data
         self.precisions, self.case_weights = equation.weights(block), equation.case_weights(block)
@@ -145,6 +148,12 @@ class Design:
         coded = self._equation.many_levels
         return coded.matrix(self.block) if coded else self.x
 
+    @cached
+    def codes(self) -> Integers:
+        """Each row's level in each of the equation's factors."""
+        assert self.factors is not None
+        return self.factors.codes(self._equation.evaluator, self.block)
+
     @property
     def root_weights(self) -> Floats | None:
         return None if self.weights is None else np.sqrt(self.weights)
@@ -153,6 +162,11 @@ class Design:
         """Their sum, with each row counted as often as it stands for."""
         return float(values.sum() if self.case_weights is None else values @ self.case_weights)
 
-    def linear(self, coefficients: Floats) -> Floats:
-        """For a coefficient on every column of the recipe."""
-        return self._equation.linear(self.block, self.columns, coefficients)
+    def linear(self, parameters: Floats) -> Floats:
+        """For a coefficient on every column of the recipe, and after those any value for every level."""
+        width = self._equation.recipe.width
+        linear = self._equation.linear(self.block, self.columns, parameters[:width])
+        if len(parameters) > width:
+            for codes in self.codes.T:
+                linear += parameters[width:].take(codes)
+        return linear

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from residql.engine.covariance import Covariance
+from residql.engine.few_clusters import FEW
 from residql.formula.coding import INTERCEPT
 from residql.formula.function import Function
 from residql.formula.library import FUNCTIONS
@@ -53,7 +55,8 @@ def fit_problem(problem: Problem, lam: float | None = None, name: str = "") -> M
     covariance = estimate.covariance
     on_errors: tuple[str, ...] = ()
     if sandwich and not estimate.exact:
-        covariance, on_errors = robust_covariance(found, estimate, sandwich, problem.observations)
+        covariance, on_errors = robust_covariance(problem, found, estimate, sandwich)
+        on_errors += tuple(_on_errors(problem, estimate, covariance, sandwich))
     notes = [*problem.notes, *_on_redundancy(problem, estimate), *_on_awkward_fit(problem, estimate, found, sandwich)]
     if lam is not None:
         notes.append(f"lambda is estimated as {number(lam)}; standard errors treat it as known.")
@@ -83,15 +86,52 @@ def _log_likelihood(estimate: Estimate, found: Review, problem: Problem) -> floa
 
 
 def _on_redundancy(problem: Problem, estimate: Estimate) -> Iterator[str]:
-    solved, names = estimate.solved, problem.recipe.names
-    lengths = np.linalg.norm(solved.solution.root, axis=0) if len(solved.dropped) else 0
-    for column, shares in zip(solved.dropped[:_MOST_NOTED], solved.solution.repeats.T, strict=False):
-        sizes = np.abs(shares) * lengths
-        repeated = [names[at] for at in solved.solution.kept[sizes > 1e-7 * sizes.max()] if names[at] != INTERCEPT]
-        reason = f"repeats {listing(repeated)}" if repeated else "does not vary in the fitted rows"
-        yield f"{names[column]} has no estimate: it {reason}."
-    if len(solved.dropped) > _MOST_NOTED:
-        yield f"Nor have {counted(len(solved.dropped) - _MOST_NOTED, 'more column')}, for like reasons."
+    solved, recipe = estimate.solved, problem.recipe
+    if not len(solved.dropped):
+        return
+    names, lengths = recipe.names, np.linalg.norm(solved.solution.root, axis=0)
+    effects = f"the effects of {listing(problem.factors.names)}" if problem.factors and problem.spec.absorbed else ""
+    repeats = dict(zip(solved.dropped.tolist(), solved.solution.repeats.T, strict=True))
+    notes = []
+    for term in recipe.terms:
+        own = [column for column in range(term.start, term.stop) if column in repeats]
+        if effects and len(own) == term.stop - term.start and not any(repeats[column].any() for column in own):
+            notes.append(f"{term.label} has no estimate: {effects} absorb it.")
+            continue
+        bases = term.bases_held(bool(effects))
+        if held := [column for column in own if bases[column - term.start] and len(own) < len(bases)]:
+            notes.append(
+                f"The rest of {term.label} is measured from its base, {listing((names[at] for at in held), most=3)}."
+            )
+        for column in (column for column in own if column not in held):
+            sizes = np.abs(repeats[column]) * lengths
+            involved = solved.solution.kept[sizes > 1e-7 * sizes.max(initial=0)]
+            repeated = [names[at] for at in involved if names[at] != INTERCEPT]
+            reason = f"it repeats {listing(repeated)}" if repeated else "it does not vary in the fitted rows"
+            if effects:
+                reason = f"{reason}, given {effects}" if repeated else f"{effects} absorb it"
+            notes.append(f"{names[column]} has no estimate: {reason}.")
+    yield from notes[:_MOST_NOTED]
+    if len(notes) > _MOST_NOTED:
+        yield f"Nor have {counted(len(notes) - _MOST_NOTED, 'more column')}, for like reasons."
+
+
+def _on_errors(problem: Problem, estimate: Estimate, covariance: Covariance, sandwich: Sandwich) -> Iterator[str]:
+    if sandwich.leverage_power and estimate.solved.effects and not estimate.solved.effects.variance.exact:
+        yield f"With so many levels, the leverages behind these {sandwich.label} errors are approximate."
+    if not covariance.clusters:
+        return
+    errors, names = covariance.errors(estimate.solved.to_terms(problem.recipe)), np.array(problem.recipe.names)
+    for lost, reason in errors.reasons:
+        each = "" if lost.sum() == 1 else "in each case "
+        yield f"There is no standard error for {listing(names[lost], 'or', 3)}: {each}{reason}."
+    for few, name in errors.corrected:
+        least, most = (number(end(errors.df[few]), 2) for end in (np.min, np.max))
+        yield (
+            f"In effect, fewer than {FEW} clusters of {name} determine {listing(names[few], most=3)}, which "
+            f"{'takes' if few.sum() == 1 else 'take'} Bell and McCaffrey's correction, with "
+            f"{least if least == most else f'{least} to {most}'} degrees of freedom."
+        )
 
 
 def _on_awkward_fit(problem: Problem, estimate: Estimate, found: Review, sandwich: Sandwich | None) -> Iterator[str]:

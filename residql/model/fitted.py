@@ -5,7 +5,7 @@ from scipy import special
 
 from residql.engine.arrays import EPSILON, Floats
 from residql.engine.indicated import Indicated, Matrix, kept_columns, scaled_rows
-from residql.engine.influence import Influence
+from residql.engine.influence import Influence, Levels
 from residql.engine.lazy import cached
 from residql.engine.seeds import uniform_by_number
 from residql.model.equation import Design
@@ -24,14 +24,16 @@ class Fitted:
         self.observed = design.y  # on the model's scale
         self._estimate = estimate
         self._df = df
+        self._effects = estimate.solved.effects
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @cached
     def x(self) -> Floats:
-        """The columns that have coefficients, shifted."""
-        return kept_columns(self.design.x, self._estimate.solved.solution.kept)
+        """The columns that have coefficients, shifted, and less what they hold of any levels."""
+        x = self._effects.swept(self.design.codes, self.design.x) if self._effects else self.design.x
+        return kept_columns(x, self._estimate.solved.solution.kept)
 
     @cached
     def columns(self) -> Matrix:
@@ -41,7 +43,8 @@ class Fitted:
 
     @cached
     def linear(self) -> Floats:
-        return self.design.linear(self._estimate.solved.coefficients)
+        linear = self.design.linear(self._estimate.solved.coefficients)
+        return linear + self._effects.of(self.design.codes) if self._effects else linear
 
     @cached
     def fitted(self) -> Floats:
@@ -66,19 +69,49 @@ class Fitted:
     @cached
     def whitened_residual(self) -> Floats:
         """If the model is right, these are independent with SD sigma (but for leverage)."""
-        return self._estimate.method.whiten(self.design, self.working_residual, self.root_weights)
+        residual = self.working_residual
+        if self._effects and not self.absorbing:  # a random level is part of the error
+            residual = residual + self._effects.of(self.design.codes)
+        return self._estimate.method.whiten(self.design, residual, self.root_weights)
 
     @cached
     def whitened_x(self) -> Floats:
         """The columns on the scale of `whitened_residual`."""
-        return self._estimate.method.whiten(self.design, self.x, self.root_weights)
+        random = self._effects and not self.absorbing
+        x = kept_columns(self.design.x, self._estimate.solved.solution.kept) if random else self.x
+        return self._estimate.method.whiten(self.design, x, self.root_weights)
+
+    @property
+    def absorbing(self) -> bool:
+        return bool(self._effects and self._effects.df)
+
+    def whiten_new(self, columns: Floats) -> Floats:
+        """Further finite columns, or one, on the scale of `whitened_residual` and with any absorbed levels taken out.
+
+        Only this block's rows are read. If they are a sample, pass its residual and `x` through too.
+        """
+        if self.absorbing:
+            from residql.model.absorbed import swept_among
+
+            columns = swept_among(self.design, columns, self.root_weights)
+        return self._estimate.method.whiten_new(self.design, columns, self.root_weights)
+
+    @cached
+    def level_leverage(self) -> Floats | None:
+        """The part of each row's leverage that absorbed levels give it, at a case weight of 1."""
+        if not (self._effects and self.absorbing):
+            return None
+        variance = self._effects.variance.of(self._effects.indicators(self.design.codes))
+        return variance if self.root_weights is None else variance * self.root_weights**2
 
     @cached
     def influence(self) -> Influence:
         inverse_root = self._estimate.solved.solution.inverse_root
         x = scaled_rows(self.columns, self.root_weights) if isinstance(self.columns, Indicated) else self.whitened_x
         sampled = self.design.case_weights if self.design.weighting == "sampling" else None
-        return Influence(x, self.whitened_residual, inverse_root, self._estimate.sigma, self._df, sampled)
+        exact = not self._effects or self._effects.variance.exact
+        levels = None if self.level_leverage is None else Levels(self.level_leverage, exact, self._estimate.solved.df)
+        return Influence(x, self.whitened_residual, inverse_root, self._estimate.sigma, self._df, sampled, levels)
 
     @cached
     def quantile_residual(self) -> Floats:

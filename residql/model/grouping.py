@@ -1,46 +1,168 @@
 """The groups of a column, known by their labels, so that they mean the same in any table and any process."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from residql.engine.arrays import Floats, Integers
-from residql.engine.fold import add
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.groups import Distinct
+from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
 from residql.formula.resolve import needs_of
-from residql.syntax.expressions import Expr
+from residql.formula.terms import term_label
+from residql.syntax.expressions import Binary, Call, Expr
 from residql.tables.block import Block
 from residql.tables.table import Table
+from residql.tables.values import Kind, Values, spelled
+
+
+def crossed(expr: Expr) -> tuple[Expr, ...]:
+    """The columns of `a:b`. Each is taken as categories, so `factor` adds nothing."""
+    if isinstance(expr, Binary) and expr.operator == ":":
+        return crossed(expr.left) + crossed(expr.right)
+    return crossed(expr.arguments[0]) if isinstance(expr, Call) and expr.function == "factor" else (expr,)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The distinct values of one column, sorted."""
+
+    kind: Kind
+    values: tuple[str, ...] | Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def positions(self, values: Values) -> Integers:
+        """-1 for a gap, or a value that is not among them."""
+        if isinstance(self.values, tuple) or values.kind == "text":
+            values = values.as_categories()
+            known = np.array([*map(self._by_text.get, values.levels), None], dtype=np.float64)
+            return np.fmax(known, -1).astype(np.int64)[np.fmax(values.data, -1).astype(np.int64)]
+        if self._by_offset is None:
+            at = np.searchsorted(self.values, values.data).clip(max=len(self) - 1)
+        else:
+            with np.errstate(invalid="ignore"):
+                at = self._by_offset.take((values.data - self.values[0]).astype(np.int64), mode="clip")
+        return np.where(self.values.take(at) == values.data, at, -1)
+
+    def texts(self) -> Sequence[str]:
+        return self.values if isinstance(self.values, tuple) else [spelled(self.kind, v) for v in self.values.tolist()]
+
+    def keeping(self, kept: Mask) -> "Labels":
+        if isinstance(self.values, tuple):
+            return Labels(self.kind, tuple(text for text, keep in zip(self.values, kept, strict=True) if keep))
+        return Labels(self.kind, self.values[kept])
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {text: at for at, text in enumerate(self.texts())}
+
+    @cached_property
+    def _by_offset(self) -> Integers | None:
+        """A table that spares the search, where the labels are whole numbers close together."""
+        offsets = np.asarray(self.values) - self.values[0]
+        if offsets[-1] > 16 * len(self) + 10_000 or (offsets % 1).any():
+            return None
+        table = np.zeros(int(offsets[-1]) + 1, dtype=np.int64)
+        table[offsets.astype(np.int64)] = np.arange(len(self))
+        return table
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
+    """The groups of a column, or of several crossed."""
+
     expr: Expr
-    labels: tuple[str, ...] | Floats  # sorted; text, or the values of any other kind
-
-    @classmethod
-    def of(cls, expr: Expr, evaluator: Evaluator, rows: Table) -> "Grouping":
-        def distinct(block: Block) -> tuple[list[str], list[Floats]]:
-            values = evaluator(expr, block)
-            return (list(values.present_levels()), []) if values.kind == "text" else ([], [np.unique(values.data)])
-
-        texts, numbers = rows.fold(distinct, add, needs_of(expr))
-        return cls(expr, tuple(sorted(set(texts))) if texts else np.unique(np.concatenate(numbers)))
+    labels: tuple[Labels, ...]  # for each column
+    # For each column after the first, the pairs that occur of a group of the earlier columns and a label of its own.
+    pairs: tuple[Integers, ...] = ()
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.pairs[-1] if self.pairs else self.labels[0])
+
+    @property
+    def columns(self) -> tuple[Expr, ...]:
+        return crossed(self.expr)
+
+    @property
+    def name(self) -> str:
+        return term_label(self.columns)
 
     def codes(self, evaluator: Evaluator, block: Block) -> Integers:
-        """Each row's position in `labels`; -1 for a gap, or a group that was not seen."""
-        values = evaluator(self.expr, block)
-        if isinstance(self.labels, tuple):
-            values = values.as_categories()
-            known = tuple(self._positions.get(level, -1) for level in values.levels)
-            return np.nan_to_num(values.by_level(known), nan=-1).astype(np.int64)
-        at = np.searchsorted(self.labels, values.data).clip(max=len(self) - 1)
-        return np.where(self.labels[at] == values.data, at, -1)
+        """Each row's group; -1 for a gap, or a group that was not seen."""
+        keys = self._keys(evaluator, block)
+        return _found(self.pairs[-1], keys) if self.pairs else keys
 
-    @cached_property
-    def _positions(self) -> dict[object, int]:
-        return {label: at for at, label in enumerate(self.labels)}
+    def texts(self) -> pl.Series:
+        """Each group's label. Those of crossed columns are joined by a colon."""
+        texts = [pl.Series(own.texts(), dtype=pl.String) for own in self.labels]
+        joined = texts[0]
+        for pairs, own in zip(self.pairs, texts[1:], strict=True):
+            joined = joined.gather(pairs // len(own)) + ":" + own.gather(pairs % len(own))
+        return joined
+
+    def keeping(self, kept: Mask) -> "Grouping":
+        if self.pairs:
+            return replace(self, pairs=(*self.pairs[:-1], self.pairs[-1][kept]))
+        return replace(self, labels=(self.labels[0].keeping(kept),))
+
+    def _keys(self, evaluator: Evaluator, block: Block) -> Integers:
+        """Of the last column's pairs, which need not be known yet."""
+        keys, *later = (
+            own.positions(evaluator(expr, block)) for own, expr in zip(self.labels, crossed(self.expr), strict=False)
+        )
+        for at, positions in enumerate(later):
+            earlier = _found(self.pairs[at - 1], keys) if at else keys
+            keys = np.where((earlier < 0) | (positions < 0), -1, earlier * len(self.labels[at + 1]) + positions)
+        return keys
+
+    def _crossed_with(self, labels: Labels, evaluator: Evaluator, rows: Table) -> "Grouping":
+        wider = replace(self, labels=(*self.labels, labels))
+        pairs = rows.fold(lambda block: Distinct.of(wider._keys(evaluator, block)), Distinct.merge, needs_of(self.expr))
+        return replace(wider, pairs=(*self.pairs, pairs.values()))
+
+
+def _found(known: Integers, keys: Integers) -> Integers:
+    at = np.searchsorted(known, keys).clip(max=len(known) - 1)
+    return np.where(known[at] == keys, at, -1)
+
+
+def groupings(exprs: Sequence[Expr], evaluator: Evaluator, rows: Table) -> tuple[Grouping, ...]:
+    """The groups in these rows, none of which may lack a value."""
+    columns = list(dict.fromkeys(column for expr in exprs for column in crossed(expr)))
+
+    def distinct(block: Block) -> list[tuple[Kind, Any]]:
+        found: list[tuple[Kind, Any]] = []
+        for column in columns:
+            values = evaluator(column, block)
+            if values.data.ndim > 1:
+                raise ResidqlError(f"`{term_label((column,))}` is a curve, and cannot name groups", span=column.span)
+            own = Distinct.of(values.data)
+            texts = values.kind == "text" and {values.levels[at] for at in own.values().astype(np.int64).tolist()}
+            found.append((values.kind, own if texts is False else texts))
+        return found
+
+    def merge(a: list[tuple[Kind, Any]], b: list[tuple[Kind, Any]]) -> list[tuple[Kind, Any]]:
+        pairs = zip(a, b, strict=True)
+        return [(kind, own.__ior__(more) if kind == "text" else own.merge(more)) for (kind, own), (_, more) in pairs]
+
+    labels = {
+        column: Labels(kind, tuple(sorted(own)) if kind == "text" else own.values() + 0.0)
+        for column, (kind, own) in zip(columns, rows.fold(distinct, merge, needs_of(*columns)), strict=True)
+    }
+    found = []
+    for expr in exprs:
+        first, *later = crossed(expr)
+        grouping = Grouping(expr, (labels[first],))
+        for column in later:
+            grouping = grouping._crossed_with(labels[column], evaluator, rows)
+        found.append(grouping)
+    return tuple(found)

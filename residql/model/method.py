@@ -26,6 +26,7 @@ class Method:
     ordinary = True
     z_tests = False  # whether the variance is taken as known, as in maximum likelihood
     parameters = 1  # estimated beside the coefficients, for AIC
+    between = 0.0  # the variance of a new group's random level, in units of sigma squared
     needs = Needs()  # what `relative_spread` reads
     # Concerns that cannot be judged, and those that the method itself answers, each with the reason.
     unsupported: Mapping[str, str] = MappingProxyType({})
@@ -39,6 +40,10 @@ class Method:
     def whiten(self, design: Design, columns: Floats, root_weights: Floats | None) -> Floats:
         """Columns of the design, or residuals, on the scale where errors are independent with SD sigma."""
         return scaled_rows(columns, root_weights)
+
+    def whiten_new(self, design: Design, columns: Floats, root_weights: Floats | None) -> Floats:
+        """As `whiten`, for any other columns, from this block alone."""
+        return self.whiten(design, columns, root_weights)
 
     def score(self, whitened: Floats) -> Floats:
         """What each whitened residual contributes to the estimating equations."""
@@ -68,5 +73,6 @@ class Estimate(NamedTuple):
     log_likelihood: float | None = None  # where it is not that of the whitened residuals; NaN where there is none
     bread: Floats | None = None  # the inverse root of the curvature, where that is not X'WX
     term_df: Floats | None = None  # for each column of the recipe, where they differ
+    within_r_squared: float | None = None  # of what absorbed effects leave
     facts: tuple[tuple[str, float], ...] = ()  # the method's own figures, such as a group SD
     notes: tuple[str, ...] = ()

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from residql.engine.arrays import Floats
+from residql.engine.arrays import Floats, Integers
 from residql.engine.covariance import Covariance
 from residql.engine.fold import Summary
 from residql.engine.indicated import kept_columns
@@ -17,6 +17,7 @@ from residql.formula.function import Function
 from residql.formula.recipe import Remark
 from residql.formula.resolve import needs_of
 from residql.formula.transforms import Chain
+from residql.model.effects import Effects
 from residql.model.equation import Equation
 from residql.model.family import Family
 from residql.model.fitted import Fitted
@@ -25,16 +26,17 @@ from residql.model.problem import Problem
 from residql.model.review import Review
 from residql.model.sample import WHOLE_UP_TO, Sample, in_sample
 from residql.model.standard_errors import Sandwich
-from residql.syntax.printer import formula_text
 from residql.tables.block import Block, Needs
 from residql.tables.rows import Rows
 from residql.tables.table import RowFilter, Table
+from residql.words import listing
 
 
 class NewRows(NamedTuple):
     x: Floats  # the columns that have coefficients; NaN in a row that cannot be predicted
     linear: Floats
     obstacles: list[Remark]  # why
+    codes: Integers | None = None  # of the rows' absorbed or random levels; -1 for one that was not fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ class Fit(Equation):
 
     @property
     def formula(self) -> str:
-        return formula_text(self.spec.formula)
+        return self.spec.formula_text
 
     @property
     def functions(self) -> Mapping[str, Function]:
@@ -65,6 +67,18 @@ class Fit(Equation):
     @property
     def family(self) -> Family:
         return self.method.family
+
+    @property
+    def effects(self) -> Effects | None:
+        """The levels of `factors`."""
+        return self.estimate.solved.effects
+
+    def for_new_groups(self) -> Self:
+        """The model that takes every row to be of a group that its random intercept has not seen."""
+        if self.spec.absorbed or not self.effects:
+            return self
+        estimate = self.estimate._replace(solved=self.estimate.solved._replace(effects=None))
+        return replace(self, estimate=estimate, recipe=replace(self.recipe, groups=()), smearings={})
 
     @property
     def df_residual(self) -> float:
@@ -89,16 +103,7 @@ class Fit(Equation):
 
     @cached_property
     def to_terms(self) -> Floats:
-        """Maps `coefficients` to one for each of `recipe.names`. A redundant column's row is NaN."""
-        solved, back = self.estimate.solved, self.recipe.shifts.back
-        kept, dropped = solved.solution.kept, solved.dropped
-        matrix = back[:, kept]
-        if matrix[dropped].any():
-            # A shift drew on a dropped column, whose part must pass to the columns that it repeats.
-            idle = back[:, dropped] - matrix @ solved.solution.repeats
-            matrix = matrix - idle @ np.linalg.solve(idle[dropped], matrix[dropped])
-        matrix[dropped] = np.nan
-        return matrix
+        return self.estimate.solved.to_terms(self.recipe)
 
     @cached_property
     def scale(self) -> Chain:
@@ -122,33 +127,60 @@ class Fit(Equation):
     def new_rows(self, block: Block) -> NewRows:
         """Replays the recipe on any rows that have its columns."""
         solved = self.estimate.solved
-        full = self.recipe.matrix(block)
-        x = kept_columns(full, solved.solution.kept)
-        obstacles = []
+        full, codes = self.recipe.matrix(block), self.codes(block)
+        linear = self.linear(block, kept_columns(full, solved.solution.kept), self.coefficients)
+        obstacles, lost = [], np.zeros(len(block), dtype=bool)
         offset = self.recipe.offset(block)
         if not np.isfinite(full.sum() + (0 if offset is None else offset.sum())):
-            broken = ~np.isfinite(full).all(axis=1) | (False if offset is None else ~np.isfinite(offset))
+            lost = ~np.isfinite(full).all(axis=1) | (False if offset is None else ~np.isfinite(offset))
             obstacles = self.recipe.obstacles(block)
-            if (huge := broken & ~np.any([rows for rows, _ in obstacles], axis=0)).any():
+            if (huge := lost & ~np.any([rows for rows, _ in obstacles], axis=0)).any():
                 obstacles.append((huge, "its values are too large to compute with"))
-            x[broken] = np.nan
+        floor: Floats | float = 0.0
+        if self.effects and self.factors and codes is not None:
+            full, linear = self.effects.swept(codes, full), linear + self.effects.of(codes)
+            if self.effects.magnitudes is not None:
+                floor, unseen = 10 * self.effects.magnitudes[solved.dropped], (codes < 0).any(axis=1)
+                obstacles += self.factors.obstacles(self.evaluator, block, codes)
+                if (apart := self.effects.unlinked(codes) & ~unseen).any():
+                    obstacles.append((apart, f"no fitted rows link these levels of {listing(self.factors.names)}"))
+                lost |= unseen | apart
+        x = kept_columns(full, solved.solution.kept)
+        x[lost] = np.nan
         if len(solved.dropped):
             repeats, own = solved.solution.repeats, full[:, solved.dropped]
             typical = np.linalg.norm(solved.solution.root, axis=0) / np.sqrt(self.n)
-            beyond = np.abs(own - x @ repeats) > 1e-6 * (np.abs(own) + (np.abs(x) + typical) @ np.abs(repeats))
+            sizes = np.abs(own) + (np.abs(x) + typical) @ np.abs(repeats) + floor
+            beyond = (np.abs(own - x @ repeats) > 1e-6 * sizes) & ~lost[:, None]
             for column in np.flatnonzero(beyond.any(axis=0))[:20]:
                 name = self.recipe.names[solved.dropped[column]]
                 obstacles.append((beyond[:, column], f"no fitted row is like this one, so {name} has no estimate"))
-            x[beyond.any(axis=1)] = np.nan
-        return NewRows(x, self.linear(block, x, self.coefficients), obstacles)
+            lost |= beyond.any(axis=1)
+            x[lost] = np.nan
+        linear[lost] = np.nan
+        return NewRows(x, linear, obstacles, codes)
+
+    def codes(self, block: Block) -> Integers | None:
+        """Each row's absorbed or random levels, where those are part of its prediction."""
+        return self.factors.codes(self.evaluator, block) if self.factors and self.effects else None
+
+    def level_variance(self, codes: Integers | None) -> Floats | float:
+        """What the error of each row's levels adds to the variance of its linear predictor."""
+        if codes is None or self.effects is None:
+            return 0.0
+        return self.sigma**2 * self.effects.variance.of(self.effects.indicators(codes))
 
     @cached_property
     def spread_needs(self) -> Needs:
-        return self.method.needs | needs_of(*filter(None, [self.spec.weights]))
+        return self.method.needs | needs_of(*self.recipe.groups, *filter(None, [self.spec.weights]))
 
     def spread(self, block: Block) -> Floats:
         """The SD of a new value as the model gives it, for `family.new_value_limits`. Reads `spread_needs`."""
-        return self.sigma * self.method.relative_spread(block, self.weights(block))
+        own = self.method.relative_spread(block, self.weights(block))
+        if self.method.between:
+            codes = self.codes(block)
+            own = np.sqrt(own**2 + self.method.between * (True if codes is None else codes[:, 0] < 0))
+        return self.sigma * own
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,10 +17,12 @@ from residql.formula.response import layers, peel
 from residql.formula.selection import Selection, select
 from residql.formula.survey import Request, Survey, survey
 from residql.formula.terms import Terms, expand, has_dot, is_offset, label
+from residql.model.factors import informative
+from residql.model.grouping import crossed
 from residql.model.outcomes import positive_rows, with_event
 from residql.model.problem import Problem
 from residql.model.spec import ModelSpec
-from residql.syntax.expressions import Call, Expr, Formula, Name, walk
+from residql.syntax.expressions import Binary, Call, Expr, Formula, Name, walk
 from residql.syntax.printer import text_of
 from residql.tables.table import Table
 from residql.words import counted, listing
@@ -43,13 +45,16 @@ def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -
     if spec.is_serial and table.timeline.untimed:  # a row with no time is left out, like any with a gap
         request = request._replace(required=(*request.required, *map(Name, table.timeline.clock.columns)))
     selected = table.restricted(*selection.filters)
-    unlearned = Evaluator(functions)
-    evaluator = learn(request.required, unlearned, selected.restricted(request.usable(unlearned)))
-    found = survey(request, evaluator, selected)
+    evaluator, found = _surveyed(request, functions, selected)
     _refuse_unfit(found, spec, evaluator, table)
+    notes += _notes_on_rows(found, selection, table)
     filters = selection.filters
     if found.usable < found.selected:
         filters += (request.usable(evaluator),)
+    levels = informative(spec, evaluator, table.restricted(*filters))
+    if levels.filters:
+        filters += levels.filters
+        evaluator, found = _surveyed(request, functions, table.restricted(*filters))
     extents = {expr: seen.extent for expr, seen in found.sightings.items()}
     for expr in (spec.formula.left, spec.weight):
         if expr is not None:
@@ -60,10 +65,11 @@ def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -
         filters=filters,
         n=found.usable,
         total_weight=extents[spec.weight].total if spec.weight and spec.case_weights else found.usable,
-        recipe=Recipe.of(terms, evaluator, found.sightings),
+        factors=levels.factors,
+        recipe=replace(Recipe.of(terms, evaluator, found.sightings, bool(spec.absorbed)), groups=spec.groups),
         spread_recipe=spread and Recipe.of(spread, evaluator, found.sightings),
         response=peel(spec.formula.left, evaluator, extents),
-        notes=(*notes, *_notes_on_rows(found, selection, table)),
+        notes=(*notes, *levels.notes),
     )
     if spec.weight and spec.weighting == "frequency":
         message = f"a frequency counts rows, but `{text_of(spec.weight)}` is not a whole number"
@@ -72,8 +78,18 @@ def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -
     return problem
 
 
+def _surveyed(request: Request, functions: Mapping[str, Function], rows: Table) -> tuple[Evaluator, Survey]:
+    unlearned = Evaluator(functions)
+    evaluator = learn(request.required, unlearned, rows.restricted(request.usable(unlearned)))
+    return evaluator, survey(request, evaluator, rows)
+
+
 def _refuse_mismatched(spec: ModelSpec) -> None:
-    """Methods that do not go with this kind of weight."""
+    """Methods that do not go with absorbed effects, or with this kind of weight."""
+    if spec.absorbed and spec.estimator and spec.estimator_name != "poisson":
+        terms = " + ".join(":".join(f"factor({text_of(own)})" for own in crossed(expr)) for expr in spec.absorbed)
+        message = f"`{spec.estimator_name}` takes no absorbed effects; least squares and `poisson` do"
+        raise ResidqlError(message, f"if the levels are few, add `{terms}` to the terms instead", spec.estimator.span)
     methods = {call.function: call for call in (spec.estimator, spec.errors) if call}
     for word in methods.keys() & _NOT_WITH.get(spec.weighting, ()):
         if spec.weighting == "precision":
@@ -98,6 +114,10 @@ def _resolved(
         return resolve(expr, table, functions)
 
     left, spec = own(spec.formula.left), spec.resolved(own)
+    for column in (column for expr in spec.absorbed for column in crossed(expr)):
+        if not columns_in(column) or column == left or (isinstance(column, Binary) and column.operator in "+-*/"):
+            hint = "name the columns of groups, as in `y ~ x | firm + year + region:year`"
+            raise ResidqlError(f"`{text_of(column)}` cannot be absorbed", hint, column.span)
     # A column that cannot be used may still be named, to take it out of `.`.
     right = [
         (sign, Name(table.find(part).name, span=part.span) if sign == "-" and isinstance(part, Name) else own(part))
@@ -105,7 +125,7 @@ def _resolved(
     ]
     others: list[Expr] = []
     if any(has_dot(part) for _, part in right):
-        grouping = [*(spec.estimator.arguments if spec.estimator and spec.estimator_name == "random" else ())]
+        grouping = [*spec.groups]
         grouping += [spec.case_weights] if spec.case_weights else []
         grouping += [part for _, part in right if is_offset(part)]
         others = _other_columns(table, columns_in(left), columns_in(*grouping), notes)
@@ -160,8 +180,8 @@ def _spread_terms(spec: ModelSpec) -> Terms | None:
 def _request(spec: ModelSpec, terms: Terms, spread: Terms | None, evaluator: Evaluator) -> Request:
     listed = terms.terms + (spread.terms if spread else ())
     bases = tuple(dict.fromkeys(split_power(variable)[0] for term in listed for variable in term))
-    methods = (spec.estimator, spec.errors)
-    groups = [call.arguments[0] for call in methods if call and call.function in ("random", "cluster")]
+    clusters = spec.errors.arguments if spec.errors and spec.errors.function == "cluster" else ()
+    groups = [column for expr in (*spec.groups, *clusters) for column in crossed(expr)]
     weights = [spec.weight] if spec.weight else []
     required = tuple(dict.fromkeys([spec.formula.left, *bases, *terms.offsets, *groups, *weights]))
     watched = (*layers(spec.formula.left, evaluator), *map(Name, columns_in(*bases, *terms.offsets)))

@@ -9,6 +9,7 @@ from residql.engine.fold import Summary, add, fold, run_job
 from residql.errors import ResidqlError, Span
 from residql.formula.faults import Tally
 from residql.model.equation import Design, Equation
+from residql.model.factors import informative
 from residql.tables.block import Block, Needs
 from residql.tables.table import RowFilter, Table
 
@@ -26,8 +27,9 @@ class Problem(Equation):
         return self.table.restricted(*self.filters)
 
     def restricted(self, keep: RowFilter) -> "Problem":
-        """The same frozen recipe, on some of its rows."""
-        fewer = replace(self, filters=(*self.filters, keep))
+        """The same frozen recipe, on some of its rows. A row left alone in its level stays, to estimate it."""
+        levels = informative(self.spec, self.evaluator, self.rows.restricted(keep), keep_singletons=True)
+        fewer = replace(self, filters=(*self.filters, keep, *levels.filters), factors=levels.factors)
 
         def counts(design: Design) -> tuple[int, float]:
             weight = self.spec.case_weights and self.evaluator.numbers(

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
-from residql.engine.covariance import Covariance, sandwich_root
+from residql.engine.covariance import Covariance, positive_root, sandwich_root
 from residql.engine.indicated import GroupedTriangle, Indicated
 from residql.engine.influence import largest
 from residql.engine.moments import Extent
 from residql.formula.faults import Tally
+from residql.model.clusters import Clustered
 from residql.model.equation import Design
 from residql.model.fitted import Fitted
+from residql.model.heavy_clusters import heavy_clusters
 from residql.model.method import Estimate
 from residql.model.problem import Problem
 from residql.model.sample import WHOLE_UP_TO, in_sample
@@ -104,9 +106,9 @@ def review(problem: Problem, estimate: Estimate, sandwich: Sandwich | None) -> R
 
 
 def robust_covariance(
-    found: Review, estimate: Estimate, sandwich: Sandwich, n: int
+    problem: Problem, found: Review, estimate: Estimate, sandwich: Sandwich
 ) -> tuple[Covariance, tuple[str, ...]]:
-    solution = estimate.solved.solution
+    solution, n = estimate.solved.solution, problem.observations
     summed = found.meat
     if isinstance(summed, GroupedTriangle):
         scores = summed.whole()[:, solution.kept] @ solution.inverse_root
@@ -122,4 +124,15 @@ def robust_covariance(
     if sandwich.leverage_power and found.pinned.total:
         unknown = (solution.inverse_root, np.concatenate(found.pinned_basis).T)
     df = np.inf if estimate.method.z_tests and (sandwich.independent or meat.df >= _DF_AS_NORMAL) else meat.df
-    return Covariance(sandwich_root(bread, matrix), df, unknown), meat.notes
+    covariance = Covariance(sandwich_root(bread, matrix), df, unknown)
+    if not (isinstance(sandwich, Clustered) and solution.rank):
+        return covariance, meat.notes
+    ways = (heavy_clusters(problem, estimate, sandwich, summed, way, bread) for way in range(len(sandwich.groups)))
+    covariance = covariance._replace(clusters=tuple(filter(None, ways)))
+    if len(sandwich.groups) == 1 or (values := np.linalg.eigvalsh(matrix))[0] > -1e-12 * values[-1]:
+        return covariance, meat.notes
+    # As in fixest, this is done among the terms as they were typed.
+    to_terms = estimate.solved.to_terms(problem.recipe)[solution.kept]
+    root = np.linalg.solve(to_terms, positive_root(to_terms @ bread @ matrix @ bread.T @ to_terms.T))
+    mended = "The two-way covariance had negative eigenvalues, which are set to 0; clustering one way is safer here."
+    return covariance._replace(root=root), (*meat.notes, mended)

@@ -10,6 +10,7 @@ from residql.engine.indicated import PartialFactor, merge_factors, whole_factor
 from residql.engine.least_squares import Solution, solve, triangle
 from residql.errors import ResidqlError
 from residql.formula.recipe import Recipe
+from residql.model.effects import Effects
 from residql.model.equation import Design
 from residql.model.problem import Problem
 from residql.syntax.expressions import Call
@@ -23,14 +24,32 @@ class Solved(NamedTuple):
     sse: float  # without the penalty
     penalty_rows: Floats  # their product with the kept coefficients, squared and summed, is the penalty
     log_penalty: float
+    effects: Effects | None = None
 
     @property
     def df(self) -> float:
-        return float(self.freedom.sum())
+        """Those of absorbed levels included."""
+        return float(self.freedom.sum()) + (self.effects.df if self.effects else 0)
+
+    @property
+    def parameters(self) -> Floats:
+        """As `Design.linear` takes them."""
+        return np.concatenate([self.coefficients, self.effects.values]) if self.effects else self.coefficients
 
     @property
     def penalised(self) -> bool:
         return len(self.penalty_rows) > 0
+
+    def to_terms(self, recipe: Recipe) -> Floats:
+        """Maps the kept coefficients to one for each of `recipe.names`. A redundant column's row is NaN."""
+        back, kept, dropped = recipe.shifts.back, self.solution.kept, self.dropped
+        matrix = back[:, kept]
+        if matrix[dropped].any():
+            # A shift drew on a dropped column, whose part must pass to the columns that it repeats.
+            idle = back[:, dropped] - matrix @ self.solution.repeats
+            matrix = matrix - idle @ np.linalg.solve(idle[dropped], matrix[dropped])
+        matrix[dropped] = np.nan
+        return matrix
 
     def restricted(self, n: int) -> float:
         """Minus twice the REML log likelihood of n rows, less a constant."""
@@ -44,23 +63,29 @@ def factor_of(problem: Problem, job: Callable[[Design], PartialFactor]) -> Float
     return whole_factor(problem.fold(job, merge_factors))
 
 
-def solve_factor(problem: Problem, factor: Floats, dispersion: float | None = None) -> Solved:
-    """Solves from the triangle of the recipe's columns and one or more responses. Smooths use any known dispersion."""
+def solve_factor(
+    problem: Problem, factor: Floats, dispersion: float | None = None, noise: Floats | None = None, used: float = 0
+) -> Solved:
+    """Solves from the triangle of the recipe's columns and one or more responses. Smooths use any known dispersion.
+
+    Where absorbed effects were taken out of the columns, that has left `noise` in them and `used` degrees of freedom.
+    """
     recipe = problem.recipe
     width, order = recipe.width, recipe.shifts.order
     if (np.diff(order) < 0).any():
         factor = triangle(factor[:, order], factor[:, width:])
-    noise, roots = recipe.shifts.noise[order], [root[:, order] for root in penalty_roots(recipe)]
+    noise = (recipe.shifts.noise if noise is None else noise)[order]
+    roots = [root[:, order] for root in penalty_roots(recipe)]
     if roots:
         from residql.engine.penalty import solve_penalised
 
         solution, freedom, penalty_rows, log_penalty = solve_penalised(
-            factor, width, roots, problem.observations, noise, dispersion
+            factor, width, roots, int(problem.observations - used), noise, dispersion
         )
     else:
         solution = solve(factor, width, noise)
         freedom, penalty_rows, log_penalty = np.ones(solution.rank), np.empty((0, solution.rank)), 0.0
-    if width and not solution.rank:
+    if width and not (solution.rank or used):
         raise ResidqlError("every term of this model is 0 in the fitted rows", "`~ 1` fits a mean alone")
     dropped = np.delete(order, solution.kept) if solution.rank < width else order[:0]
     coefficients = np.zeros(width)

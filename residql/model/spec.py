@@ -17,7 +17,7 @@ ESTIMATORS |= {"censored": "censored(low = a, high = b)", "random": "random(g)",
 STANDARD_ERRORS = {"hc0": "hc0", "hc1": "hc1", "hc2": "hc2", "hc3": "hc3", "cluster": "cluster(g)", "hac": "hac(k)"}
 CASE_WEIGHTS = ("frequency", "sampling")
 # The least and most arguments, where that is not just what the spelling shows.
-_ARGUMENTS = {"variance": (1, math.inf), "two_part": (0, 1), "censored": (1, 2)}
+_ARGUMENTS = {"variance": (1, math.inf), "two_part": (0, 1), "censored": (1, 2), "cluster": (1, 2)}
 _SETTINGS = ("two_part", "censored")  # whose arguments name no column
 _OTHER_TOOLS = {
     word: ours
@@ -45,6 +45,16 @@ class ModelSpec:
     estimator: Call | None = None  # a bare word, such as `huber`, is a call with no arguments
     errors: Call | None = None
     case_weights: Call | None = None  # `frequency(n)` or `sampling(w)`, which say nothing of a row's variance
+    absorbed: tuple[Expr, ...] = ()  # what follows `|`
+
+    @property
+    def groups(self) -> tuple[Expr, ...]:
+        """What has a level for each group: the absorbed effects, or the random intercept."""
+        return self.estimator.arguments if self.estimator and self.estimator_name == "random" else self.absorbed
+
+    @property
+    def formula_text(self) -> str:
+        return formula_text(self.formula) + (_bar(self.absorbed) if self.absorbed else "")
 
     @property
     def estimator_name(self) -> str | None:
@@ -79,14 +89,15 @@ class ModelSpec:
         return replace(self, weights=None, case_weights=typed)
 
     def resolved(self, own: Callable[[Expr], Expr]) -> "ModelSpec":
-        """With `own` applied to whatever its weights and methods read."""
+        """With `own` applied to whatever its weights, methods and absorbed effects read."""
 
         def call(given: Call | None) -> Call | None:
             reads = given and given.function not in _SETTINGS
             return replace(given, arguments=tuple(map(own, given.arguments))) if given and reads else given
 
         calls = {name: call(getattr(self, name)) for name in ("estimator", "errors", "case_weights")}
-        return replace(self, weights=self.weights and own(self.weights), **calls)  # type: ignore[arg-type]
+        absorbed = tuple(dict.fromkeys(map(own, self.absorbed)))
+        return replace(self, weights=self.weights and own(self.weights), absorbed=absorbed, **calls)  # type: ignore[arg-type]
 
     def using(self, *methods: Expr) -> "ModelSpec":
         """Each method takes the place of any of its own kind."""
@@ -115,16 +126,24 @@ class ModelSpec:
         """The `fit` that makes this model."""
         source = quoted_text(table.path) if table.path else quoted_name(table.name)
         clauses = (f" {word} {text}" for word, text in self.clause_texts().items() if text)
-        return f"fit {formula_text(self.formula)} on {source}{''.join(clauses)}"
+        return f"fit {self.formula_text} on {source}{''.join(clauses)}"
 
     def refit_from(self, old: "ModelSpec") -> str:
         """The `refit` that turns `old` into this model."""
         words = ["refit"]
         if self.formula != old.formula:
             words.append(formula_text(_abridged(self.formula, old.formula)))
+        if self.absorbed != old.absorbed:
+            words.append(_bar(self.absorbed).strip())
         before = old.clause_texts()
         words += [f"{word} {text or 'none'}" for word, text in self.clause_texts().items() if text != before[word]]
         return " ".join(words)
+
+
+def _bar(absorbed: tuple[Expr, ...]) -> str:
+    return " | " + (
+        formula_text(Formula(Dot(), tuple(("+", expr) for expr in absorbed))).removeprefix(". ~ ") or "none"
+    )
 
 
 def _abridged(new: Formula, old: Formula) -> Formula:

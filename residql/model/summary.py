@@ -43,6 +43,7 @@ class FitSummary:
     log_link: bool
     event: str | None  # what a logistic model gives the chance of
     offsets: tuple[str, ...]
+    absorbed: dict[str, int]  # each factor's number of levels
     weights: str | None
     statistic_name: str  # "t" or "z"
     standard_errors: str
@@ -55,6 +56,7 @@ class FitSummary:
     r_squared: float
     r_squared_kind: str
     adj_r_squared: float
+    within_r_squared: float | None  # of what absorbed effects leave
     f_statistic: float
     f_df: tuple[float, float]
     f_p_value: float
@@ -81,8 +83,9 @@ def term_estimates(model: Fit) -> Floats:
 
 
 def coefficients(model: Fit, level: float = 0.95) -> tuple[Coefficient, ...]:
-    estimates, errors = term_estimates(model), model.covariance.standard_errors(model.to_terms)
-    df = model.covariance.df if model.sandwich or model.estimate.term_df is None else model.estimate.term_df
+    estimates, (errors, df, *_) = term_estimates(model), model.covariance.errors(model.to_terms)
+    if model.estimate.term_df is not None and not model.sandwich:
+        df = model.estimate.term_df
     statistics = estimates / errors
     reach = t_multiplier(level, df) * errors
     columns = np.array(
@@ -95,12 +98,14 @@ def summarise(model: Model, level: float = 0.95) -> FitSummary:
     estimate, n, df = model.estimate, model.whole.observations, model.df_residual
     rows = coefficients(model, level)
     centred = estimate.constant is not None
-    tested = estimate.solved.df - centred
-    f_statistic = _overall_f(model, tested)
-    f_df = (_tidy(tested), _tidy(model.covariance.df))
+    tested = float(estimate.solved.freedom.sum()) - centred
+    f_statistic, f_within = _overall_f(model, tested)
+    f_df = (_tidy(tested), _tidy(f_within))
+    centred |= bool(model.spec.absorbed)
     slopes = [row.estimate for row in rows[model.recipe.intercept :] if not np.isnan(row.estimate)]
     sign = np.sign(slopes[0]) if len(slopes) == 1 and model.recipe.intercept else 1
     link, facts = next((step.kind for step in model.family.link.steps), "identity"), dict(estimate.facts)
+    factors = model.factors if model.spec.absorbed else None
     return FitSummary(
         name=model.name,
         formula=model.formula,
@@ -113,6 +118,7 @@ def summarise(model: Model, level: float = 0.95) -> FitSummary:
         log_link=link == "log",
         event=model.whole.response.name if model.whole.family.name == "binomial" else None,
         offsets=tuple(map(text_of, model.recipe.offsets)),
+        absorbed=dict(zip(factors.names, factors.sizes, strict=True)) if factors else {},
         weights=model.spec.clause_texts()["weights"],
         statistic_name="z" if model.covariance.df == np.inf else "t",
         standard_errors=model.sandwich.label if model.sandwich else "classical",
@@ -125,6 +131,7 @@ def summarise(model: Model, level: float = 0.95) -> FitSummary:
         r_squared=estimate.r_squared,
         r_squared_kind=estimate.r_squared_kind,
         adj_r_squared=1 - (1 - estimate.r_squared) * (model.observations - centred) / df if df >= 1e-6 else np.nan,
+        within_r_squared=estimate.within_r_squared,
         f_statistic=f_statistic,
         f_df=f_df,
         f_p_value=f_upper(f_statistic, *f_df),
@@ -148,19 +155,23 @@ def _tidy(df: float) -> float:
     return int(df) if float(df).is_integer() else df
 
 
-def _overall_f(model: Model, tested: float) -> float:
-    """Against a constant mean, or a zero one. With robust errors it is Wald's, so that it is robust too."""
-    estimate = model.estimate
+def _overall_f(model: Model, tested: float) -> tuple[float, float]:
+    """With its denominator's df. It is against a constant mean, a zero one, or the absorbed effects alone.
+
+    With robust errors it is Wald's, so that it is robust too.
+    """
+    estimate, covariance = model.estimate, model.covariance
     if estimate.exact or tested < 0.5:
-        return np.nan
+        return np.nan, covariance.df
     if estimate.explained is not None and not model.sandwich:
-        return estimate.explained / tested / model.sigma**2
+        return estimate.explained / tested / model.sigma**2, covariance.df
     contrasts = np.eye(len(model.coefficients))
     if (constant := estimate.constant) is not None:
         anchor = int(np.argmax(np.abs(constant)))
         contrasts[:, anchor] -= constant / constant[anchor]
         contrasts = np.delete(contrasts, anchor, axis=0)
-    return model.covariance.wald(contrasts, contrasts @ model.coefficients) * len(contrasts) / tested
+    wald = covariance.wald(contrasts, contrasts @ model.coefficients)
+    return wald * len(contrasts) / tested, covariance.joint_df(contrasts)
 
 
 def _quartiles(model: Model) -> tuple[float, ...]:

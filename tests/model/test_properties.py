@@ -24,7 +24,7 @@ def figures(fit):
     return [*by_term(fit).values(), *by_term(fit, "std_error").values(), fit["sigma"], fit["r_squared"], fit["n"]]
 
 
-@given(SEEDS, st.integers(1, 59), st.sampled_from(["", " using hc3", " using hac(9)", " using cluster(g)"]))
+@given(SEEDS, st.integers(1, 59), st.sampled_from(["", " using hc3", " using hac(9)", " using cluster(site)"]))
 def test_block_size(seed, rows, using):
     script = f"fit log(y) ~ spline(x, 3) + g * scale(z) + lag(x, 2) on d where x < 4.8 weights w{using}"
     whole = last(script, d=sample(seed))

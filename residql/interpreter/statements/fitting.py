@@ -11,7 +11,7 @@ from residql.model.fit import fit
 from residql.model.model import Model
 from residql.model.spec import ModelSpec
 from residql.model.summary import summarise
-from residql.syntax.expressions import Name
+from residql.syntax.expressions import Dot, Expr, Name
 from residql.syntax.statements import Clauses, FormulaStatement, NameStatement
 from residql.tables.table import Table
 
@@ -25,7 +25,8 @@ def fit_result(model: Model, level: float) -> Result:
 
 def fit_model(context: Context, statement: FormulaStatement) -> Result:
     assert statement.formula is not None
-    return _fitted(context, _with_clauses(ModelSpec(statement.formula), statement.clauses), context.table())
+    spec = _absorbing(ModelSpec(statement.formula), statement.absorbed)
+    return _fitted(context, _with_clauses(spec, statement.clauses), context.table())
 
 
 def refit_model(context: Context, statement: FormulaStatement) -> Result:
@@ -35,7 +36,7 @@ def refit_model(context: Context, statement: FormulaStatement) -> Result:
         spec = replace(spec, without=())
     if statement.formula:
         spec = replace(spec, formula=substitute(statement.formula, spec.formula))
-    return _fitted(context, _with_clauses(spec, statement.clauses), table)
+    return _fitted(context, _with_clauses(_absorbing(spec, statement.absorbed), statement.clauses), table)
 
 
 def use_model(context: Context, statement: NameStatement) -> Result:
@@ -43,6 +44,12 @@ def use_model(context: Context, statement: NameStatement) -> Result:
     context.workspace = replace(context.workspace, model=model.name)
     said = Paragraph(f"The current model is {model.name}: {model.formula}")
     return Result("use", {"name": model.name, "formula": model.formula}, lambda: [said])
+
+
+def _absorbing(spec: ModelSpec, typed: tuple[Expr, ...]) -> ModelSpec:
+    """Without a `|` the effects stay. After one, `.` stands for them."""
+    listed = (own for expr in typed for own in (spec.absorbed if isinstance(expr, Dot) else [expr]))
+    return replace(spec, absorbed=() if typed == (_NONE,) else tuple(listed)) if typed else spec
 
 
 def _with_clauses(spec: ModelSpec, clauses: Clauses) -> ModelSpec:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from residql.engine.fold import add
 from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, scaled_rows, whole_factor
 from residql.errors import ResidqlError
 from residql.formula.coding import INTERCEPT
+from residql.model.absorbed import ColumnSums, Within, column_sums, solve_within
 from residql.model.equation import Design
 from residql.model.estimators.ordinary import constant_of, not_converged
 from residql.model.family import Family
@@ -51,19 +52,19 @@ class Diverged(Exception):
         kept = first.solution.kept
         moving = np.abs(step[kept]) * np.linalg.norm(first.solution.root, axis=0)
         moving[[problem.recipe.names[at] == INTERCEPT for at in kept]] *= 1e-9  # it only makes up for the others
-        self.terms = listing(problem.recipe.names[at] for at in kept[moving > moving.max() / 10])
+        self.terms = listing(problem.recipe.names[at] for at in kept[moving > moving.max(initial=0) / 10])
 
 
 class _Trial(NamedTuple):
     """What one pass learns of some coefficients."""
 
-    factor: PartialFactor  # of the working problem there
+    sums: PartialFactor | ColumnSums  # of the working problem there
     deviance: float
     change: float  # the most that any row's linear predictor moved to get there
 
     def merge(self, other: "_Trial") -> "_Trial":
-        factor = merge_factors(self.factor, other.factor)
-        return _Trial(factor, self.deviance + other.deviance, max(self.change, other.change))
+        merge: Any = ColumnSums.merge if isinstance(self.sums, ColumnSums) else merge_factors
+        return _Trial(merge(self.sums, other.sums), self.deviance + other.deviance, max(self.change, other.change))
 
 
 def refuse_transform(problem: Problem) -> None:
@@ -85,40 +86,52 @@ def reweight(problem: Problem, family: Family, start: Floats | None = None) -> C
     mean = problem.recipe.sightings[problem.spec.formula.left].extent.mean
     rounding = 1e-12 * problem.observations * mean**2 / float(family.variance(np.array(mean)))
 
-    def trial(coefficients: Floats | None, step: Floats) -> _Trial:
-        return problem.fold(partial(_try, family, mean, coefficients, step), _Trial.merge)
+    def trial(parameters: Floats | None, step: Floats) -> _Trial:
+        return problem.fold(partial(_try, family, mean, parameters, step), _Trial.merge)
 
-    def solve(factor: Floats) -> Solved:
-        return solve_factor(problem, factor, 1.0 if family.fixed_dispersion else None)
+    def solve(found: _Trial, parameters: Floats | None) -> tuple[Solved | None, float]:
+        """With the length of a column of ones; None where the weights have overflowed."""
+        nonlocal within
+        if isinstance(found.sums, ColumnSums):
+            if not np.isfinite(found.sums.squares).all():
+                return None, np.nan
+            within = solve_within(problem, lambda design: _working(family, mean, parameters, design)[1:], found.sums)
+            return within.solved, within.weight**0.5
+        if not np.isfinite(factor := whole_factor(found.sums)).all() and parameters is not start:
+            return None, np.nan
+        return solve_factor(problem, factor, 1.0 if family.fixed_dispersion else None), float(
+            np.linalg.norm(factor[:, -1])
+        )
 
+    within: Within | None = None
     start, step = _rough(problem, family) if start is None else start, np.zeros(problem.recipe.width)
     current = trial(start, step)
-    first = solve(whole_factor(current.factor))
-    coefficients = first.coefficients if start is None else start
+    first, _ = solve(current, start)
+    assert first is not None
+    parameters = first.parameters if start is None else start
     if start is None:
-        current = trial(coefficients, step := coefficients)
+        current = trial(parameters, step := parameters)
     # Newton's next step is about the square of its last.
-    settled = 1e-4 if family.canonical and not first.penalised else 1e-9
+    settled = (1e-6 if within else 1e-4) if family.canonical and not first.penalised else 1e-9
     for count in range(STEPS):
-        factor = whole_factor(current.factor)
-        solved = solve(factor) if np.isfinite(factor).all() else None
+        solved, weight = solve(current, parameters)
         marching = family.discrete and count > PATIENCE and current.change > 0.5
         if solved is None or solved.solution.rank < first.solution.rank or marching:
             break
         if count and current.change < settled:
-            return Converged(solved, current.deviance, float(np.linalg.norm(factor[:, -1])))
-        step = solved.coefficients - coefficients
+            return Converged(within.finished(problem.n) if within else solved, current.deviance, weight)
+        step = solved.parameters - parameters
         # Under a penalty the deviance may rightly rise, so there a step is halved only if it overflows.
         ceiling = np.inf if solved.penalised else current.deviance * (1 + 1e-12) + rounding
-        while not (proposed := trial(coefficients + step, step)).deviance < ceiling and proposed.change > 1e-12:
+        while not (proposed := trial(parameters + step, step)).deviance < ceiling and proposed.change > 1e-12:
             step, settled = step / 2, 1e-9
-        coefficients, current = coefficients + step, proposed
+        parameters, current = parameters + step, proposed
     raise Diverged(problem, first, step)
 
 
 def _rough(problem: Problem, family: Family) -> Floats | None:
     """On many rows, the first steps are taken on a sample. If that cannot be fitted, all the rows decide why."""
-    if (n := problem.n) < 4 * WHOLE_UP_TO or problem.recipe.width > _WIDEST_ROUGH:
+    if (n := problem.n) < 4 * WHOLE_UP_TO or problem.recipe.width > _WIDEST_ROUGH or problem.factors:
         return None
     drawn = RowFilter(lambda block: in_sample(block.rows, n))
     gathered = replace(problem, table=problem.rows.gather(drawn, problem.needs), filters=())
@@ -128,16 +141,33 @@ def _rough(problem: Problem, family: Family) -> Floats | None:
         return None
 
 
-def _try(family: Family, mean: float, coefficients: Floats | None, step: Floats, design: Design) -> _Trial:
-    """Without coefficients, it starts from the data, drawn towards their mean if they may lie on a bound."""
-    if coefficients is None:
+def _working(
+    family: Family, mean: float, parameters: Floats | None, design: Design
+) -> tuple[Floats, list[Floats], Floats]:
+    """The linear predictor, the working response and its root weights.
+
+    Without parameters, it starts from the data, drawn towards their mean if they may lie on a bound.
+    """
+    if parameters is None:
         linear = family.link.forward((design.y + mean) / 2 if family.discrete else design.y)
     else:
-        linear = design.linear(coefficients)
+        linear = design.linear(parameters)
     working = linear - design.offset + family.working_residual(design.y, linear)
-    root_weights = _root_weights(family, design, linear)
-    factor = partial_factor(design.columns, working, np.ones(len(linear)), root_weights=root_weights)
-    return _Trial(factor, _deviance(family, design, linear), float(np.abs(design.columns @ step).max(initial=0)))
+    return linear, [working], _root_weights(family, design, linear)
+
+
+def _try(family: Family, mean: float, parameters: Floats | None, step: Floats, design: Design) -> _Trial:
+    linear, working, root_weights = _working(family, mean, parameters, design)
+    change = np.abs(design.columns @ step[: design.columns.shape[1]]).max(initial=0)
+    sums: PartialFactor | ColumnSums
+    if design.factors:
+        sums = column_sums(lambda _: (working, root_weights), design)
+        # Levels may together drive the means of some zeros towards 0 for ever, while the coefficients settle.
+        matters = np.where(design.y > 0, 1, np.minimum(np.exp(linear) / mean, 1))
+        change = np.abs((design.linear(step) - design.offset) * matters).max(initial=change)
+    else:
+        sums = partial_factor(design.columns, *working, np.ones(len(linear)), root_weights=root_weights)
+    return _Trial(sums, _deviance(family, design, linear), float(change))
 
 
 def _root_weights(family: Family, design: Design, linear: Floats) -> Floats:
@@ -152,12 +182,12 @@ def _deviance(family: Family, design: Design, linear: Floats) -> float:
 def estimate_from(problem: Problem, method: Generalised, found: Converged) -> Estimate:
     """The dispersion is Pearson's, unless the family fixes it."""
     family, (solved, deviance, weight) = method.family, found
-    constant, df = constant_of(problem, solved, weight), problem.observations - solved.df
+    constant, df = None if problem.factors else constant_of(problem, solved, weight), problem.observations - solved.df
     exact = not family.fixed_dispersion and bool(df < 1e-6 or np.sqrt(solved.sse) <= 1e-13 * weight)
     sigma = (
         1.0 if family.fixed_dispersion else np.nan if df < 1e-6 else 0.0 if exact else float(np.sqrt(solved.sse / df))
     )
-    null = _null_deviance(problem, family, constant is not None)
+    null = _null_deviance(problem, family, constant is not None or bool(problem.factors))
     return Estimate(
         method,
         solved,
@@ -168,9 +198,18 @@ def estimate_from(problem: Problem, method: Generalised, found: Converged) -> Es
         r_squared_kind="deviance",
         exact=exact,
         constant=constant,
+        within_r_squared=_within_share(problem, family, deviance) if problem.factors else None,
         log_likelihood=np.nan if exact else _log_likelihood(problem, family, deviance),
         facts=(*([] if family.fixed_dispersion else [("dispersion", sigma**2)]), ("deviance", deviance)),
     )
+
+
+def _within_share(problem: Problem, family: Family, deviance: float) -> float:
+    """Of the deviance that the absorbed effects alone leave."""
+    if not problem.recipe.width:
+        return 0.0
+    alone = reweight(replace(problem, recipe=problem.recipe.without_terms()), family).deviance
+    return max(1 - deviance / alone, 0) if alone > 1e-9 else np.nan
 
 
 def _null_deviance(problem: Problem, family: Family, intercept: bool) -> float:

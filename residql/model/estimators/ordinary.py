@@ -11,6 +11,7 @@ from residql.engine.fold import Summary, add
 from residql.engine.indicated import PartialFactor, partial_factor, scaled_rows
 from residql.engine.refinement import refine
 from residql.errors import ResidqlError
+from residql.model.absorbed import UNRESOLVED, solve_within
 from residql.model.equation import Design
 from residql.model.method import Estimate, Method
 from residql.model.problem import Problem
@@ -28,9 +29,37 @@ class Penalised(Method):
 
 
 def estimate(problem: Problem) -> Estimate:
-    if any(is_smooth(variable.base) for variable in problem.recipe.variables):
-        return reweighted(problem, Penalised())._replace(explained=None)
-    return reweighted(problem, Method(), refined=True)
+    smooth = any(is_smooth(variable.base) for variable in problem.recipe.variables)
+    method = Penalised() if smooth else Method()
+    found = _absorbing(problem, method) if problem.spec.absorbed else reweighted(problem, method, refined=not smooth)
+    return found._replace(explained=None) if smooth else found
+
+
+def _absorbing(problem: Problem, method: Method) -> Estimate:
+    width, left = problem.recipe.width, problem.recipe.sightings[problem.spec.formula.left].extent
+    centre = 0.0 if problem.recipe.offsets else min(max(left.mean, left.low), left.high)
+    within = solve_within(problem, lambda design: ([design.target - centre], design.root_weights))
+    solved = within.finished(problem.n)
+    assert solved.effects is not None and problem.factors is not None
+    solved.effects.values[problem.factors.spans[0]] += centre
+    df = problem.observations - solved.df
+    dust = UNRESOLVED / 100 * within.lengths[width] + 16 * EPSILON * left.magnitude * np.sqrt(within.weight)
+    exact = bool(df < 1e-6 or np.sqrt(solved.sse) <= dust)
+    sse = 0.0 if exact else solved.sse
+    sigma = float(np.sqrt(sse / df)) if df >= 1e-6 else np.nan
+    total = within.lengths[width] ** 2 - within.mean**2 * within.weight
+    left_by_levels = float(within.factor[:, width] @ within.factor[:, width])
+    return Estimate(
+        method,
+        solved,
+        sse,
+        sigma,
+        Covariance(solved.solution.inverse_root * (np.nan if exact else sigma), df),
+        r_squared=max(1 - sse / total, 0) if total > dust**2 else np.nan,
+        exact=exact,
+        explained=max(left_by_levels - sse, 0),
+        within_r_squared=max(1 - sse / left_by_levels, 0) if left_by_levels > dust**2 else np.nan,
+    )
 
 
 def reweighted(

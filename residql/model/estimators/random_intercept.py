@@ -5,70 +5,77 @@ is then solved from those alone.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from residql.engine.arrays import Floats, Integers
+from residql.engine.arrays import Floats, Mask
 from residql.engine.clock import checkpoint
-from residql.engine.covariance import Covariance
+from residql.engine.covariance import Covariance, Stratum
 from residql.engine.fold import add
-from residql.engine.groups import GroupSums
 from residql.engine.indicated import scaled_rows
 from residql.engine.least_squares import triangle
+from residql.engine.levels import LevelSums, LevelVariance
 from residql.errors import ResidqlError
-from residql.formula.terms import label
+from residql.model.effects import Effects
 from residql.model.equation import Design
 from residql.model.estimators.ordinary import not_converged, share_explained, start_for
-from residql.model.grouping import Grouping
 from residql.model.method import Estimate, Method
 from residql.model.problem import Problem
 from residql.model.solving import Solved, factor_of, solve_factor
-from residql.tables.block import Block
 from residql.words import number
 
 _LOG_RATIOS = np.arange(-14.0, 29.0, 2.0)
 _STEP = 0.02
 
 
-class Groups:
+class Groups(NamedTuple):
     """Each group's weight, and its weighted means of the design's columns and the response."""
 
-    def __init__(self, problem: Problem, offset: Floats) -> None:
-        assert problem.spec.estimator is not None
-        self._evaluator = problem.evaluator
-        self.grouping = Grouping.of(problem.spec.estimator.arguments[0], problem.evaluator, problem.rows)
-        self.name = label(self.grouping.expr)
+    name: str
+    sizes: Floats
+    means: Floats
 
-        def sums(design: Design) -> GroupSums:
+    @classmethod
+    def of(cls, problem: Problem, offset: Floats) -> "Groups":
+        assert problem.factors is not None
+        count = len(problem.factors.counts)
+
+        def sums(design: Design) -> LevelSums:
             values = np.column_stack([np.ones(len(design.y)), design.x, design.y - design.linear(offset)])
-            return GroupSums.of(self.of(design.block), scaled_rows(values, design.weights))
+            return LevelSums(design.codes, count, values, design.weights)
 
-        totals = problem.fold(sums, GroupSums.merge).totals()[1]
-        self.sizes, self.means = totals[:, 0], totals[:, 1:] / totals[:, :1]
-
-    def of(self, block: Block) -> Integers:
-        return self.grouping.codes(self._evaluator, block)
+        totals = problem.fold(sums, LevelSums.merge).totals()
+        return cls(problem.factors.names[0], totals[:, 0], totals[:, 1:] / totals[:, :1])
 
 
+@dataclass(frozen=True, eq=False)
 class RandomIntercept(Method):
+    """Taking a share of its group's mean from each row leaves independent errors (Fuller and Battese 1973)."""
+
+    column_shares: Floats  # what is taken from the kept columns, in each group
+    residual_shares: Floats
+    label: str
+    between: float
+
     ordinary = False
     parameters = 2
 
-    def __init__(self, groups: Groups, ratio: float, solved: Solved, shift: Floats) -> None:
-        self.label = f"a random intercept for each {groups.name}, by REML"
-        self._groups, self._ratio = groups, ratio
-        # Taking this share of its group's mean from each row leaves independent errors (Fuller and Battese 1973).
-        share = 1 - 1 / np.sqrt(1 + ratio * groups.sizes)
-        self._column_means = share[:, None] * groups.means[:, solved.solution.kept]
-        self._residual_means = share * (groups.means[:, -1] - groups.means[:, :-1] @ shift)
-
     def whiten(self, design: Design, columns: Floats, root_weights: Floats | None) -> Floats:
-        means = self._column_means if columns.ndim == 2 else self._residual_means
-        return super().whiten(design, columns - means[self._groups.of(design.block)], root_weights)
+        shares = self.column_shares if columns.ndim == 2 else self.residual_shares
+        return scaled_rows(columns - shares[design.codes[:, 0]], root_weights)
 
-    def relative_spread(self, block: Block, weights: Floats | None) -> Floats:
-        return np.sqrt(super().relative_spread(block, weights) ** 2 + self._ratio)
+    def whiten_new(self, design: Design, columns: Floats, root_weights: Floats | None) -> Floats:
+        matrix = np.column_stack([np.ones(len(columns)), columns])
+        sums = LevelSums(design.codes, len(self.residual_shares), matrix, design.weights).totals()[design.codes[:, 0]]
+        shares = _share(self.between, sums[:, :1]) * sums[:, 1:] / sums[:, :1]
+        return scaled_rows(columns - shares.reshape(columns.shape), root_weights)
+
+
+def _share(ratio: float, sizes: Floats) -> Floats:
+    return 1 - 1 / np.sqrt(1 + ratio * sizes)
 
 
 def estimate(problem: Problem) -> Estimate:
@@ -76,14 +83,14 @@ def estimate(problem: Problem) -> Estimate:
     offset = start.solved.coefficients
     if start.solved.penalised:  # a penalty acts on the whole coefficient, not on a change in it
         offset = np.zeros_like(offset)
-    groups = Groups(problem, offset)
+    groups = Groups.of(problem, offset)
 
     def within_factor(design: Design) -> Floats:
         columns = np.column_stack([design.x, design.y - design.linear(offset)])
-        return triangle(columns - groups.means[groups.of(design.block)], root_weights=design.root_weights)
+        return triangle(columns - groups.means[design.codes[:, 0]], root_weights=design.root_weights)
 
     within = factor_of(problem, within_factor)
-    term_df, between_df = _degrees_of_freedom(problem, start.solved, groups, within)
+    inner, within_df, between_df = _degrees_of_freedom(problem, start.solved, groups, within)
 
     def solved_at(ratio: float) -> tuple[Solved, float]:
         checkpoint()
@@ -104,26 +111,33 @@ def estimate(problem: Problem) -> Estimate:
     log_weights = problem.fold(lambda d: 0.0 if d.weights is None else float(np.log(d.weights).sum()), add)
     coefficients = offset + solved.coefficients
     share = ratio / (ratio + n / groups.sizes.sum())
+    columns, residuals = groups.means[:, :-1], groups.means[:, -1] - groups.means[:, :-1] @ solved.coefficients
+    taken, label = _share(ratio, groups.sizes), f"a random intercept for each {groups.name}, by REML"
+    # The best linear unbiased prediction of a level is this part of its group's mean residual (Henderson 1975).
+    trust = ratio * groups.sizes / (1 + ratio * groups.sizes)
+    effects = Effects(trust * residuals, groups.sizes, trust[:, None] * columns, LevelVariance(trust / groups.sizes))
+    within_terms = Stratum(inner[solved.solution.kept], within_df)
+    inner[0] |= problem.recipe.intercept
     return Estimate(
-        RandomIntercept(groups, ratio, solved, solved.coefficients),
-        solved._replace(coefficients=coefficients),
+        RandomIntercept(taken[:, None] * columns[:, solved.solution.kept], taken * residuals, label, ratio),
+        solved._replace(coefficients=coefficients, effects=effects),
         solved.sse,
         sigma,
-        Covariance(solved.solution.inverse_root * sigma, between_df),
+        Covariance(solved.solution.inverse_root * sigma, between_df, within=within_terms),
         r_squared=share_explained(problem, start, coefficients),
         r_squared_kind=start.r_squared_kind,
         constant=start.constant,
         log_likelihood=(log_weights - full(_best_ratio(problem, full, float(groups.sizes.mean())))) / 2,
-        term_df=term_df,
+        term_df=np.where(inner, within_df, between_df),
         facts=(("groups", len(groups.sizes)), ("SD between groups", sigma * ratio**0.5)),
         notes=(
             f"Differences between the groups of {groups.name} make up {number(100 * share, 2)}% of the residual "
-            "variance. sigma is the SD within a group, predictions are for a new group, and AIC uses full likelihood.",
+            "variance. sigma is the SD within a group, and AIC uses full likelihood.",
         ),
     )
 
 
-def _degrees_of_freedom(problem: Problem, start: Solved, groups: Groups, within: Floats) -> tuple[Floats, float]:
+def _degrees_of_freedom(problem: Problem, start: Solved, groups: Groups, within: Floats) -> tuple[Mask, float, float]:
     """Pinheiro and Bates's (2000, 2.4.2) rule: a term that is constant within groups is tested among the groups."""
     varies = np.linalg.norm(within[:, :-1], axis=0) > 1e-9 * np.linalg.norm(
         groups.means[:, :-1] * groups.sizes[:, None] ** 0.5, axis=0
@@ -140,8 +154,7 @@ def _degrees_of_freedom(problem: Problem, start: Solved, groups: Groups, within:
     if between_df < 1:
         message = f"nothing is left to vary between the groups of {groups.name}"
         raise ResidqlError(message, "it needs more groups than there are terms that are constant within them", span)
-    inner[0] |= problem.recipe.intercept
-    return np.where(inner, within_df, between_df), between_df
+    return inner, within_df, between_df
 
 
 def _best_ratio(problem: Problem, criterion: Callable[[float], float], group_size: float) -> float:

@@ -1,0 +1,132 @@
+"""Sums over the levels of several factors. Levels are numbered through all the factors: a row has a code for each."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.clock import checkpoint
+from residql.engine.groups import Distinct
+
+_POOLED_CELLS = 100_000
+
+
+def indicators(codes: Integers, levels: int, values: Floats | None = None) -> Any:
+    """The sparse matrix with a row for each row of `codes`, which holds its value, or 1, at each code but -1."""
+    from scipy.sparse import csr_array
+
+    rows, factors = codes.shape
+    at, entries = codes.ravel(), np.ones(codes.size) if values is None else np.repeat(values, factors)
+    if at.min(initial=0) < 0:
+        at, entries = np.maximum(at, 0), entries * (at >= 0)
+    return csr_array((entries, at, np.arange(0, codes.size + 1, factors, dtype=codes.dtype)), shape=(rows, levels))
+
+
+class LevelSums:
+    """Sums of some columns for each level. A block's sums cover only its own levels until there are enough to pool."""
+
+    def __init__(self, codes: Integers, levels: int, columns: Floats, weights: Floats | None = None) -> None:
+        seen, position = np.zeros(levels, dtype=bool), np.empty(levels, dtype=codes.dtype)
+        seen[codes] = True
+        present = np.flatnonzero(seen)
+        position[present] = np.arange(len(present))
+        self._pieces = [(present, indicators(position[codes], len(present), weights).T @ columns)]
+        self._shape = (levels, columns.shape[1])
+        self._pooled: Floats | None = None
+
+    def merge(self, other: "LevelSums") -> "LevelSums":
+        """In place."""
+        self._pieces += other._pieces
+        if other._pooled is not None:
+            self._pooled = self.totals() + other._pooled
+        elif self._pooled is not None or sum(len(present) for present, _ in self._pieces) > self._shape[0]:
+            self.totals()
+        return self
+
+    def totals(self) -> Floats:
+        if self._pooled is None:
+            self._pooled = np.zeros(self._shape)
+        while self._pieces:
+            present, sums = self._pieces.pop(0)
+            self._pooled[present] += sums
+        return self._pooled
+
+
+class Cells:
+    """The codes of all the rows, each with a few values. Where combinations are few, rows that share one are summed."""
+
+    def __init__(self, codes: Integers, sizes: Sequence[int], values: Floats) -> None:
+        """The first of `values` is positive."""
+        self._sizes, self._starts = sizes, np.array([0, *accumulate(sizes)][:-1])
+        self._rows: list[tuple[Integers, Floats]] = []
+        self._sums: LevelSums | None = None
+        if (count := math.prod(sizes)) <= max(_POOLED_CELLS, *sizes):
+            self._sums = LevelSums(np.ravel_multi_index((codes - self._starts).T, sizes)[:, None], count, values)
+        else:
+            self._rows.append((codes, values))
+
+    def merge(self, other: "Cells") -> "Cells":
+        """In place."""
+        self._rows += other._rows
+        if self._sums and other._sums:
+            self._sums.merge(other._sums)
+        return self
+
+    def totals(self) -> tuple[Integers, Floats]:
+        if self._sums is None:
+            codes, values = zip(*self._rows, strict=True)
+            self._rows = [(np.concatenate(codes), np.concatenate(values))]
+            return self._rows[0]
+        sums = self._sums.totals()
+        filled = np.flatnonzero(sums[:, 0])
+        return np.column_stack(np.unravel_index(filled, self._sizes)) + self._starts, sums[filled]
+
+
+def informative_levels(
+    codes: Integers, levels: int, counts: Floats, positives: Floats | None, fewest: int
+) -> tuple[Floats, Mask]:
+    """The rows that each level keeps, and the levels that go for having no positive response.
+
+    A level of under `fewest` rows goes too, which may leave another level with too few, and so on.
+    """
+    members = indicators(codes, levels).tocsc()
+    sizes, hits = members.T @ counts, np.ones(levels) if positives is None else members.T @ positives
+    zeros, kept, near = np.zeros(levels, dtype=bool), np.ones(len(codes), dtype=bool), np.arange(levels)
+    while len(idle := near[(sizes[near] > 0) & ((sizes[near] < fewest) | (hits[near] == 0))]):
+        checkpoint()
+        zeros[idle] = hits[idle] == 0
+        starts, lengths = members.indptr[idle], members.indptr[idle + 1] - members.indptr[idle]
+        rows = members.indices[np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())]
+        rows = Distinct.of(rows[kept[rows]]).values()
+        touched, kept[rows] = codes[rows], False
+        np.subtract.at(sizes, touched, counts[rows, None])
+        if positives is not None:
+            np.subtract.at(hits, touched, positives[rows, None])
+        near = Distinct.of(touched.ravel()).values()
+    return sizes, zeros
+
+
+class LevelVariance(NamedTuple):
+    """The inverse of `D'WD`, as `diag(own) + root root'`.
+
+    Where that root would be too large, each factor is taken to be balanced against the others. All of them then hold
+    the overall mean, and `overlap` takes back what is counted more than once.
+    """
+
+    own: Floats
+    root: Floats | None = None
+    overlap: float = 0.0
+
+    @property
+    def exact(self) -> bool:
+        return not self.overlap
+
+    def of(self, gradients: Any) -> Floats:
+        """The variance of each row of `gradients`, dense or sparse, times the levels."""
+        variance = (gradients * gradients) @ self.own
+        if self.root is not None:
+            variance += np.einsum("ij,ij->i", spread := gradients @ self.root, spread)
+        return variance if self.exact else variance - self.overlap * gradients.sum(axis=1) ** 2  # type: ignore[no-any-return]

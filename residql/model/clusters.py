@@ -1,0 +1,94 @@
+"""Clustered standard errors, one way or two (Cameron, Gelbach and Miller 2011), with fixest's small-sample factors."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from residql.engine.arrays import Floats, Integers, Mask, inner_products
+from residql.engine.groups import GroupSums
+from residql.engine.levels import LevelSums
+from residql.engine.seeds import uniform_by_number
+from residql.errors import ResidqlError
+from residql.formula.evaluate import Evaluator
+from residql.formula.terms import term_label
+from residql.model.fitted import Fitted
+from residql.model.grouping import crossed
+from residql.model.standard_errors import Meat, Sandwich
+from residql.syntax.expressions import Expr
+from residql.tables.block import Block
+from residql.words import listing
+
+_ROUGH = 20  # clusters
+
+
+class ClusterSums(NamedTuple):
+    sums: tuple[GroupSums, ...]  # of the scores and last the leverages, for each way and then for the two crossed
+    # A number is drawn for each cluster. These are its count, sums and sums of squares in each absorbed level.
+    draws: LevelSums | None
+    spans: list[slice]  # the levels of each absorbed factor
+
+    def merge(self, other: "ClusterSums") -> "ClusterSums":
+        sums = tuple(a.merge(b) for a, b in zip(self.sums, other.sums, strict=True))
+        return ClusterSums(sums, self.draws and other.draws and self.draws.merge(other.draws), self.spans)
+
+    def nested(self) -> list[Mask]:
+        """For each absorbed factor and each way, whether every level lies within one cluster."""
+        if self.draws is None:
+            return []
+        totals = self.draws.totals()
+        means, squares = np.split(totals[:, 1:] / np.maximum(totals[:, :1], 1), 2, axis=1)
+        return [(squares[span] - means[span] ** 2).max(axis=0) < 1e-10 for span in self.spans]
+
+
+@dataclass(frozen=True)
+class Clustered(Sandwich):
+    groups: tuple[Expr, ...]
+    evaluator: Evaluator
+
+    @property
+    def names(self) -> list[str]:
+        return [term_label(crossed(group)) for group in self.groups]
+
+    @property
+    def label(self) -> str:
+        return f"clustered by {listing(self.names)}"
+
+    def keys(self, way: int, block: Block) -> Integers:
+        return reduce(_paired, (self.evaluator(column, block).group_keys() for column in crossed(self.groups[way])))
+
+    def summarise(self, fitted: Fitted, scores: Floats) -> ClusterSums:
+        keys, design = [self.keys(way, fitted.block) for way in range(len(self.groups))], fitted.design
+        values = np.empty((len(scores), scores.shape[1] + 1))
+        values[:, :-1], values[:, -1] = scores, fitted.influence.column_leverage * self.inflation(fitted)
+        sums = tuple(GroupSums.of(own, values) for own in (keys if len(keys) == 1 else [*keys, _paired(*keys)]))
+        if not (fitted.absorbing and design.factors):
+            return ClusterSums(sums, None, [])
+        draws = [uniform_by_number(own) for own in keys]
+        columns = np.column_stack([np.ones(len(scores)), *draws, *(own**2 for own in draws)])
+        return ClusterSums(sums, LevelSums(design.codes, len(design.factors.counts), columns), design.factors.spans)
+
+    def finish(self, summary: ClusterSums, n: int, df: float) -> Meat:
+        totals = [sums.totals()[1][:, :-1] for sums in summary.sums]
+        counts = [len(own) for own in totals[: len(self.groups)]]
+        if (count := min(counts)) < 2:
+            way = counts.index(count)
+            message = f"`{self.names[way]}` has one value in the fitted rows, and clustered errors need several"
+            raise ResidqlError(message, "cluster by a column with many groups", self.groups[way].span)
+        products = [inner_products(own) for own in totals]
+        matrix = products[0] if len(products) == 1 else products[0] + products[1] - products[2]
+        rough = f"With only {count} clusters these standard errors are rough, and often too small."
+        return Meat(matrix * small_sample_factor(summary, count, n, df), count - 1, (rough,) if count < _ROUGH else ())
+
+
+def small_sample_factor(summary: ClusterSums, clusters: int, n: int, df: float) -> float:
+    """Levels that lie within clusters cost no degrees of freedom, since a cluster's rows already count as one."""
+    pairs = zip(summary.spans, summary.nested(), strict=True)
+    return (
+        clusters / (clusters - 1) * (n - 1) / (df + sum(span.stop - span.start - 1 for span, own in pairs if own.any()))
+    )
+
+
+def _paired(first: Integers, second: Integers) -> Integers:
+    return (uniform_by_number(first) * 2.0**53).astype(np.int64) ^ second
