@@ -168,7 +168,11 @@ class _Explainer:
         kind = "units" if self._in_units else "default"
         by_name = {name: list(own) for name, own in groupby(asked, lambda own: own.covariate.name)}
         averaged = {name for name, own in by_name.items() if self._by_rows or own[0].varies}
-        if lacking := [name for name in by_name if name in averaged and (kind, name) not in known]:
+
+        def is_known(name: str) -> bool:
+            return len(known.get((kind, name), ())) == len(by_name[name]) * count
+
+        if lacking := [name for name in by_name if name in averaged and not is_known(name)]:
             pairs = [own.pair for name in lacking for own in by_name[name]]
             found = iter(
                 average_changes(self._covariates, pairs, population, self._predictor if self._by_rows else None)
