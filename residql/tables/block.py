@@ -171,6 +171,9 @@ class Block:
 
     def frame(self, names: Iterable[str]) -> pl.DataFrame:
         """These columns in the table's own types."""
+        names, stored = list(names), self.chunk.frame
+        if names and names == stored.columns and not self.held and self.derived.keys().isdisjoint(names):
+            return stored[self.index]
         return pl.DataFrame([self._series(name) for name in names])
 
     def _series(self, name: str) -> pl.Series:
