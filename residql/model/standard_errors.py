@@ -8,15 +8,10 @@ import numpy as np
 
 from residql import limits
 from residql.engine.arrays import Floats, inner_products
-from residql.engine.groups import GroupSums
-from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
 from residql.formula.function import whole_number
-from residql.formula.terms import label
 from residql.model.fitted import Fitted
-from residql.syntax.expressions import Call, Expr
-
-_FEW_CLUSTERS = 20
+from residql.syntax.expressions import Call
 
 
 class Meat(NamedTuple):
@@ -89,32 +84,11 @@ class Heteroskedastic(Sandwich):
         return Meat(summary * n / df if self.kind == "hc1" else summary, df)
 
 
-@dataclass(frozen=True)
-class Clustered(Sandwich):
-    group: Expr
-    evaluator: Evaluator
-
-    @property
-    def label(self) -> str:
-        return f"clustered by {label(self.group)}"
-
-    def summarise(self, fitted: Fitted, scores: Floats) -> GroupSums:
-        return GroupSums.of(self.evaluator(self.group, fitted.block).group_keys(), scores)
-
-    def finish(self, summary: GroupSums, n: int, df: float) -> Meat:
-        totals = summary.totals()[1]
-        count = len(totals)
-        if count < 2:
-            message = f"`{label(self.group)}` has one value in the fitted rows, and clustered errors need several"
-            raise ResidqlError(message, "cluster by a column with many groups", self.group.span)
-        few = f"With only {count} clusters these standard errors are rough, and often too small."
-        correction = count / (count - 1) * (n - 1) / df
-        return Meat(totals.T @ totals * correction, count - 1, (few,) if count < _FEW_CLUSTERS else ())
-
-
 def sandwich_for(call: Call, evaluator: Evaluator) -> Sandwich:
     if call.function == "cluster":
-        return Clustered(call.arguments[0], evaluator)
+        from residql.model.clusters import Clustered
+
+        return Clustered(tuple(dict.fromkeys(call.arguments)), evaluator)
     if call.function == "hac":
         from residql.model.newey_west import NeweyWest
 
