@@ -1,0 +1,1 @@
+"""`forecast`: predictions for the steps that follow the rows of a model."""
