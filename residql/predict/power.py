@@ -25,21 +25,21 @@ _STEP = 0.25  # in standard errors of lambda; upwards, which is away from any po
 
 class NearbyPower(NamedTuple):
     lam: float
-    shift: Floats  # in the coefficients
+    shift: Floats  # in the coefficients; `shifted` below is the rows' columns times this
     residuals: tuple[Residuals, Residuals] | None = None  # over their SDs, at the estimated lambda and at this one
 
     def scale(self, model: Model) -> Chain:
         return Chain((*model.scale.steps[:-1], box_cox(self.lam)))
 
-    def linear_slope(self, model: Model, x: Floats, linear: Floats) -> Floats:
+    def linear_slope(self, model: Model, shifted: Floats, linear: Floats) -> Floats:
         """How far the inverted fit moves for one standard error of lambda, measured on the model's scale."""
-        moved = model.scale.forward(self.scale(model).inverse(linear + x @ self.shift))
+        moved = model.scale.forward(self.scale(model).inverse(linear + shifted))
         return np.where(np.isfinite(moved), moved - linear, 0) / _STEP
 
-    def mean_slope(self, model: Model, x: Floats, linear: Floats, sd: Floats) -> Floats:
+    def mean_slope(self, model: Model, shifted: Floats, linear: Floats, sd: Floats) -> Floats:
         """How far the smeared mean moves for one standard error of lambda."""
         assert self.residuals
-        ends = zip((model.scale, self.scale(model)), self.residuals, (linear, linear + x @ self.shift), strict=True)
+        ends = zip((model.scale, self.scale(model)), self.residuals, (linear, linear + shifted), strict=True)
         here, there = (Smeared(scale, z)(at, sd, scale.inverse(at), slopes=False)[0] for scale, z, at in ends)
         slope: Floats = (there - here) / _STEP
         return slope

@@ -130,23 +130,25 @@ class Predictor:
             found = self.smeared(linear, smearing.spread.sd(model, block, linear), found, slopes=False)[0]
         return finite(found * special.expit(model.chance.new_rows(block).linear) if model.chance else found)
 
-    def at_linear(self, block: Block, linears: Sequence[Floats]) -> Slopes:
-        """Given the linear predictor of each of `fits` on these rows."""
+    def at_linear(self, block: Block, linears: Sequence[Floats], shifted: Floats | None = None) -> Slopes:
+        """Given the linear predictor of each of `fits` on these rows, and `x @ power.shift` if that is at hand."""
         model, linear = self.model, linears[0]
+        if shifted is None:
+            shifted = model.new_rows(block).x @ self.power.shift if self.power else linear
         estimate = model.scale.inverse(linear)
         if self.smearing:
             own, learned, v = self.smearing.spread.with_columns(model, block, linear)
             sd = own * learned
             found = self.smeared(linear, sd, estimate)
             estimate, slope, rest = found[0], found[1], [[found[1] * sd], v * (found[2] / 2), found[3:]]
-            rest += [[self.power.mean_slope(model, model.new_rows(block).x, linear, sd)]] if self.power else []
+            rest += [[self.power.mean_slope(model, shifted, linear, sd)]] if self.power else []
         elif self.censored:
             estimate, slope, on_sigma = self._recorded(linear)
             rest = [[on_sigma]]
         else:
             slope = np.nan_to_num(1 / model.scale.slope(estimate), posinf=0, neginf=0)
             rest = [np.empty((0, len(block)))]
-            rest += [[self.power.linear_slope(model, model.new_rows(block).x, linear) * slope]] if self.power else []
+            rest += [[self.power.linear_slope(model, shifted, linear) * slope]] if self.power else []
         if not model.chance:
             return Slopes(finite(estimate), (slope,), np.concatenate(rest))
         chance = special.expit(linears[1])
@@ -175,7 +177,7 @@ class Predictor:
         new = news[0]
         linear, own, error = new.linear, model.spread(block), model.covariance.standard_errors(new.x)
         if self.power:
-            error = np.hypot(error, self.power.linear_slope(model, new.x, linear))
+            error = np.hypot(error, self.power.linear_slope(model, new.x @ self.power.shift, linear))
         if self.inverts:
             inverted, reach = model.scale.inverse(linear), t_multiplier(level, model.covariance.df) * error
             found = Estimates(linear, finite(inverted), finite(inverted), new.x.T, self._on_fit(block, new, inverted))
