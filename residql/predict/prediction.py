@@ -84,7 +84,7 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
     if found.frame.get_column("estimate").null_count() if table.is_small else not fitted:
         notes += _on_rows_lost(predictor, rows, count)
     inputs = [own for name in inputs_of(model, model.recipe.predictors, names) for own in table.match(name)[:1]]
-    return _prediction(predictor, level, found, [names[name] for name in inputs[:_SHOWN_INPUTS]], notes)
+    return prediction_of(predictor, level, found, [names[name] for name in inputs[:_SHOWN_INPUTS]], notes)
 
 
 def predict_at(predictor: Predictor, grid: Grid, level: float) -> Prediction:
@@ -141,10 +141,10 @@ def _of_cells(
     names = own_names(columns)
     own = [values.series(names[name]) for name, values in columns.items()]
     frame = frame_of(np.arange(1, len(found.estimate) + 1), found, observed, own)
-    return _prediction(predictor, level, Rows.of(frame), list(names.values()), notes, averaged)
+    return prediction_of(predictor, level, Rows.of(frame), list(names.values()), notes, averaged)
 
 
-def _prediction(
+def prediction_of(
     predictor: Predictor, level: float, rows: Rows, shown: list[str], notes: list[str], averaged: bool = False
 ) -> Prediction:
     model, smearing = predictor.model, predictor.smearing

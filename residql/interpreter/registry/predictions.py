@@ -1,6 +1,6 @@
 """Statements that predict."""
 
-from residql.interpreter.registry.entry import LEVEL, StatementEntry
+from residql.interpreter.registry.entry import LEVEL, SEED, StatementEntry
 
 _PREDICT_CLAUSES = '[at x = 1, g = "a" | on TABLE] [where COND] [by COLUMN]'
 _OPTIONS = LEVEL | {
@@ -23,5 +23,13 @@ ENTRIES = {
         "Predicts the mean in the response's own units, by the method that the residuals call for.",
         "fit log(dist) ~ log(speed) on cars; smear predict at speed = 21",
         _OPTIONS,
+    ),
+    "forecast": StatementEntry(
+        "forecasting:forecast",
+        "forecast STEPS [on TABLE]",
+        "Continues the table's clock for each series, and gives the mean with a range that widens. It feeds back lags "
+        "of the response and carries `ar1` errors on. Other predictors come from `on TABLE`.",
+        "fit level ~ year on lakehuron using ar1; forecast 3",
+        _OPTIONS | SEED,
     ),
 }
