@@ -35,10 +35,23 @@ CASES = {
     "random": ("fit log(weight) ~ Time + factor(Diet) on chickweight using random(Chick)", "chickweight"),
     "exact": ("table t: x = 1..4, y = 2 * x; fit y ~ x", "t"),
 }
+# For each table: a predictor, a value of it, and where it is the only one, a value of the response.
+_ASKED = {
+    "mtcars": ("wt", 3, None),
+    "boston": ("rm", 6, None),
+    "cars": ("speed", 30, "dist = 40"),
+    "trees": ("Height", 70, None),
+    "chickweight": ("Diet", 2, None),
+    "airquality": ("Temp", 80, None),
+    "insurance": ("Age", '">35"', None),
+    "warpbreaks": ("tension", '"L"', None),
+    "creditcard": ("income", 3, None),
+    "t": ("x", 9, "y = 5"),
+}
 
 
 def questions(table):
-    on = f"on {table}"
+    on, (x, value, y) = f"on {table}", _ASKED[table]
     return [
         f"predict {on}",
         f'predict {on} with range = "normal", level = 0.8',
@@ -46,6 +59,12 @@ def questions(table):
         *(f"smear predict {on} using {method}" for method in ("duan", "lognormal", "variance")),
         "explain",
         'explain with unit = "units", level = 0.9',
+        f"explain {x} {on}",
+        f"contrast {x} {on}",
+        f"suppose {x} = {value} {on}",
+        f"test {x} = 0",
+        f"estimate {x} / 2",
+        *([f"smear predict at {x} = {value}", f"solve {x} at {y}", f"explain {x}"] if y else []),
         "show model",
         "show vcov",
         "show anova",

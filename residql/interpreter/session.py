@@ -201,7 +201,9 @@ def _carry_out(statement: Statement, context: Context) -> Result:
 
 def _way_to_rows(statement: Statement) -> str:
     if statement.clauses.at and statement.verb in ("predict", "smear"):
-        return "give every predictor a value after `at`, with no `by` or `where`; or predict `on TABLE`"
+        return "give every predictor a value after `at`; `suppose x = 1 on TABLE` averages over a table's rows"
+    if statement.verb == "solve":
+        return "give every other predictor a value after `at`"
     if "on" in CLAUSES_OF[statement.verb] and not statement.clauses.on:
         return "add `on TABLE`"
     return "`refit on TABLE` fits it again, on rows"

@@ -6,10 +6,12 @@ from typing import NoReturn
 
 from residql.errors import ResidqlError
 from residql.model.model import Model
+from residql.syntax.expressions import Name
 from residql.tables.clock import Clock
 from residql.tables.implied_clock import Implied
 from residql.tables.table import Table
 from residql.tables.values import Column
+from residql.words import unknown
 
 
 class NeedsRows(ResidqlError):
@@ -34,6 +36,11 @@ class NoRows:
 
 class EmptiedTable(Table):
     emit = whole = _refuse  # at once, and not when the output is first read
+
+    def find(self, name: Name) -> Column:
+        if not self.match(name.name):
+            raise unknown("column", name.name, self.columns, name.span, " among those that the loaded model reads")
+        return super().find(name)
 
     @property
     def implied(self) -> Implied:
