@@ -25,23 +25,30 @@ _OF_CHANCE = ("linearity", "interaction", "independence", "omitted")
 
 
 @np.errstate(all="ignore")
-def check(model: Model, concerns: Sequence[str] = (), against: Sequence[Expr] = (), fixes: bool = True) -> Diagnosis:
-    """`concerns` defaults to all; `against` is a resolved `vs` clause; without `fixes`, none is tried or offered."""
+def check(
+    model: Model, concerns: Sequence[str] = (), against: Sequence[Expr] = (), fixes: bool = True, sized: bool = True
+) -> Diagnosis:
+    """`concerns` defaults to all; `against` is a resolved `vs` clause; without `fixes`, none is tried or offered.
+
+    Without `sized`, the search's moves are offered as ever, but no refit measures how much of a fault each leaves.
+    """
     asked = tuple(dict.fromkeys(concerns or CONCERNS))
     if against and not any(concern in TAKE_COLUMNS for concern in asked):
         hint = f"`vs` goes with {listing(TAKE_COLUMNS, 'or')}"
         raise ResidqlError(f"{listing(asked)} cannot be checked against a column", hint, against[0].span)
     if reason := _unjudgeable(model):
         return Diagnosis(model.name, (), _largest(model), tuple(Finding(name, "skipped", reason) for name in asked))
-    checker, found = _findings(model, asked, against, not concerns, fixes)
+    checker, found = _findings(model, asked, against, not concerns, fixes, sized)
     if model.chance and (of_chance := [concern for concern in asked if concern in _OF_CHANCE]):
-        others = {own.concern: own for own in _findings(model.chance, of_chance, against, not concerns, fixes)[1]}
+        others = {
+            own.concern: own for own in _findings(model.chance, of_chance, against, not concerns, fixes, sized)[1]
+        }
         found = [_graver_part(model, own, others.get(own.concern)) for own in found]
     return Diagnosis(model.name, _in_order(found), _largest(model), tuple(found), tuple(_notes(checker)))
 
 
 def _findings(
-    model: Model, asked: Sequence[str], against: Sequence[Expr], whole: bool, fixes: bool
+    model: Model, asked: Sequence[str], against: Sequence[Expr], whole: bool, fixes: bool, sized: bool
 ) -> tuple[Checker, list[Finding]]:
     """`check residuals vs z`, which is `whole`, adds z to the usual search; `check variance vs z` looks at z alone."""
     checker = Checker(evidence_of(model), JUDGES)
@@ -53,7 +60,7 @@ def _findings(
         if whole and checker.finding(concern).gravity < checker.finding(concern, columns).gravity:
             columns = ()
         finding = checker.finding(concern, columns)
-        found.append(replace(with_fix(checker, finding, columns) if fixes else finding, remedies=tuple))
+        found.append(replace(with_fix(checker, finding, columns, sized) if fixes else finding, remedies=tuple))
     return checker, found
 
 

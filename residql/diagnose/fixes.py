@@ -23,13 +23,13 @@ _MUCH_LESS = 0.6
 _IN_PART = "The fix removes only part of it."
 
 
-def with_fix(checker: Checker, finding: Finding, against: Sequence[Expr]) -> Finding:
+def with_fix(checker: Checker, finding: Finding, against: Sequence[Expr], sized: bool = True) -> Finding:
     if finding.fix or finding.cause or (finding.verdict not in ("problem", "unclear") and finding.concern != "omitted"):
         return finding
     if finding.concern in _OF_FORM and not finding.kind:
         among = [checker.cases.predictor(expr) for expr in finding.about]
         for move in fixes(evidence_of(checker.model), finding.concern, among)[:1]:
-            left = _left(checker, finding, move.spec, against) if finding.verdict == "problem" else 0
+            left = _left(checker, finding, move.spec, against) if sized and finding.verdict == "problem" else 0
             caveat = "" if not left else _IN_PART if left < _MUCH_LESS else "The fix is only a first step."
             return _offering(checker, finding.adding(caveat), move.spec)
     tried = []
