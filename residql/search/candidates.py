@@ -1,6 +1,5 @@
 """Revisions of a model as choices from the catalogues, with the formula and the columns that each stands for."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -17,12 +16,13 @@ from residql.formula.terms import Part, Term, expand, term_expr
 from residql.model.solving import is_smooth
 from residql.model.spec import ModelSpec
 from residql.search.edits import call
-from residql.search.forms import Form, curves
+from residql.search.forms import Form, curves, skews_right, tail_of
 from residql.search.rows import Cases, Predictor
 from residql.search.scales import Scale, scales_of
 from residql.syntax.expressions import Call, Expr, Name, literal_number, walk
 
 _RESHAPING = frozenset(("spline", "smooth", "if", "abs"))
+_MANY_VALUES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +36,19 @@ class MainEffect:
 
     @cached
     def tail(self) -> float:
-        """How much further its most remote row lies than a normal sample's would, as a log ratio."""
         predictor = self.predictor
         if not self.free or predictor.levels or predictor.distinct < 3:
             return 0.0
-        return max(math.log(np.abs(predictor.standard).max() / math.sqrt(1.5 * math.log(len(predictor.values)))), 0.0)
+        return tail_of(predictor.standard)
+
+    @cached
+    def is_measurement(self) -> bool:
+        """Whether it is a number with many values, and no small count or code."""
+        return self.predictor.kind == "number" and self.predictor.distinct >= min(_MANY_VALUES, self.cases.size / 2)
+
+    @cached
+    def is_skewed(self) -> bool:
+        return skews_right(self.predictor)
 
     @cached
     def forms(self) -> list[Form]:
@@ -52,7 +60,7 @@ class MainEffect:
         return [form for form in found if form.variables != self.own.variables]
 
 
-class Product(NamedTuple):
+class Interaction(NamedTuple):
     """Of two main effects' straight columns or, if `curved`, of the first's whole curve and the second's line."""
 
     first: int
@@ -63,7 +71,7 @@ class Product(NamedTuple):
 class Candidate(NamedTuple):
     scale: Scale
     forms: tuple[Form, ...]  # one for each main effect
-    products: tuple[Product, ...] = ()
+    products: tuple[Interaction, ...] = ()
     spread: tuple[Expr, ...] = ()  # added to `using variance(...)`
 
     def reformed(self, at: int, form: Form) -> "Candidate":
@@ -73,10 +81,10 @@ class Candidate(NamedTuple):
         )
         return self._replace(forms=(*self.forms[:at], form, *self.forms[at + 1 :]), products=tuple(products))
 
-    def uncrossed(self, product: Product) -> "Candidate":
+    def uncrossed(self, product: Interaction) -> "Candidate":
         return self._replace(products=tuple(p for p in self.products if {*p[:2]} != {*product[:2]}))
 
-    def crossed(self, product: Product) -> "Candidate":
+    def crossed(self, product: Interaction) -> "Candidate":
         return self._replace(products=(*self.uncrossed(product).products, product))
 
 
@@ -143,7 +151,7 @@ class Candidates:
             iter(same or (at for at in alike if not (self.effects[at].predictor.levels or predictor.levels))), None
         )
 
-    def factors(self, candidate: Candidate, product: Product) -> tuple[Form, Form]:
+    def factors(self, candidate: Candidate, product: Interaction) -> tuple[Form, Form]:
         """Beside a category a spline is crossed whole, since its line is no term of the model."""
 
         def factor(own: int, other: int, whole: bool) -> Form:
@@ -153,15 +161,15 @@ class Candidates:
 
         return factor(product.first, product.second, product.curved), factor(product.second, product.first, False)
 
-    def product_columns(self, candidate: Candidate, product: Product) -> Floats:
+    def product_columns(self, candidate: Candidate, product: Interaction) -> Floats:
         first, second = self.factors(candidate, product)
         return _crossed(first.columns[self._known(first, product) :], second.columns)
 
-    def product_terms(self, candidate: Candidate, product: Product) -> list[Term]:
+    def product_terms(self, candidate: Candidate, product: Interaction) -> list[Term]:
         first, second = self.factors(candidate, product)
         return [(a, b) for a in first.variables[self._known(first, product) :] for b in second.variables]
 
-    def _known(self, first: Form, product: Product) -> int:
+    def _known(self, first: Form, product: Interaction) -> int:
         """How many of the first factor's columns the model crosses already."""
         if {*product[:2]} not in self.own_pairs:
             return 0

@@ -10,7 +10,7 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.clock import checkpoint
 from residql.engine.influence import largest
-from residql.search.candidates import Candidate, Product
+from residql.search.candidates import Candidate, Interaction
 from residql.search.forms import Form
 from residql.search.scoring import Scored, Scorer
 
@@ -22,14 +22,14 @@ _LEAST_GAIN = 0.3
 _SWAPS = ("own", "line", "log", "root", "reciprocal")
 
 
-class Change(NamedTuple):
+class Exchange(NamedTuple):
     gain: float  # in score, as the screen guesses it
-    part: int | Product  # a main effect's position, or a product
+    part: int | Interaction  # a main effect's position, or a product
     form: Form | None = None  # the effect's new form
     removes: bool = False
 
     def applied(self, candidate: Candidate) -> Candidate:
-        if isinstance(self.part, Product):
+        if isinstance(self.part, Interaction):
             return candidate.uncrossed(self.part) if self.removes else candidate.crossed(self.part)
         assert self.form is not None
         return candidate.reformed(self.part, self.form)
@@ -64,11 +64,11 @@ def _simpler(scorer: Scorer, candidate: Candidate) -> Iterator[Candidate]:
                 others.append(product.first + product.second - at)
         for form in effect.forms if others and now.straight and now is not effect.own else ():
             if form.kind in (*_SWAPS, "square") and form is not now:
-                products = (Product(at, other, True) for other in others if form.straight)
+                products = (Interaction(at, other, True) for other in others if form.straight)
                 yield reduce(Candidate.crossed, products, candidate.reformed(at, form))
 
 
-def best_of(scorer: Scorer, scored: Scored, changes: Sequence[Change], most_added: float = np.inf) -> Scored | None:
+def best_of(scorer: Scorer, scored: Scored, changes: Sequence[Exchange], most_added: float = np.inf) -> Scored | None:
     """Scores these alternatives, the likeliest first, for as long as the next might be better."""
     best = None
     for change in changes[:_TRIES]:
@@ -94,7 +94,7 @@ class Screen:
         self._basis = self._fit.masked(self._fit.basis)
         self._most_added = most_added
 
-    def curves(self, plain: bool) -> Iterator[list[Change]]:
+    def curves(self, plain: bool) -> Iterator[list[Exchange]]:
         """For each likely predictor, its other forms, the best first."""
         effects = self._candidates.effects
         numbers = [at for at, effect in enumerate(effects) if effect.free and not effect.predictor.levels]
@@ -103,7 +103,7 @@ class Screen:
             numbers = [numbers[at] for at in largest(np.array(hints), SHORTLIST)]
         return (self.forms(at, plain) for at in numbers)
 
-    def forms(self, at: int, plain: bool = False, thorough: bool = False) -> list[Change]:
+    def forms(self, at: int, plain: bool = False, thorough: bool = False) -> list[Exchange]:
         """The many splines and forms with a constant to choose are tried only where a few others show a curve."""
         effect, now = self._candidates.effects[at], self._candidate.forms[at]
         forms = [form for form in (effect.own, *effect.forms) if form is not now]
@@ -111,15 +111,15 @@ class Screen:
         if not plain:
             splines = [form for form in forms if form.kind == "spline" and not form.surcharge]
             first += [form for form in forms if form.kind == "square"] + splines[:5][-1:]
-        changes = self._exchanges(at, [Change(0, at, form) for form in first])
+        changes = self._exchanges(at, [Exchange(0, at, form) for form in first])
         if thorough or (
             not plain
             and any(own.gain > -2 * len(own.form.columns) - 4 * (now is not effect.own) for own in changes if own.form)
         ):
-            changes += self._exchanges(at, [Change(0, at, form) for form in forms if form not in first])
+            changes += self._exchanges(at, [Exchange(0, at, form) for form in forms if form not in first])
         return sorted(changes, key=lambda change: -change.gain)
 
-    def products(self) -> Iterator[list[Change]]:
+    def products(self) -> Iterator[list[Exchange]]:
         """For each likely pair, the ways to cross it or to uncross it, the best first."""
         candidates, candidate = self._candidates, self._candidate
         free = [at for at, effect in enumerate(candidates.effects) if effect.free]
@@ -138,14 +138,14 @@ class Screen:
             pairs = list(dict.fromkeys([*likely, *((min(p[:2]), max(p[:2])) for p in candidate.products)]))
         yield from (self.crossings(*pair) for pair in pairs)
 
-    def crossings(self, first: int, second: int) -> list[Change]:
+    def crossings(self, first: int, second: int) -> list[Exchange]:
         candidate = self._candidate
         now = next((product for product in candidate.products if {*product[:2]} == {first, second}), None)
-        ways = [] if {first, second} in self._candidates.own_pairs else [Product(first, second)]
+        ways = [] if {first, second} in self._candidates.own_pairs else [Interaction(first, second)]
         for curve, other in ((first, second), (second, first)):
             if candidate.forms[curve].kind in ("square", "spline", "own") and candidate.forms[curve].straight:
-                ways.append(Product(curve, other, curved=True))
-        changes = [Change(0, way) for way in ways if way != now] + ([Change(0, now, removes=True)] if now else [])
+                ways.append(Interaction(curve, other, curved=True))
+        changes = [Exchange(0, way) for way in ways if way != now] + ([Exchange(0, now, removes=True)] if now else [])
         return sorted(self._exchanges(now, changes), key=lambda change: -change.gain)
 
     def _hint_of_curve(self, at: int) -> float:
@@ -158,15 +158,15 @@ class Screen:
         steps = np.bincount(bins, residual) ** 2 / np.maximum(np.bincount(bins), 1)
         return float(steps.sum() + 2 * (square @ residual) ** 2 / (square @ square + 1e-300))
 
-    def _columns(self, change: Change) -> Floats:
+    def _columns(self, change: Exchange) -> Floats:
         if change.form:
             return change.form.columns
-        assert isinstance(change.part, Product)
+        assert isinstance(change.part, Interaction)
         return (
             self._fit.columns[:0] if change.removes else self._candidates.product_columns(self._candidate, change.part)
         )
 
-    def _exchanges(self, part: int | Product | None, changes: list[Change]) -> list[Change]:
+    def _exchanges(self, part: int | Interaction | None, changes: list[Exchange]) -> list[Exchange]:
         """With the gain of each, where its columns take the place of that part's."""
         checkpoint()
         fit, solution, scorer = self._fit, self._fit.solution, self._scorer

@@ -60,6 +60,27 @@ class Form:
         power = _GROWTH.get(self.kind, 1.0)
         return power * self.straight.growth if self.straight else power
 
+    @property
+    def is_bare(self) -> bool:
+        return isinstance(self.variables[0], Name)
+
+    @cached
+    def steepness(self) -> float:
+        """A form that levels off is steep at its other end, where it may only be reaching for a row or two."""
+        if self.kind not in ("reciprocal", "plateau"):
+            return 0.0
+        return 3 * tail_of(self.columns[0] / (self.columns[0].std() or 1.0))
+
+
+def tail_of(standard: Floats) -> float:
+    """How much further the most remote of these values lies than a normal sample's would, as a log ratio."""
+    return math.log(max(np.abs(standard).max() / math.sqrt(1.5 * math.log(len(standard))), 1.0))
+
+
+def skews_right(predictor: Predictor) -> bool:
+    standard = predictor.standard
+    return bool((standard * standard) @ standard > 0.5 * len(standard))
+
 
 def as_variable(expr: Expr) -> Expr:
     return expr if isinstance(expr, Name | Call) else call("I", expr)
@@ -92,7 +113,7 @@ def curves(predictor: Predictor, extent: Extent, centred: bool = True) -> Iterat
     elif amount and not (x % 1).any():  # only for counts does adding 1 not depend on the units
         yield (log := single("log", call("log1p", expr), lambda: np.log1p(x), 1.5))
     # A spline's knots sit at quantiles, but its pieces are cubics in x, so a long tail is better followed in logs.
-    if log and distinct > 4 and np.mean(predictor.standard**3) > 0.5:
+    if log and distinct > 4 and skews_right(predictor):
         yield _polynomial(log, 2, log.price)
         yield from _splines(log.variables[0], log, distinct, 1.0)
     if predictor.kind == "number" and distinct > 6 and len(x) >= 60:

@@ -11,12 +11,13 @@ from residql.model.model import Model
 from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Auxiliary
 from residql.search.candidates import Candidate, Candidates
-from residql.search.climb import Change, Screen, best_of
+from residql.search.climb import Exchange, Screen, best_of
+from residql.search.dependence import find_dependence
 from residql.search.edits import adding, power
 from residql.search.evidence import Evidence, evidence_of, gather
 from residql.search.forms import as_variable, curves
 from residql.search.order import order_of
-from residql.search.ranking import Finalist, ranked
+from residql.search.ranking import AS_GOOD, Finalist, ranked
 from residql.search.rows import Predictor, once_per_model
 from residql.search.scoring import Scorer
 from residql.search.significance import CLEAR, SUGGESTIVE
@@ -31,6 +32,7 @@ _ROWS_A_LEVEL = 8  # for each level to have a variance of its own
 _SPREAD_RATIO = 1.6  # the least that is worth modelling
 # The forms open to a variance model, each with the further share of the log SD that it must follow.
 _SPREAD_FORMS = {"line": 0.0, "log": 0.02, "root": 0.05, "square": 0.25}
+_MINOR_DRIVER = 0.2  # of what the chief driver of a spread explains; those below it are left out
 _SWAYED = 0.75  # strays are set aside if the residual SD is under this share without them
 
 
@@ -60,8 +62,13 @@ class Search:
                     cases, order_of(cases), cases.predictor(group.expr) if group and group.expr else None
                 ).base.whitener
             )
+        if cases.model.spec.estimator_name in ("random", "ar1"):  # the evidence is of residuals that it has whitened
+            plain = Auxiliary(cases.weighted(cases.fitted.x.T), cases.weighted(cases.fitted.design.target), keep)
+            whitener = find_dependence(cases, plain, order_of(cases)).whitener
+        self._whitener = whitener
         self.cases, self.candidates = cases, Candidates(cases)
         self.scorer = Scorer(self.candidates, keep, whitener)
+        self._errors: dict[Candidate, float] = {}
         self.offered: dict[ModelSpec, Move] = {}  # every fix so far
 
     @cached
@@ -93,18 +100,43 @@ class Search:
         moves = [self._rescaling(goal)] if goal.scale is not start.scale else [first] if first else []
         if moves:
             now = moves[0].candidate
-        curves = [Change(0, at, form) for at, form in enumerate(goal.forms) if form is not now.forms[at]]
+        curves = [Exchange(0, at, form) for at, form in enumerate(goal.forms) if form is not now.forms[at]]
         curves = [own for own in curves if own.form is not start.forms[own.part]]  # type: ignore[index]
-        products = [Change(0, product) for product in goal.products if product not in now.products]
+        products = [Exchange(0, product) for product in goal.products if product not in now.products]
         for changes in (curves, products):
             scores = {own: self._score(own.applied(now)) for own in changes if len(changes) > 1}
             for change in sorted(changes, key=lambda own: scores.get(own, 0)):
-                now = change.applied(now)
-                moves.append(self._move("predictor" if change.form else "interaction", now))
+                if self._error(change.applied(now)) <= AS_GOOD * self._error(now):
+                    now = change.applied(now)
+                    moves.append(self._move("predictor" if change.form else "interaction", now))
         answered = (sandwich := self.cases.model.sandwich) and "variance" in sandwich.answers
-        if spread and not (now.spread or answered) and (found := self._spread_of(now, (), CLEAR["variance"])):
+        if (
+            spread
+            and self._can_spread(now)
+            and not (now.spread or answered)
+            and (found := self._spread_of(now, (), CLEAR["variance"]))
+        ):
             moves += self._spreading(now, found) if found.ratio >= _SPREAD_RATIO else []
         return moves
+
+    @cached
+    def _on_every_row(self) -> Scorer:
+        drawn = self.cases.drawn
+        return (
+            self.scorer if np.array_equal(drawn, self.scorer.keep) else Scorer(self.candidates, drawn, self._whitener)
+        )
+
+    def _error(self, candidate: Candidate) -> float:
+        """The leave-one-out RMSE, strays included: they may not choose a form, but a form may run away at one."""
+        if candidate not in self._errors:
+            scorer = self._on_every_row
+            scored = scorer(candidate)
+            self._errors[candidate] = np.sqrt(scorer.squared_errors(scored)[scorer.keep].mean()) if scored else np.inf
+        return self._errors[candidate]
+
+    def _can_spread(self, candidate: Candidate) -> bool:
+        spec = self.candidates.spec(candidate)
+        return spec.estimator_name in (None, "variance") and not spec.case_weights
 
     def _score(self, candidate: Candidate) -> float:
         return scored.score if (scored := self.scorer(candidate)) else np.inf
@@ -182,23 +214,29 @@ class Search:
     def _spreading(self, candidate: Candidate, spread: Spread | None) -> list[Move]:
         """`using variance(...)`, where the candidate can have it."""
         estimator = self.candidates.spec(candidate).estimator
-        if spread is None or (estimator and estimator.function != "variance"):
+        if spread is None or not self._can_spread(candidate):
             return []
-        found = (term for driver in spread.drivers for term in self._spread_terms(driver, spread))
+        terms_of = {driver: self._spread_terms(driver, spread) for driver in spread.drivers}
+        largest = max((share for _, share in terms_of.values()), default=0.0)
+        found = (term for own, share in terms_of.values() if share >= _MINOR_DRIVER * largest for term in own)
         terms = tuple(term for term in found if not (estimator and term in estimator.arguments))
         return [self._move("variance", candidate._replace(spread=terms))] if terms else []
 
-    def _spread_terms(self, driver: Predictor, spread: Spread) -> tuple[Expr, ...]:
-        """The driver, its log or its root, whichever best follows the log SD. A square only where that turns."""
+    def _spread_terms(self, driver: Predictor, spread: Spread) -> tuple[tuple[Expr, ...], float]:
+        """The driver, its log or its root, whichever best follows the log SD, and the sum of squares that it explains.
+
+        A square only where that turns.
+        """
         assert driver.expr is not None
         assert spread.scale is not None
-        forms = [] if driver.levels else list(curves(driver, self.cases.extent(driver.expr)))
-        if not forms:
-            return (driver.expr,)
         others = [own.contrasts for own in spread.drivers if own is not driver]
         base = Auxiliary(np.vstack([np.ones(len(spread.scale)), *others]), np.log(spread.scale), self.cases.drawn)
+        forms = [] if driver.levels else list(curves(driver, self.cases.extent(driver.expr)))
+        if not forms:
+            return (driver.expr,), base.gain(driver.contrasts).share * base.sse
         shares = {own: base.gain(own.columns).share for own in forms if own.kind in _SPREAD_FORMS}
-        return max(shares, key=lambda own: shares[own] - _SPREAD_FORMS[own.kind]).variables
+        best = max(shares, key=lambda own: shares[own] - _SPREAD_FORMS[own.kind])
+        return best.variables, shares[best] * base.sse
 
 
 @once_per_model

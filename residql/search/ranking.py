@@ -54,27 +54,26 @@ def ranked(scorer: Scorer) -> list[Finalist]:
     """
     found = {own.candidate: own for own in (scorer.start, *_best_on_each_scale(scorer))}
     scored, keep = list(found.values()), scorer.keep
+    if not scorer.cases.model.family.is_normal:  # there is one scale, and the family sets the spread
+        return sorted(
+            (Finalist(own.candidate, own.score - scorer.start.score, False) for own in scored),
+            key=lambda own: own.score,
+        )
     shortfalls, level, sd = _likelihoods(scorer, scored)
     # The next remote row is where a model does most harm, and the highest rows stand in for it.
     highest = np.isin(np.arange(len(keep)), largest(np.where(keep, level, -np.inf), max(2, math.isqrt(len(keep)) // 2)))
     scores, errors = [], []
     for own, shortfall in zip(scored, shortfalls, strict=True):
-        squares = _squares(scorer, own)
-        apart = _squares(scorer, scorer(own.candidate, own, without=highest) or own)
+        squares = scorer.squared_errors(own)
+        apart = scorer.squared_errors(scorer(own.candidate, own, without=highest) or own)
         total = squares[keep].sum()
         errors.append((total, total + max((apart - squares)[highest].sum(), 0) / 2))
         weighted, plain = robust_deviance((squares / sd**2)[keep])[0], keep.sum() * np.log(errors[-1][1])
         deviance = (1 - _RMSE_SHARE) * weighted + _RMSE_SHARE * plain
         scores.append(own.score + scorer.weight * (deviance - own.deviance) + _SHAPE_WEIGHT * math.sqrt(shortfall))
-    worse = (np.sqrt(np.divide(errors, errors[0])) > (AS_GOOD, _RUNS_AWAY)).any(axis=1)
-    finalists = map(Finalist, found, [0.0, *(float(score - scores[0]) for score in scores[1:])], map(bool, worse))
+    worse = [bool((np.sqrt(np.divide(own, errors[0])) > (AS_GOOD, _RUNS_AWAY)).any()) for own in errors]
+    finalists = map(Finalist, found, [0.0, *(float(score - scores[0]) for score in scores[1:])], worse)
     return sorted((own for own in finalists if math.isfinite(own.score)), key=lambda own: (own.worse, own.score))
-
-
-def _squares(scorer: Scorer, scored: Scored) -> Floats:
-    """Each row's squared error in the response's own units. Rounding error is no evidence."""
-    y = scorer.cases.response
-    return ((y - scorer.means(scored)) ** 2 + 1e-18 * y.var()) * scorer.prior**2
 
 
 def _likelihoods(scorer: Scorer, scored: list[Scored]) -> tuple[Floats, Floats, Floats]:

@@ -100,7 +100,9 @@ def scales_of(cases: Cases) -> list[Scale]:
         transform = peel(left, model.evaluator, {left: extent} | extents).transform
         if _outline(transform) != _outline(own.transform):
             scales.append(Scale(kind, left, transform, own.family, *_PRICES[kind]))
-    return scales + [Scale("poisson", y, Chain(), Poisson(), *_PRICES["poisson" if whole else "root"])] * bool(linked)
+    scales += [Scale("poisson", y, Chain(), Poisson(), *_PRICES["poisson" if whole else "root"])] * bool(linked)
+    # An offset is in the units of the linear predictor.
+    return [each for each in scales if not model.recipe.offsets or each.chain.steps == own.chain.steps]
 
 
 def _outline(transform: Chain) -> list[tuple[str, tuple[float, ...]]]:

@@ -16,6 +16,7 @@ from residql.search.scales import Scale
 # Evidence grows with the rows only up to about this many, so that a change must be large as well as real.
 _CONVINCING_ROWS = 1500
 COLUMN_PRICE = 2.5
+_GROWING_PRICE = 0.15  # times the square of the columns added, so that each must earn more than the last
 _PRODUCT_PRICE = 7.0
 _CURVED_PRODUCT_PRICE = 3.0
 _CLUTTER_PRICE = 6.0  # for each curve or product that is there already
@@ -61,7 +62,7 @@ class Scorer:
         weights = model.weights(cases.block)
         self.prior = np.ones(len(cases.rows)) if weights is None else np.sqrt(weights)
         self.root_weights = np.ones(len(cases.rows)) if cases.root_weights is None else cases.root_weights
-        self._offset = cases.fitted.linear - cases.fitted.x @ model.coefficients
+        self._offset = cases.fitted.design.offset
         self._own: tuple[int, int, int] | None = None
         start = self(candidates.start)
         assert start is not None
@@ -72,20 +73,22 @@ class Scorer:
     def weight(self) -> float:
         """What a unit of deviance counts for. With few rows to spare, a deviance overstates the evidence."""
         n = self.cases.size
-        return max(n - (self._own or (0,))[0] - 1, 1) / math.hypot(n, n * n / _CONVINCING_ROWS)
+        return max(n - (self._own or (0,))[0] - 1, 1) / math.hypot(n, n * n * self.cases.information / _CONVINCING_ROWS)
 
     def price(self, candidate: Candidate, added: int) -> float:
         """Of the changes, and of `added` columns. The best of many choices gains `2 log(choices)` by chance."""
         scale, forms, effects, size = candidate.scale, candidate.forms, self.candidates.effects, self.cases.size
         changed = [at for at, effect in enumerate(effects) if forms[at] is not effect.own]
-        logs = sum(forms[at].kind == "log" for at in changed) * scale.multiplies
+        logs = self._logs_together(candidate, changed)
         total = scale.price + scale.share * size * self.weight + sum(forms[at].price for at in changed)
         total += max(2 * math.log(max(len(forms), 1) / 3), 0) * (len(changed) - logs) - _LOG_LOG_REBATE * max(
             logs - 1, 0
         )
-        runaway = sum(
-            own.tail * max(scale.growth(form.growth) - 1, 0) for own, form in zip(effects, forms, strict=True)
-        )
+        runaway = 0.0
+        for effect, form in zip(effects, forms, strict=True):
+            # On the model's own scale a tamer form must still fit better.
+            growth = max(form.growth, effect.own.growth * (scale.kind == "own"))
+            runaway += effect.tail * max(scale.growth(growth) - 1, 0) + form.steepness
         for product in candidate.products:
             total += _PRODUCT_PRICE + 2 * math.log(len(forms) * (len(forms) - 1) / 6)
             total += _CURVED_PRODUCT_PRICE * sum(
@@ -99,7 +102,18 @@ class Scorer:
         crowding = max(own + added - max(own, int((size + 0.5) / _ROWS_A_COLUMN)), 0)
         # On the model's own scale its terms are the user's choice, so to drop one earns nothing.
         total += COLUMN_PRICE * (max(added, 0) if scale.kind == "own" else added) + _CROWDING_PRICE * crowding
+        total += _GROWING_PRICE * max(added, 0) ** 2
         return total + _RUNAWAY_PRICE * runaway + _CLUTTER_PRICE * clutter * (clutter - 1) / 2
+
+    def _logs_together(self, candidate: Candidate, changed: list[int]) -> int:
+        """The logs that go with a log response as one idea: all of a power law's, or else those that tame a tail."""
+        if not candidate.scale.multiplies:
+            return 0
+        effects = self.candidates.effects
+        logged = [at for at in changed if candidate.forms[at].kind == "log" and effects[at].is_measurement]
+        untouched = (own for at, own in enumerate(effects) if at not in changed and own.own.is_bare)
+        power_law = not any(own.is_measurement for own in untouched)
+        return sum(power_law or effects[at].is_skewed for at in logged)
 
     def added(self, scored: Scored) -> int:
         return scored.fit.solution.rank - self._own[0] if self._own else 0
@@ -134,12 +148,15 @@ class Scorer:
                 break
         errors, unexplained = fit.left_out, fit.sse
         if not family.is_normal:
-            errors = np.sign(working - linear) * np.sqrt(np.maximum(family.deviance(y, linear), 0)) * root
-            errors = (self._whitener(errors, keep) if self._whitener else errors) * fit.free
-            errors, unexplained = errors / np.maximum(1 - fit.leverage, 1e-8), float(errors[keep] @ errors[keep])
+            own = np.sign(working - linear) * np.sqrt(np.maximum(family.deviance(y, linear), 0)) * root
+            own = (self._whitener(own, keep) if self._whitener else own) * fit.free
+            # To first order, a row left out adds twice its leverage times its squared Pearson residual.
+            errors = np.sqrt(own**2 + np.maximum(fit.left_out**2 - fit.residual**2, 0))
+            unexplained = float(own[keep] @ own[keep])
         # Rounding error is no evidence: designs that fit exactly all score alike.
         floor = (1e-9 * np.std(y * root) + 1e-14 * np.abs(y * root).mean()) ** 2
-        deviance = robust_deviance(errors[keep] ** 2 + floor)[0]
+        squares = errors[keep] ** 2 + floor
+        deviance = float(squares.sum()) if cases.is_binary else robust_deviance(squares)[0]
         rank, idle, pinned = _size(fit)
         if (
             self._own
@@ -158,11 +175,17 @@ class Scorer:
             return self.cases.fitted.linear
         return scale.family.link.forward((y + y.mean()) / 2)
 
-    def means(self, scored: Scored) -> Floats:
-        """Each row's mean from the other rows, in the response's own units, by Duan's smearing."""
+    def squared_errors(self, scored: Scored) -> Floats:
+        """Of each row's mean from the other rows, in the response's own units. Rounding error is no evidence."""
+        y = self.cases.response
+        return ((y - self._means(scored)) ** 2 + 1e-18 * y.var()) * self.prior**2
+
+    def _means(self, scored: Scored) -> Floats:
+        """By Duan's smearing."""
         scale = scored.candidate.scale
-        if not scale.transform.bends:
-            return scale.chain.inverse(scored.left_out)
+        if not (scale.transform.bends and scale.family.is_normal):
+            censored = scale.family.name == "censored"
+            return scale.chain.inverse(np.clip(scored.left_out, *scale.family.support) if censored else scored.left_out)
         sd = 1 / self.prior
         errors = np.sort(((scale.transform.forward(self.cases.response) - scored.linear) / sd)[scored.fit.keep])
         slices = np.array_split(errors, min(len(errors), 16))

@@ -46,7 +46,7 @@ class Compared(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ModelComparison:
     n: int
     response: str
     method: str
@@ -82,7 +82,7 @@ def _same_rows(a: Table, b: Table) -> bool:
     return a.source is b.source
 
 
-def compare(models: Sequence[Model], folds: int | None = None, seed: int = DEFAULT_SEED) -> Comparison:
+def compare(models: Sequence[Model], folds: int | None = None, seed: int = DEFAULT_SEED) -> ModelComparison:
     for other in models[1:]:
         if error := obstacle(models[0], other):
             raise error
@@ -105,7 +105,7 @@ def compare(models: Sequence[Model], folds: int | None = None, seed: int = DEFAU
         notes.append(f"AIC and BIC cannot weigh {kinds}: one gives a value a chance where another gives a density.")
     notes += ScoringRule.of(*models).notes()
     verdict = _verdict(rows, held_out, first.response.extent.magnitude, _by_aic(rows) if len(alike) == 1 else "")
-    return Comparison(first.observations, models[0].response.name, split.description, rows, *verdict, tuple(notes))
+    return ModelComparison(first.observations, models[0].response.name, split.description, rows, *verdict, tuple(notes))
 
 
 def _on_common_rows(models: Sequence[Model]) -> tuple[list[Model], list[str]]:

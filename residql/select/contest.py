@@ -12,7 +12,7 @@ from residql.engine.distributions import t_multiplier
 from residql.errors import ResidqlError
 from residql.select.folds import Folds, Predicts
 from residql.select.scores import Scores, ScoringRule
-from residql.select.splits import Split
+from residql.select.splits import Partition
 from residql.tables.block import Block, Needs
 
 
@@ -34,7 +34,7 @@ class Contest(NamedTuple):
     scores: tuple[Scores, ...]  # empty for a model that could not take part
     criterion: str  # the figure that ranks them
     totals: Totals | None
-    split: Split
+    split: Partition
     failures: dict[int, str]
 
     @property
@@ -95,7 +95,13 @@ def _over_parts(entrants: Sequence[Folds], log: bool, failures: dict[int, str]) 
 
 
 def _totals(
-    rule: ScoringRule, split: Split, part: int | None, predicts: list[Predicts], log: bool, unit: float, block: Block
+    rule: ScoringRule,
+    split: Partition,
+    part: int | None,
+    predicts: list[Predicts],
+    log: bool,
+    unit: float,
+    block: Block,
 ) -> Totals:
     count = len(predicts)
     if not len(block):

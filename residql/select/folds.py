@@ -9,15 +9,21 @@ import numpy as np
 from residql.formula.resolve import needs_of
 from residql.model.fit import fit
 from residql.model.model import Model, NewRows
+from residql.model.solving import is_smooth
 from residql.predict.predictor import Predictor, predictor_of
 from residql.select.scores import Predictions, observed_in
-from residql.select.splits import DEFAULT_FOLDS, Split
+from residql.select.splits import DEFAULT_FOLDS, Partition
 from residql.select.triangles import FoldFits, fold_fits
 from residql.tables.block import Block, Needs
 
 # Past either of these, least squares is not refitted.
 _ROWS_TO_REFIT, _WORK_TO_REFIT = 10_000, 1e9  # rows times columns squared
 _FEW_ROWS = 1500
+_REWEIGHTED = ("variance", "poisson", "gamma", "negbin", "logistic")
+
+
+def is_penalised(model: Model) -> bool:
+    return any(is_smooth(variable.base) for variable in model.recipe.variables)
 
 
 class Predicts(NamedTuple):
@@ -30,9 +36,9 @@ def means_of(model: Model, ranges: bool = False, method: str | None = None) -> P
     return predictor_of(model, mean=True, method=method, as_typed=True, ranges=ranges)
 
 
-def predicting(model: Model, level: float | None) -> Predicts:
+def predicting(model: Model, level: float | None, method: str | None = None) -> Predicts:
     """With this model as it stands. Without a `level`, no ranges are made."""
-    predictor = means_of(model, level is not None)
+    predictor = means_of(model, level is not None, method)
     return Predicts(partial(_predictions, predictor, level), predictor.needs | needs_of(model.response.expr))
 
 
@@ -56,13 +62,25 @@ class Folds:
     each fold. Then it is `shared`: one job predicts every part.
     """
 
-    def __init__(self, model: Model, split: Split, level: float | None = None, quick: bool = False) -> None:
-        """`quick` shares from fewer rows, and smears a wide model by Duan's method, which needs no search."""
+    def __init__(self, model: Model, split: Partition, level: float | None = None, quick: bool = False) -> None:
+        """`quick` shares from fewer rows, and for any reweighted fit, by one step from the fit to all of them.
+
+        It also smears a long or wide model by Duan's method, which needs no search.
+        """
         self.model, self.split, self._level = model, split, level
         large = model.n > (_FEW_ROWS if quick else _ROWS_TO_REFIT) or model.n * model.recipe.width**2 > _WORK_TO_REFIT
         learns_ahead = split.forward and bool(model.evaluator.learned)
-        self.shared = large and model.ordinary and not (model.exact or model.lam is not None or learns_ahead)
-        self._method = "duan" if quick and model.recipe.width > 100 else None
+        by_one_step = (
+            quick and model.spec.estimator_name in _REWEIGHTED and not (model.spec.case_weights or is_penalised(model))
+        )
+        self.shared = (
+            large and (model.ordinary or by_one_step) and not (model.exact or model.lam is not None or learns_ahead)
+        )
+        self._method = (
+            "duan"
+            if quick and (large or model.recipe.width > 100) and model.family.is_normal and not model.spread_recipe
+            else None
+        )
         self._known: dict[int, Predicts] = {}
 
     def predicts(self, part: int) -> Predicts:
@@ -78,14 +96,14 @@ class Folds:
             found = Predicts(job, model.needs | model.spread_needs | split.needs)
         else:
             refitted = fit(*split.without(model, part), model.functions, model.name)
-            found = predicting(refitted, self._level)
+            found = predicting(refitted, self._level, self._method)
         if self.shared or split.parts < DEFAULT_FOLDS:  # more would hold much memory
             self._known[part] = found
         return found
 
 
 def _from_triangles(
-    predictor: Predictor, fits: FoldFits, split: Split, level: float | None, block: Block
+    predictor: Predictor, fits: FoldFits, split: Partition, level: float | None, block: Block
 ) -> Predictions:
     model = predictor.model
     fitted, observed = model.fitted(block), observed_in(model, block)

@@ -9,7 +9,7 @@ from residql.engine.distributions import f_upper
 from residql.engine.least_squares import merge_triangles, solve_independent, triangle
 from residql.model.fitted import Fitted
 from residql.model.model import Model
-from residql.model.solving import is_smooth
+from residql.select.folds import is_penalised
 
 _OUTSIDE = 1e-8
 _WIDE = 100  # columns, past which a pass over both designs is slow
@@ -34,11 +34,7 @@ def nested_test(first: Model, second: Model) -> NestedTest:
     pair, ratio = f"{small.name} within {large.name}", 2 * (large.log_likelihood - small.log_likelihood)
     by_likelihood = (large.method.z_tests or large.chance) and np.isfinite(ratio) and not large.sandwich
     reweighted = large.family.is_normal and not large.method.ordinary
-    if (
-        any(is_smooth(own.base) for model in (small, large) for own in model.recipe.variables)
-        or reweighted
-        or (large.chance and not by_likelihood)
-    ):
+    if is_penalised(small) or is_penalised(large) or reweighted or (large.chance and not by_likelihood):
         return NestedTest(note=f"There is no F test of {pair}, as they are not plain least squares: see `show anova`.")
     if by_likelihood:
         df = round(large.parameters - small.parameters)

@@ -31,7 +31,7 @@ _MOST_UNSEEN = 0.2  # the share of rows that may go unscored for having a level 
 _MOST_GROUPS = 10_000_000
 
 
-class Split(NamedTuple):
+class Partition(NamedTuple):
     """`part_of` numbers each row's part from 0. NaN is a row that is never used; -1 one that is only ever fitted."""
 
     parts: int
@@ -80,7 +80,7 @@ def dealt(positions: Integers, folds: int, seed: int) -> Integers:
     return orders[run, positions % folds]
 
 
-def suited(models: Sequence[Model], folds: int | None, seed: int) -> Split:
+def suited(models: Sequence[Model], folds: int | None, seed: int) -> Partition:
     """Whole groups or later times, where a model says that its rows are related and all can predict them."""
     for model in models:
         calls = (
@@ -95,7 +95,7 @@ def suited(models: Sequence[Model], folds: int | None, seed: int) -> Split:
     return at_random(models[0], folds or DEFAULT_FOLDS, seed)
 
 
-def whole_groups(models: Sequence[Model], group: Expr, folds: int | None, seed: int) -> Split | None:
+def whole_groups(models: Sequence[Model], group: Expr, folds: int | None, seed: int) -> Partition | None:
     """None where a model has a category that lies within the groups, so that it could not predict a new one."""
     for model in models:
         cases = cases_of(model.whole)
@@ -108,7 +108,7 @@ def whole_groups(models: Sequence[Model], group: Expr, folds: int | None, seed: 
     return by_group(Variables.beside(models[0].whole, [group]), folds, seed) if codes.any() else None
 
 
-def later_times(models: Sequence[Model], folds: int) -> Split | None:
+def later_times(models: Sequence[Model], folds: int) -> Partition | None:
     """By the table's clock. None where a model has a level for each time, so that it could not predict a later one."""
     first = models[0].whole
     clock, needs = first.table.implied.certain(), Needs(ordered=True)
@@ -117,15 +117,20 @@ def later_times(models: Sequence[Model], folds: int) -> Split | None:
         return np.where(block.ticks.steps < 0, np.nan, block.ticks.steps)
 
     split = _forward(first.rows, times, needs, clock.time or "row order", folds)
-    for model in models if split else ():
+    return split if split and reaches_later_times(models, split) else None
+
+
+def reaches_later_times(models: Sequence[Model], split: Partition) -> bool:
+    """Whether most rows that are held out have levels that earlier rows had."""
+    for model in models:
         cases = cases_of(model.whole)
-        parts = np.nan_to_num(split.part_of(cases.block), nan=-1)  # type: ignore[union-attr]
+        parts = np.nan_to_num(split.part_of(cases.block), nan=-1)
         for levels in _categories(cases):
             earliest = np.full(levels.max() + 1, np.inf)
             np.minimum.at(earliest, levels, parts)
             if np.sum((earliest[levels] == parts) & (parts >= 0)) > _MOST_UNSEEN * np.sum(parts >= 0):
-                return None
-    return split
+                return False
+    return True
 
 
 def _categories(cases: Cases) -> list[Integers]:
@@ -133,21 +138,21 @@ def _categories(cases: Cases) -> list[Integers]:
     return [cases.predictor(variable.base).codes for variable in cases.model.recipe.variables if variable.levels]
 
 
-def at_random(model: Model, folds: int, seed: int) -> Split:
+def at_random(model: Model, folds: int, seed: int) -> Partition:
     """A few rows are dealt out, so that the folds are even. Many are even enough by chance."""
     whole = model.whole
     folds = min(folds, whole.observations)
     description = "leave-one-out" if folds == whole.observations else f"{folds}-fold cross-validation"
     if whole.n > _RENUMBERED_UP_TO:
-        return Split(folds, lambda block: np.floor(folds * uniform_by_number(block.rows, seed)), description)
+        return Partition(folds, lambda block: np.floor(folds * uniform_by_number(block.rows, seed)), description)
     numbers = np.concatenate(whole.rows.fold(lambda block: [block.rows], add, Needs()))
     if whole.observations > whole.n:
         return _of_repeats(whole, numbers, folds, seed, description)
     parts = dealt(np.arange(whole.n), folds, seed)
-    return Split(folds, lambda block: _looked_up(numbers, parts, block.rows), description)
+    return Partition(folds, lambda block: _looked_up(numbers, parts, block.rows), description)
 
 
-def _of_repeats(model: Model, numbers: Integers, folds: int, seed: int, description: str) -> Split:
+def _of_repeats(model: Model, numbers: Integers, folds: int, seed: int, description: str) -> Partition:
     """Under frequency weights each repeat of a row falls in a fold by itself, so that no fold lacks a whole cell."""
     counts = np.concatenate(model.problem.fold(lambda design: [design.case_weights], add)).astype(np.int64)
     if singly := folds == model.observations:  # every repeat of a row would give the same fit
@@ -159,14 +164,16 @@ def _of_repeats(model: Model, numbers: Integers, folds: int, seed: int, descript
         own, every = (_looked_up(numbers, values, block.rows) for values in (held[:, part], counts))
         return every - own, every * own if singly else own
 
-    return Split(held.shape[1], lambda block: np.zeros(len(block)), description, repeats=repeats)
+    return Partition(held.shape[1], lambda block: np.zeros(len(block)), description, repeats=repeats)
 
 
-def in_runs(rows: Table, folds: int) -> Split:
+def in_runs(rows: Table, folds: int) -> Partition:
     """Runs of neighbouring rows, two to a fold. For a sample, whose row numbers are few."""
     numbers = np.concatenate(rows.fold(lambda block: [block.rows], add, Needs()))
     parts = np.arange(len(numbers)) * 2 * folds // len(numbers) % folds
-    return Split(folds, lambda block: _looked_up(numbers, parts, block.rows), "holding out runs of rows", related=True)
+    return Partition(
+        folds, lambda block: _looked_up(numbers, parts, block.rows), "holding out runs of rows", related=True
+    )
 
 
 def _looked_up(keys: Integers, parts: Integers, wanted: Integers) -> Floats:
@@ -174,7 +181,7 @@ def _looked_up(keys: Integers, parts: Integers, wanted: Integers) -> Floats:
     return np.where(keys[at] == wanted, parts[at], np.nan)
 
 
-def by_group(group: Variables, folds: int | None, seed: int) -> Split:
+def by_group(group: Variables, folds: int | None, seed: int) -> Partition:
     """Each group in turn if they are few, and otherwise whole groups dealt into folds."""
     (expr, *others), evaluator = group.exprs, group.evaluator
     if others:
@@ -205,12 +212,12 @@ def by_group(group: Variables, folds: int | None, seed: int) -> Split:
         return part
 
     how = "one at a time" if count == len(keys) else f"in {count} folds"
-    return Split(
+    return Partition(
         count, part_of, f"holding out the {len(keys):,} groups of {group.name} {how}", group.needs, related=True
     )
 
 
-def forward_in_time(time: Variables, folds: int) -> Split:
+def forward_in_time(time: Variables, folds: int) -> Partition:
     time.require_order()
     if not (split := _forward(time.model.rows, time.numbers, time.needs, time.name, folds)):
         message = f"`{time.name}` has no later values to predict: half the rows or more share its last"
@@ -218,7 +225,7 @@ def forward_in_time(time: Variables, folds: int) -> Split:
     return split
 
 
-def _forward(rows: Table, time_of: Callable[[Block], Floats], needs: Needs, name: str, folds: int) -> Split | None:
+def _forward(rows: Table, time_of: Callable[[Block], Floats], needs: Needs, name: str, folds: int) -> Partition | None:
     """The later half of the rows, in steps. Rows at the same time always stay together."""
 
     def times(job: Callable[[Floats], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
@@ -237,4 +244,4 @@ def _forward(rows: Table, time_of: Callable[[Block], Floats], needs: Needs, name
         return np.where(np.isnan(values), np.nan, np.searchsorted(ends, values) - 1)
 
     description = f"going forward in {name} in {counted(len(ends), 'step')}"
-    return Split(len(ends), part_of, description, needs, forward=True, related=True) if len(ends) else None
+    return Partition(len(ends), part_of, description, needs, forward=True, related=True) if len(ends) else None

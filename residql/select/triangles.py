@@ -13,7 +13,7 @@ from residql.engine.indicated import GroupedTriangle, Indicated, Matrix, Partial
 from residql.engine.least_squares import solve
 from residql.model.fitted import Fitted
 from residql.model.model import Model
-from residql.select.splits import Split
+from residql.select.splits import Partition
 
 
 class FoldFits(NamedTuple):
@@ -32,16 +32,18 @@ class FoldFits(NamedTuple):
         return np.where(np.abs(combined(1)) > 1e-6, np.nan, combined(0)) if self.slopes[1].any() else combined(0)
 
 
-def fold_fits(model: Model, split: Split) -> FoldFits:
+def fold_fits(model: Model, split: Partition) -> FoldFits:
     def job(fitted: Fitted) -> list[PartialFactor]:
         """The first is of the rows that are only ever fitted."""
         parts = np.nan_to_num(split.part_of(fitted.block) + 1, nan=split.parts + 1).astype(np.int16)
         order, stops = np.argsort(parts, kind="stable"), np.bincount(parts, minlength=split.parts + 2).cumsum()
-        x, residual, root = fitted.columns, fitted.residual[order], fitted.root_weights
+        x, residual, root = fitted.columns, fitted.working_residual[order], fitted.root_weights
         x = x[order] if isinstance(x, Indicated) else x.T.take(order, axis=1).T
         root = None if root is None else root[order]
         pieces = map(slice, [0, *stops[:-2]], stops[:-1])
-        return [partial_factor(x[own], residual[own], root_weights=None if root is None else root[own]) for own in pieces]  # type: ignore[index]
+        return [
+            partial_factor(x[own], residual[own], root_weights=None if root is None else root[own]) for own in pieces
+        ]  # type: ignore[index]
 
     factors = model.fold(job, lambda a, b: list(map(merge_factors, a, b)), split.needs)
     trained = list(accumulate(factors[:-1], merge_factors))

@@ -22,7 +22,7 @@ from residql.select import splits
 from residql.select.folds import Folds, Predicts, predicting
 from residql.select.leave_one_out import has_shortcut, leave_one_out
 from residql.select.scores import Scores, ScoringRule
-from residql.select.splits import DEFAULT_FOLDS, MOST_FOLDS, Split
+from residql.select.splits import DEFAULT_FOLDS, MOST_FOLDS, Partition
 from residql.syntax.expressions import Expr
 from residql.tables.block import Block, Needs
 from residql.tables.table import Table
@@ -113,7 +113,7 @@ def _scored(rule: ScoringRule, predicts: Predicts, rows: Table, weights: Callabl
     return rows.fold(job, Scores.merge, predicts.needs | rule.needs)
 
 
-def _over(model: Model, split: Split, level: float, notes: list[str]) -> Validation:
+def _over(model: Model, split: Partition, level: float, notes: list[str]) -> Validation:
     folds, rule, scores, failures = Folds(model, split, level), ScoringRule.of(model), Scores(), []
     for part in [None] if folds.shared else range(split.parts):
         try:

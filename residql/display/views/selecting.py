@@ -9,13 +9,13 @@ from residql.display.grids import grid_of
 from residql.words import counted, listing, number, p_value
 
 if TYPE_CHECKING:
-    from residql.select.compare import Comparison
+    from residql.select.compare import ModelComparison
     from residql.select.validate import Validation
 
 _OF_CHANCES = ("log_loss", "brier", "auc")
 
 
-def comparison_view(found: "Comparison") -> Document:
+def comparison_view(found: "ModelComparison") -> Document:
     def tenths(value: float) -> str:
         return "-" if math.isnan(value) else f"{value:.1f}"
 

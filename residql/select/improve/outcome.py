@@ -8,7 +8,7 @@ from residql.model.model import Model
 from residql.search.moves import MoveKind
 
 
-class Step(NamedTuple):
+class TakenMove(NamedTuple):
     kind: MoveKind
     change: str
     reason: str
@@ -47,7 +47,7 @@ class Improvement:
     statement: str
     response: str
     verdict: str
-    steps: tuple[Step, ...]
+    steps: tuple[TakenMove, ...]
     before: Figures
     after: Figures
     rows: tuple[Revision, ...]
@@ -55,3 +55,4 @@ class Improvement:
     suggestions: tuple[Finding, ...]  # unused columns that might help
     notes: tuple[str, ...]
     model: Model = field(repr=False)
+    likelihoods_compare: bool = field(repr=False)  # false where one is of chances and the other of densities

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from residql.diagnose.finding import Finding
 from residql.formula.terms import label, term_expr
+from residql.model.spec import ModelSpec
 from residql.search.candidates import Candidate
 from residql.search.moves import Move, Search
 from residql.search.scoring import Scored
 from residql.search.spread import find_spread
-from residql.select.improve.outcome import Step
+from residql.select.improve.outcome import TakenMove
 from residql.syntax.printer import formula_text, text_of
 from residql.words import listing, number
 
@@ -27,15 +29,26 @@ _CURVES = {
 }
 
 
-def steps_of(search: Search, moves: Sequence[Move]) -> tuple[Step, ...]:
-    steps, before, spec = [], search.candidates.start, search.cases.model.spec
+def steps_of(search: Search, spec: ModelSpec, moves: Sequence[Move], of_chance: bool) -> tuple[TakenMove, ...]:
+    """From `spec`. `of_chance` says that the search was of a two-part model's chance."""
+    steps, before = [], search.candidates.start
     for move in moves:
         edits, reasons = zip(*_edits(search, before, move.candidate), strict=True)
         change, reason = listing(edits, most=6), _reason(search, before, move, reasons)
+        reason += " That is in the chance of a positive amount." * of_chance
         formula, statement = formula_text(move.spec.formula), move.spec.refit_from(spec)
-        steps.append(Step(move.kind, change[0].upper() + change[1:], reason, formula, statement))
+        steps.append(TakenMove(move.kind, change[0].upper() + change[1:], reason, formula, statement))
         before, spec = move.candidate, move.spec
     return tuple(steps)
+
+
+def family_step(old: ModelSpec, new: ModelSpec, fault: Finding) -> TakenMove:
+    change = f"Fit {text_of(new.formula.left)} `using {new.clause_texts()['using']}`"
+    if new.estimator == old.estimator and (
+        added := [part for part in new.formula.right if part not in old.formula.right]
+    ):
+        change = f"Add {text_of(added[0][1])}"
+    return TakenMove("method", change, fault.headline, formula_text(new.formula), new.refit_from(old))
 
 
 def _edits(search: Search, before: Candidate, after: Candidate) -> Iterator[tuple[str, str]]:
@@ -84,7 +97,8 @@ def _reason(search: Search, before: Candidate, move: Move, reasons: Sequence[str
         return _for_scale(old, new)
     share = 1 - new.unexplained / old.unexplained
     amount = "over 99%" if share > 0.99 else f"{number(100 * share, 2)}%"
-    return f"{said}: this removes {amount} of the residual variance." if share > 0 else f"{said}."
+    left = "residual variance" if move.candidate.scale.family.is_normal else "deviance"
+    return f"{said}: this removes {amount} of the {left}." if share > 0 else f"{said}."
 
 
 def _for_scale(old: Scored, new: Scored) -> str:
@@ -115,7 +129,10 @@ def untried(search: Search) -> Iterator[str]:
     model = search.cases.model
     name, extent, estimator = model.response.name, model.response.extent, model.spec.estimator
     if not model.family.is_normal:
-        yield f"{name} was not transformed, since the model already has a link."
+        if not model.family.discrete:
+            yield f"{name} was not transformed, since `{model.spec.estimator_name}` sets its scale."
+    elif model.recipe.offsets:
+        yield f"{name} was not transformed, since the offset is on its present scale."
     elif extent.low < 0 <= extent.high:
         yield f"No log or root of {name} was tried, since it has negative values."
     elif model.estimate.constant is None:
@@ -126,5 +143,5 @@ def untried(search: Search) -> Iterator[str]:
     numbers = (own for own in search.candidates.effects if not own.predictor.levels)
     if names := [own.predictor.name for own in numbers if own.own.variables[:1] not in alone]:
         yield f"No new form of {listing(names, 'or')} was tried, since it has no main effect to reshape."
-    if estimator and estimator.function != "variance":
+    if estimator and estimator.function != "variance" and model.family.is_normal:
         yield f"No variance model was added, since `{estimator.function}` cannot have one."
