@@ -1,4 +1,4 @@
-"""Cross-validation of least squares without refits: one pass keeps a triangle for each fold, and all but one are merged.
+"""Cross-validation without refits: one pass keeps a triangle for each fold, and all but one are merged.
 
 Each fit is of the whole model's residuals, so it gives the shift in the linear predictor when that fold is left out.
 """
