@@ -31,6 +31,7 @@ class Shifts(NamedTuple):
     order: Integers  # of the columns, such that each follows those that its shift draws on
     noise: Floats  # the rounding error that each shifted column inherits from its raw values, as a share of its size
     constant: Floats | None  # the combination of columns that is 1 in every row, where the coding shows one
+    absorbed: Floats  # the constant that each shifted column holds beyond `back`, which absorbed effects take up
 
 
 def plan_shifts(
@@ -60,8 +61,9 @@ def plan_shifts(
     if not absorbing and (combination := express(frozenset())) is not None:
         constant = np.zeros(len(columns))
         constant[list(combination)] = list(combination.values())
-    order = _dependency_order(back := back[:width, :width], redundancy_order(terms, absorbing))
-    return Shifts({bases[at]: centre for at, centre in centres.items()}, back, order, noise, constant)
+    back, absorbed = back[:width, :width], back[width:, :width].sum(axis=0)
+    order = _dependency_order(back, redundancy_order(terms, absorbing))
+    return Shifts({bases[at]: centre for at, centre in centres.items()}, back, order, noise, constant, absorbed)
 
 
 def _monomial(term: CodedTerm, choice: tuple[int, ...], number: Mapping[Expr, int]) -> Monomial:
