@@ -7,7 +7,7 @@ ENTRIES = {
         "loading:load",
         'load "path" [as NAME] [with OPTION = VALUE, ...]',
         "Reads a CSV, TSV, Excel, Parquet, Arrow, JSON, Stata, SPSS, SAS or R file as a table, zipped or not. "
-        "A glob reads many files as one.",
+        "A glob reads many files as one. A `.rqm` file, which `save` writes, becomes the current model.",
         'load "sales.csv" as sales',
         {
             "separator": 'the character between cells, such as ";" or "tab"',
