@@ -40,7 +40,7 @@ class Future:
         self._table, self._given = (_history_in(model, given), None) if is_loaded(model) else (model.table, given)
         self.clock = clock = self._table.timeline.clock
         response, terms = model.response.expr, model.recipe
-        exprs = [*(variable.expr for variable in terms.variables), *terms.offsets, *getattr(model.spec, "absorbed", ())]
+        exprs = [*(variable.expr for variable in terms.variables), *terms.offsets, *terms.groups]
         own = {response.name} if isinstance(response, Name) else set()
         stops = {*clock.columns, *(name for name in model.table.derived.keys() - own if given and given.match(name))}
         feedback = feedback_of(model, exprs, stops)
@@ -50,6 +50,7 @@ class Future:
             stops |= own
         lags = least_lags(model, exprs, stops)
         self.inputs = [name for name in lags if name not in clock.columns and name != (feedback and feedback.column)]
+        self.current = [name for name in self.inputs if not lags[name]]  # those that are read at their own time
         others = least_lags(model, [response, *map(Name, sorted(reads.columns))], stops)
         names = list(dict.fromkeys([*clock.columns, *lags, *others]))
         self._depth = depth = model.table.stored(reads | needs_of(response)).lookback + 1
@@ -59,12 +60,13 @@ class Future:
         self._places = np.arange(self._count * (depth + steps)).reshape(self._count, -1)
         self._cells = _placed(frame, places, self._places.size)
         if later := int((places % (depth + steps) >= depth).sum()):
-            self.notes.append(f"{self._table.name} already has {later:,} of these rows, which give their predictors.")
+            self.notes.append(f"{self._table.name} already has {later:,} of these rows, whose predictors are used.")
         self._carry(clock.groups)
         self._times = times_after(self._table, clock.time, ends, steps) if clock.time else None
         chosen = self._overlay(self._given, names) if self._given else np.ones(self._count, dtype=bool)
         self._places = self._places[chosen]
-        self._fill({name: lags[name] for name in self.inputs})
+        fixed = self._fill({name: lags[name] for name in self.inputs})
+        self.assumed = [name for name in self.inputs if lags[name] < steps and name not in fixed]
         columns = {name: _values(self._cells[name][self._places.ravel()], self._table.columns[name]) for name in names}
         if self._times and clock.time:
             columns[clock.time] = self._timed(columns[clock.time], self._times, chosen)
@@ -163,12 +165,13 @@ class Future:
         step = nearest - np.searchsorted(every, grid[:, 0])[series] - 1
         return np.where(np.abs(times - every[nearest]) <= _SAME_TIME * np.diff(every).min(), step, -1)
 
-    def _fill(self, lags: dict[str, int]) -> None:
+    def _fill(self, lags: dict[str, int]) -> list[str]:
         """What never changes within a series, such as a firm's sector, stays as it is."""
         lacking = [name for name, lag in lags.items() if self._cells[name][self._wanted(lag).ravel()].has_nulls()]
-        if self.clock.groups and lacking and (fixed := unchanging(self._table, lacking)):
+        if fixed := unchanging(self._table, lacking) if self.clock.groups and lacking else []:
             self._carry(fixed)
             self.notes.append(f"Each series keeps its {listing(fixed)}, which never changed within one.")
+        return fixed
 
     def _wanted(self, lag: int) -> Integers:
         return self._places[:, self._depth : self._depth + max(self._steps - lag, 0)]

@@ -9,9 +9,10 @@ import numpy as np
 
 from residql import limits
 from residql.engine.arrays import Floats
+from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier
 from residql.engine.seeds import uniform_by_number
-from residql.model.model import NewRows
+from residql.model.model import Model, NewRows
 from residql.predict.forecast.carried import Carried
 from residql.predict.forecast.feedback import least_lags
 from residql.predict.forecast.layout import Layout
@@ -23,8 +24,9 @@ from residql.tables.block import Block
 _PROBES = 8
 _NUDGE = 1e-6
 # Persistence is underestimated (Kendall 1954), and with it the variance far ahead: by about this many times the
-# squared relative error of that variance. Without it, 95% ranges from 100 rows cover under 90% at 12 steps.
-_SHORTFALL, _MOST_DOUBT = 1.5, 0.5
+# squared relative error of that variance. The mean's own variance grows as the square of the persistence, and so
+# takes the factor twice. scripts/simulations/forecast.py shows its worth.
+_SHORTFALL, _MOST_DOUBT = 2.0, 0.5
 
 
 class Responses(NamedTuple):
@@ -114,8 +116,12 @@ def forecast_linear(predictor: Predictor, found: Responses, level: float) -> Pre
         spread = spread * np.sqrt(model.n / model.df_residual)
     errors = _errors(carried, spread.reshape(shape), carried.rho)
     ahead = _Sum.of(impulses @ errors, bool(carried.rho))
-    error, doubt = _error_of_mean(predictor, found, new), _doubt(predictor, found, errors, spread.reshape(shape))
-    error = error * np.sqrt(1 + _SHORTFALL * doubt)
+    doubt = _doubt(predictor, found, errors, spread.reshape(shape))
+    error, for_range = (
+        _error_of_mean(model, covariance, found, new) * (1 + _SHORTFALL * doubt)
+        for covariance in (model.covariance, ranges.covariance or model.estimate.covariance)
+    )
+    for_range = for_range if ranges.covariance else np.where(np.isnan(error), for_range, error)
     df = 2 / (doubt + 2 / min(ranges.df, model.covariance.df, 1e9))
     reach = t_multiplier(level, df)
     low, high = -reach, reach
@@ -127,7 +133,7 @@ def forecast_linear(predictor: Predictor, found: Responses, level: float) -> Pre
             low + normal + ahead.blended(-normal, below, -above),
             high - normal + ahead.blended(normal, above, -below),
         )
-    total = np.sqrt(ahead.sd**2 * (1 + _SHORTFALL * doubt) + error**2) + 0 * own
+    total = np.sqrt(ahead.sd**2 * (1 + _SHORTFALL * doubt) + for_range**2) + 0 * own
     median = estimate = model.scale.inverse(linear)
     centre = linear
     if predictor.smearing:
@@ -147,15 +153,15 @@ def _errors(carried: Carried, spread: Floats, rho: float) -> Floats:
     return np.nan_to_num(spread)[:, :, None] * np.tril(rho ** np.abs(steps[:, None] - steps)) * fresh[:, None, :]
 
 
-def _error_of_mean(predictor: Predictor, found: Responses, new: NewRows) -> Floats:
-    """By the delta method, for the coefficients and for rho."""
+def _error_of_mean(model: Model, covariance: Covariance, found: Responses, new: NewRows) -> Floats:
+    """By the delta method: for the coefficients, for rho, and for the series' own level."""
     carried, impulses = found.carried, found.impulses
     count, steps = impulses.shape[:2]
     x = np.nan_to_num(new.x).reshape(count, steps, -1) - carried.shares[:, :, None] * carried.x[:, None, :]
-    covariance = predictor.ranges.covariance or predictor.model.covariance
     on_rho = carried.shift * np.arange(1, steps + 1) * carried.rho_error / (carried.rho or 1)
-    errors = covariance.standard_errors((impulses @ x).reshape(count * steps, -1))
-    return np.hypot(errors, (impulses @ on_rho[:, :, None]).ravel())
+    on_level = np.sqrt(np.nan_to_num(model.level_variance(new.codes)) + np.zeros(count * steps)).reshape(count, steps)
+    others = np.linalg.norm(impulses @ np.stack([on_rho, on_level], axis=-1), axis=-1).ravel()
+    return np.hypot(covariance.standard_errors((impulses @ x).reshape(count * steps, new.x.shape[1])), others)
 
 
 def _doubt(predictor: Predictor, found: Responses, errors: Floats, spread: Floats) -> Floats:
@@ -167,7 +173,9 @@ def _doubt(predictor: Predictor, found: Responses, errors: Floats, spread: Float
     for at, column in enumerate(found.moving):
         slopes[:, column] = 2 * (back * (impulses @ found.columns[..., at])).sum(axis=-1).ravel()
     nudged = ((impulses @ _errors(carried, spread, carried.rho + _NUDGE)) ** 2).sum(axis=-1).ravel()
-    error = np.hypot(model.covariance.standard_errors(slopes), (nudged - variance) / _NUDGE * carried.rho_error)
+    error = np.hypot(
+        model.estimate.covariance.standard_errors(slopes), (nudged - variance) / _NUDGE * carried.rho_error
+    )
     return np.minimum(np.nan_to_num(error / variance) ** 2, _MOST_DOUBT)
 
 

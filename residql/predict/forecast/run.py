@@ -47,10 +47,10 @@ def forecast(predictor: Predictor, steps: int, given: Table | None, level: float
         notes.append(f"{lost:,} of {frame.height:,} rows have no forecast: the `note` column says why.")
     if is_simulated:
         notes.append(f"Where lags of the response are fed back, these come from {simulated.PATHS:,} simulated paths.")
-    if future.inputs:
-        notes.append(f"The ranges take {listing(future.inputs)} as known.")
+    if future.assumed:
+        notes.append(f"The ranges take the values of {listing(future.assumed)} as known.")
     names = own_names(_own_columns(clock, future.inputs))
-    shown = list(names.values())[: len(names) - max(len(future.inputs) - _SHOWN_INPUTS, 0)]
+    shown = [new for name, new in names.items() if name not in future.inputs or name in future.current[:_SHOWN_INPUTS]]
     found = prediction_of(predictor, level, Rows.of(frame), shown, notes)
     return replace(found, factor=None) if carries or layout.feedback else found
 
@@ -96,7 +96,7 @@ def _parts(
 
 
 def _own_columns(clock: Clock, inputs: list[str]) -> list[str]:
-    step = next(name for name in ("step", "step_ahead") if name not in (*clock.groups, *inputs) or name != "step")
+    step = "steps_ahead" if "step" in (*clock.groups, *inputs) else "step"
     return [*clock.groups, clock.time or step, *inputs]
 
 

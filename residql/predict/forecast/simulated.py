@@ -24,8 +24,8 @@ def forecast_simulated(predictor: Predictor, layout: Layout, level: float, seed:
     model, count, carried, rng = predictor.model, layout.series, Carried.of(layout), np.random.default_rng(seed)
     root = model.covariance.root
     root = np.linalg.qr(root.T, mode="r").T if root.shape[1] > len(root) else root
-    draws = np.column_stack([_scores(rng) for _ in range(root.shape[1] + 1)])
-    changes = np.concatenate([np.zeros((PATHS, len(root))), draws[:, 1:] @ root.T])
+    draws = np.column_stack([_scores(rng) for _ in range(root.shape[1] + 2)])
+    changes = np.concatenate([np.zeros((PATHS, len(root))), draws[:, 2:] @ root.T])
     rho = carried.rho + np.append(np.zeros(PATHS), draws[:, 0] * carried.rho_error)[:, None]
     state = carried.error - changes @ carried.x.T
     fresh = np.where(carried.known, np.sqrt(1 - carried.rho**2), 1)
@@ -35,6 +35,7 @@ def forecast_simulated(predictor: Predictor, layout: Layout, level: float, seed:
         nonlocal state, fresh
         new, scores = model.new_rows(block), np.tile(_scores(rng), 2)[:, None]
         linear = new.linear + np.einsum("psk,pk->ps", new.x.reshape(2 * PATHS, count, -1), changes).ravel()
+        linear += np.repeat(np.append(np.zeros(PATHS), draws[:, 1]), count) * np.sqrt(model.level_variance(new.codes))
         if carried.rho:
             state, fresh = rho * state + fresh * scores, np.sqrt(1 - carried.rho**2)
             values = means = model.scale.inverse(linear + (state * carried.spread[:, step]).ravel())
