@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from residql.model.spec import ModelSpec
 from residql.syntax.expressions import Expr
+from residql.tables.clock import Clock
 
 Verdict = Literal["problem", "unclear", "note", "ok", "skipped"]
 VERDICTS: tuple[Verdict, ...] = ("problem", "unclear", "note", "ok", "skipped")  # the gravest first
@@ -26,6 +27,7 @@ class Finding:
     cause: str | None = None  # the concern of which this is a side effect
     # The rest are for other statements, and are no part of the result.
     revision: ModelSpec | None = field(default=None, repr=False)  # what `fix` would fit, if it is a `refit`
+    clock: Clock | None = field(default=None, repr=False)  # to be set first, if a fix follows the clock
     kind: str = field(default="", repr=False)  # which of the concern's faults it is, such as "serial" or "cap"
     about: tuple[Expr, ...] = field(default=(), repr=False)  # what the residuals were found to follow
     applies: bool = field(default=True, repr=False)  # false where it is skipped because the model cannot have it

@@ -13,7 +13,8 @@ from residql.model.spec import ModelSpec
 from residql.search.evidence import evidence_of
 from residql.search.families import refitted
 from residql.search.moves import fixes
-from residql.syntax.expressions import Expr
+from residql.syntax.expressions import Call, Expr, walk
+from residql.tables.clock import Clock
 
 _OF_FORM = ("linearity", "interaction", "variance", "normality")
 _OF_FAMILY = ("yes or no", "limit", "zeros")  # gone from any model that is made for them
@@ -47,13 +48,22 @@ def _offering(checker: Checker, finding: Finding, revision: ModelSpec) -> Findin
         caveat = "The fix corrects only the standard errors."
     elif revision.estimator != spec.estimator and revision.estimator and revision.estimator.function == "huber":
         caveat = "The fix makes the slopes more precise, but it estimates a typical value and not a mean."
-    return finding.adding(caveat, fix=revision.refit_from(spec), revision=revision)
+    fix = revision.refit_from(spec)
+    if clock := _clock_for(finding, revision):
+        fix = f"{clock.statement} on {checker.model.table.typed}; {fix}"
+    return finding.adding(caveat, fix=fix, revision=revision)
+
+
+def _clock_for(finding: Finding, revision: ModelSpec) -> Clock | None:
+    exprs = (revision.estimator, revision.errors, *(part for _, part in revision.formula.right))
+    words = {node.function for expr in exprs if expr for node in walk(expr) if isinstance(node, Call)}
+    return finding.clock if words & {"ar1", "hac", "lag"} else None
 
 
 def _left(checker: Checker, finding: Finding, revision: ModelSpec, against: Sequence[Expr]) -> float:
     """The share of the fault that a revision leaves. It is 1 if the revision cannot be fitted."""
     concern = finding.concern
-    trial = checker.once(_trial, revision, concern == "independence")
+    trial = checker.once(_trial, revision, concern == "independence", _clock_for(finding, revision))
     if isinstance(trial, float):
         return trial
     if concern == "omitted" or concern in trial.model.method.answers or finding.kind in _OF_FAMILY:
@@ -67,10 +77,10 @@ def _left(checker: Checker, finding: Finding, revision: ModelSpec, against: Sequ
     return float((sizes[0] + 1e-9) / (sizes[1] + 1e-9))
 
 
-def _trial(checker: Checker, revision: ModelSpec, whole: bool) -> Checker | float:
+def _trial(checker: Checker, revision: ModelSpec, whole: bool, clock: Clock | None) -> Checker | float:
     """1 if the revision fails, and 0 if it fits exactly. Thinning would break up groups, so they are kept `whole`."""
     cases = checker.cases if whole else checker.cases.thinned(max(_TRIAL_ROWS, 4 * len(checker.cases.x)))
-    if not (revised := refitted(cases, revision)):
+    if not (revised := refitted(cases, revision, clock)):
         return 1.0
     if revised.exact or revised.df_residual < FEWEST_DF:
         return float(not revised.exact or revised.df_residual < 1)

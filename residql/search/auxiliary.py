@@ -12,10 +12,12 @@ from residql.engine.clock import checkpoint
 from residql.engine.distributions import f_upper
 from residql.engine.lazy import cached
 from residql.engine.least_squares import Solution, inverse_triangle, regress
+from residql.search.levels import Levels, Sweep
 from residql.search.rows import Cases
 
 _PINNED = 1e-8  # of 1 - h
 _WELL_POSED = 1e-5  # the share of each column's square that is new, for the normal equations to be safe
+_DENSE_WORK = 5e7
 _REPEATS = 1e-9  # the share of a column's square that must be new for it to count
 
 
@@ -56,13 +58,14 @@ class Auxiliary:
     keep: Mask
     scale: Floats | None = None  # each row's relative SD
     whitener: Whitener | None = None
+    effects: Levels | None = None
     linear: Floats | None = None  # under a link, where the likelihood is expanded, if not at the model's own fit
     link_scale: Floats | None = None  # each row's SD there, over its SD at the model's own fit
 
     @classmethod
     def of(cls, cases: Cases) -> "Auxiliary":
         """The model as it stands."""
-        return cls(cases.x, cases.residual, cases.drawn)
+        return cls(cases.x, cases.residual, cases.drawn, effects=cases.effects)
 
     def plus(self, *blocks: Floats) -> "Auxiliary":
         return replace(self, columns=np.concatenate([self.columns, *blocks])) if blocks else self
@@ -82,10 +85,17 @@ class Auxiliary:
             return self.link_scale if self.scale is None else self.scale
         return self.scale * self.link_scale
 
+    @cached
+    def sweep(self) -> Sweep | None:
+        return self.effects and Sweep(self.effects, self.keep, self._sd)
+
     def whiten(self, values: Floats) -> Floats:
+        """With any absorbed levels taken out; twice if there is a whitener, which mixes them back in."""
         if self._sd is not None:
             values = values / self._sd
-        return values if self.whitener is None else self.whitener(values, self.keep)
+        if self.whitener is not None:
+            values = self.whitener(self.sweep(values) if self.sweep else values, self.keep)
+        return self.sweep(values) if self.sweep else values
 
     @cached
     def _mask(self) -> Floats | None:
@@ -125,8 +135,9 @@ class Auxiliary:
 
     @cached
     def explained(self) -> Floats:
-        """The part of the response that the columns follow, not whitened."""
-        return self.coefficients @ self.columns
+        """The part of the response that the columns and any absorbed levels follow, not whitened."""
+        explained, sd = self.coefficients @ self.columns, 1.0 if self._sd is None else self._sd
+        return self.response - self.sweep((self.response - explained) / sd) * sd if self.sweep else explained
 
     @cached
     def basis(self) -> Floats:
@@ -135,7 +146,8 @@ class Auxiliary:
 
     @cached
     def leverage(self) -> Floats:
-        return np.einsum("ij,ij->j", self.basis, self.basis)
+        own: Floats = np.einsum("ij,ij->j", self.basis, self.basis)
+        return own + self.sweep.leverage if self.sweep else own
 
     @cached
     def size(self) -> int:
@@ -143,7 +155,7 @@ class Auxiliary:
 
     @property
     def df(self) -> int:
-        return self.size - self.solution.rank
+        return self.size - self.solution.rank - (self.sweep.df if self.sweep else 0)
 
     @property
     def sse(self) -> float:
@@ -206,6 +218,8 @@ class Auxiliary:
 
         The one row of `axes` holds those coefficients. The test is exact unless a whitener mixes the levels.
         """
+        if self.sweep:
+            return self._gain_among_effects(codes, column)
         column = self.masked(self.whiten(column))
         lengths = np.sqrt(np.bincount(codes, column * column))
         inverse = np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 1e-9 * lengths.max())
@@ -219,6 +233,16 @@ class Auxiliary:
         df = max(int(np.count_nonzero(inverse) - np.count_nonzero(~new)), 0)
         share = min(float(solved @ scores) / self.sse, 1.0) if df else 0.0
         return Gain(share, df, self.df - df, (solved * inverse)[None, :])
+
+    def _gain_among_effects(self, codes: Integers, column: Floats) -> Gain:
+        """As columns, where those are affordable. Otherwise the levels are taken out of the one column first."""
+        if (count := int(codes.max()) + 1) ** 2 * len(codes) > _DENSE_WORK:
+            swept = replace(self, columns=self.basis, response=self.residual, scale=None, link_scale=None)
+            gain = replace(swept, whitener=None, effects=None).gain_by_level(codes, self.whiten(column))
+            return gain._replace(df_left=self.df - gain.df)
+        block = (codes == np.arange(count)[:, None]) * column
+        gain = self.gain(block)
+        return gain._replace(axes=(self.masked(self.residual) @ self.whiten(gain.axes @ block).T @ gain.axes)[None, :])
 
     def score_terms(self, root_weights: Floats | None) -> tuple[Floats, Floats]:
         """Each row's weighted standardised residual and its weight, for rough scores that project nothing."""

@@ -8,7 +8,7 @@ from scipy import special
 
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.distributions import f_upper
-from residql.search.auxiliary import Auxiliary
+from residql.search.auxiliary import Auxiliary, Gain
 from residql.search.order import Links, Order, looks_like_time
 from residql.search.rows import Cases, Predictor
 from residql.search.significance import ALLOWED_FOR, CLEAR
@@ -74,10 +74,33 @@ def find_dependence(cases: Cases, fit: Auxiliary, order: Order | None, group: Pr
 
 
 def declared_group(cases: Cases) -> Predictor | None:
-    """That of `random` or `cluster`."""
+    """That of `random` or `cluster`, or the absorbed one with most levels."""
     spec = cases.model.spec
     calls = (own for own in (spec.estimator, spec.errors) if own and own.function in ("random", "cluster"))
-    return next((cases.predictor(own.arguments[0]) for own in calls), None)
+    declared = next((cases.predictor(own.arguments[0]) for own in calls), None)
+    return declared or max(map(cases.predictor, spec.absorbed), key=lambda own: own.distinct, default=None)
+
+
+def related_levels(cases: Cases, fit: Auxiliary, group: Predictor) -> tuple[Gain, float]:
+    """Mundlak's (1978) test that groups' levels follow their means of the predictors, which biases the slopes.
+
+    Also the largest share of itself by which a clear slope changes once rows are compared only within their groups.
+    """
+    x, counts = cases.fitted.x.T, np.maximum(np.bincount(group.codes), 1)
+    means = np.array([np.bincount(group.codes, own) / counts for own in x]).reshape(len(x), -1)[:, group.codes]
+    varies = ((x - means).std(axis=1) > 0.05 * x.std(axis=1)) & (means.std(axis=1) > 0.05 * x.std(axis=1))
+    varies &= x.std(axis=1) > 0
+    if not varies.any() or group.distinct < varies.sum() + 6:
+        return Gain(0.0, 0, fit.df, np.empty((0, 0))), 0.0
+    block = cases.whitened(means[varies])
+    gain, wider = fit.gain(block), fit.plus(block)
+    now = cases.model.coefficients / cases.model.sigma
+    within = now + wider.coefficients[: len(x)]
+    errors = np.linalg.norm(cases.model.estimate.solved.solution.inverse_root, axis=1)
+    changes = np.abs(within - now) / np.maximum(np.maximum(np.abs(now), np.abs(within)), 4 * errors)
+    # Group means are tested among the groups, however many rows each has.
+    df_left, explained = max(group.distinct - gain.df - 2, 2), gain.statistic * gain.df
+    return gain._replace(share=explained / (explained + df_left), df_left=df_left), float(changes[varies].max())
 
 
 def find_serial(fit: Auxiliary, links: Links) -> Serial:
@@ -88,15 +111,18 @@ def find_serial(fit: Auxiliary, links: Links) -> Serial:
         return Serial(links)
     before, linked = np.zeros(len(fit.keep), dtype=np.int64), np.zeros(len(fit.keep))
     before[later], linked[later] = earlier, 1
-    expected = -float(np.einsum("ij,ij->j", fit.basis, fit.basis.take(before, axis=1)) @ linked) / df
+    followed = float(np.einsum("ij,ij->j", fit.basis, fit.basis.take(before, axis=1)) @ linked)
+    expected = -(followed + (fit.sweep.between(earlier, later) if fit.sweep else 0)) / df
     first, second = fit.residual[earlier], fit.residual[later]
     # Fitting removes directions, and so narrows the statistic's range as well as moving it.
-    variance = (count / fit.size) * max(1 - 2 * expected**2 * (1 + df / fit.solution.rank), 0.5) / (df + 2)
+    variance = (count / fit.size) * max(1 - 2 * expected**2 * fit.size / max(fit.size - df, 1), 0.5) / (df + 2)
     excess = float(first @ second) / fit.sse - expected
     statistic = excess / np.sqrt(variance)
     p_value = special.ndtr(-abs(statistic)) / (_FOR_POSITIVE if statistic > 0 else 1 - _FOR_POSITIVE)
     rho = excess * fit.size / count
-    if p_value < 0.03 and fit.size <= 1000 and fit.solution.rank <= 60:
+    if fit.sweep:  # each series loses its own mean, and with it a part of the correlation (Nickell 1981)
+        rho *= fit.size / df
+    elif p_value < 0.03 and fit.size <= 1000 and fit.solution.rank <= 60:
         rho = _likeliest(fit, Links(earlier, later))
     return Serial(links, float(np.clip(rho, -0.95, 0.98)), float(statistic), float(min(p_value, 1.0)))
 
@@ -124,6 +150,7 @@ def find_grouped(fit: Auxiliary, group: Predictor) -> Grouped | None:
     inverse = 1 / np.maximum(counts, 1)
     between = float(np.bincount(codes, fit.residual[fit.keep]) ** 2 @ inverse)
     followed = sum(np.bincount(codes, column[fit.keep]) ** 2 for column in fit.basis)
+    followed = followed + (fit.sweep.within(group.codes) if fit.sweep else np.zeros(len(counts)))
     df_between = np.count_nonzero(counts) - float(followed @ inverse)
     df_within = fit.df - df_between
     if df_between < 0.5 or df_within < 5:
@@ -154,7 +181,7 @@ def _listed_by(cases: Cases, fit: Auxiliary, serial: Serial) -> Predictor | None
         if not is_label or looks_like_time(own) or same.mean() < 0.4 or not 0 < (~same).sum() < 2 * own.distinct:
             continue
         # Whole numbers name groups only if they explain more than their own straight line does.
-        grouped = find_grouped(fit if own.levels else fit.plus(cases.weighted(own.contrasts)), own)
+        grouped = find_grouped(fit if own.levels else fit.plus(cases.whitened(own.contrasts)), own)
         within = find_serial(fit, Links(links.earlier[same], links.later[same]))
         afresh = _evidence_of_restart(fit, links.earlier[~same], links.later[~same], within.rho)
         differ = grouped and grouped.p_value < CLEAR["independence"] and grouped.rho > 0.4 * serial.rho

@@ -108,8 +108,8 @@ class _Stages:
     def __init__(self, cases: Cases) -> None:
         self.cases, self.search, self.raw = cases, MeanSearch(cases), Auxiliary.of(cases)
         start, self.codes = self.raw, tuple(missing_codes(cases))
-        if cases.model.estimate.constant is None:
-            start = start.plus(cases.weighted(np.ones((1, len(cases.rows)))))
+        if not cases.has_constant:
+            start = start.plus(cases.whitened(np.ones((1, len(cases.rows)))))
         self._coded = np.concatenate([NO_ROWS, *(code.positions for code in self.codes)])
         if Strays(self._coded).others(cases.drawn).sum() < len(start.columns) + 5:  # too few rows would be left
             self.codes, self._coded = (), NO_ROWS

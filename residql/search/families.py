@@ -23,6 +23,7 @@ from residql.search.link import by_likelihood, linear_of, settled
 from residql.search.rows import Cases, Predictor
 from residql.search.significance import CLEAR
 from residql.syntax.expressions import Binary, Call, Expr, Name, Number, number_node
+from residql.tables.clock import Clock
 
 LIMIT_MATTERS = 0.1  # of the rows
 DISPERSION_MATTERS = 1.5
@@ -71,9 +72,9 @@ class Exposure(NamedTuple):
     spec: ModelSpec
 
 
-def refitted(cases: Cases, spec: ModelSpec) -> Model | None:
+def refitted(cases: Cases, spec: ModelSpec, clock: Clock | None = None) -> Model | None:
     """On these cases' rows; None if it cannot be fitted. They hold only the amounts of a two-part model."""
-    table = cases.table
+    table = replace(cases.table, clock=clock) if clock else cases.table
     if cases.model.chance and spec.estimator and spec.estimator.function == "two_part":
         spec = replace(spec, estimator=call("gamma") if spec.estimator.arguments else None)
         table = table.restricted(*cases.model.filters)

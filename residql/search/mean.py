@@ -99,7 +99,7 @@ class MeanSearch:
                 return self._by_level(fit, (first, second), many.codes, few.standard, searched)
             cells = np.unique(many.codes * len(few.levels) + few.codes, return_inverse=True)[1]
             return self._by_level(fit, (first, second), cells, np.ones(len(cells)), searched)
-        block = self._cases.weighted((first.contrasts[:, None] * second.contrasts).reshape(-1, len(first.values)))
+        block = self._cases.whitened((first.contrasts[:, None] * second.contrasts).reshape(-1, len(first.values)))
         gain = fit.gain(block)
         columns = gain.axes @ block
         return Feature((first, second), columns, columns, by_likelihood(self._cases, fit, columns, gain), searched)
@@ -109,7 +109,7 @@ class MeanSearch:
     ) -> Feature:
         roots = self._cases.root_weights
         gain = fit.gain_by_level(codes, column if roots is None else column * roots)
-        columns = self._cases.weighted(gain.axes[:, codes] * column)
+        columns = self._cases.whitened(gain.axes[:, codes] * column)
         checked = by_likelihood(self._cases, fit, columns, gain)
         return Feature(predictors, columns, columns, min(gain, checked, key=lambda own: own.share), searched, True)
 
@@ -125,7 +125,7 @@ class MeanSearch:
                 df = 3 if spare < 25 else 4 if spare < 60 else 6 if spare < 300 else 8
                 rows += list(spline_columns(predictor, np.linspace(0, 1, df + 1)))
                 parts.append(slice(None))
-            self._blocks[predictor] = self._cases.weighted(np.array(rows)), parts
+            self._blocks[predictor] = self._cases.whitened(np.array(rows)), parts
         return self._blocks[predictor]
 
     def _widened(self, fit: Auxiliary, feature: Feature) -> Feature:
@@ -137,7 +137,7 @@ class MeanSearch:
         if fit.df >= 60:
             reach = -special.ndtri(0.5 / fit.size)
             shares = special.ndtr(np.linspace(-reach, reach, int(min(2.2 * fit.size**0.25, 20))))
-            block = np.concatenate([block, self._cases.weighted(spline_columns(predictor, shares))])
+            block = np.concatenate([block, self._cases.whitened(spline_columns(predictor, shares))])
         elif fit.size == self._cases.size and fit.plus(feature.tested).gain(block).p_value > 0.1:
             return feature
         return feature._replace(columns=fit.gain(block).axes @ block)

@@ -1,11 +1,13 @@
 """Which rows follow which: as they are listed, or by a time."""
 
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.search.rows import Cases, Predictor, ranks_of
+from residql.syntax.expressions import Binary, Name
 
 
 class Links(NamedTuple):
@@ -29,26 +31,39 @@ class Order(NamedTuple):
     within: Predictor | None = None  # the groups, each of which is a series of its own
 
 
+def clock_of(cases: Cases) -> tuple[Predictor | None, Predictor | None]:
+    """The time and the groups of the table's clock, whether it was set or is only the likeliest."""
+    clock = cases.model.table.implied.clock
+    groups = reduce(partial(Binary, ":"), map(Name, clock.groups)) if clock.groups else None
+    time, group = (cases.predictor(own) if own else None for own in (clock.time and Name(clock.time), groups))
+    return (time if time and time.distinct > 1 else None), (group if group and group.distinct > 1 else None)
+
+
 def order_of(cases: Cases) -> Order | None:
-    """The order of the rows. None where they are sorted by the response, which makes neighbours alike."""
+    """By the table's clock, or as the rows stand. None where sorting by the response has made neighbours alike."""
     if cases.model.spec.weighting == "frequency":  # a row stands for many, which have no order
         return None
+    time, group = clock_of(cases)
+    is_set = cases.model.table.clock is not None
+    if group or (time and (is_set or (np.diff(time.values) < 0).any())):
+        return order_by(cases, time, group)
     positions = np.flatnonzero(cases.drawn)
     near = np.diff(cases.places[positions]) == 1
     if cases.is_sample and len(positions) > 1:
         gaps = np.diff(cases.rows[positions])
         near &= gaps <= 5 * np.median(gaps)
     links = Links(positions[:-1][near], positions[1:][near])
-    return None if _sorted_by_response(cases, links) else Order(positions, links)
+    return None if not is_set and _sorted_by_response(cases, links) else Order(positions, links)
 
 
-def order_by(cases: Cases, time: Predictor, within: Predictor | None = None) -> Order:
+def order_by(cases: Cases, time: Predictor | None, within: Predictor | None = None) -> Order:
     series = np.zeros(len(cases.rows), dtype=np.int64) if within is None else within.codes
-    positions = np.lexsort((time.values, series))
+    times = cases.rows.astype(float) if time is None else time.values
+    positions = np.lexsort((times, series))
     positions = positions[(cases.drawn & cases.known(time, within))[positions]]
     joined = series[positions[1:]] == series[positions[:-1]]
     if cases.is_sample and joined.any():  # a sample has long gaps between its runs
-        gaps = np.diff(time.values[positions])
+        gaps = np.diff(times[positions])
         joined &= gaps <= 5 * np.quantile(gaps[joined], 0.8)
     return Order(positions, Links(positions[:-1][joined], positions[1:][joined]), time, within)
 

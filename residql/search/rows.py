@@ -24,8 +24,10 @@ from residql.formula.terms import label
 from residql.model.levels import some_levels
 from residql.model.model import Model
 from residql.model.sample import WHOLE_UP_TO, Sample
-from residql.syntax.expressions import Call, Expr, Name
-from residql.tables.table import Table, among
+from residql.search.levels import Levels
+from residql.syntax.expressions import Binary, Call, Expr, Name
+from residql.tables.block import Block, Needs
+from residql.tables.table import RowFilter, Table, among
 from residql.tables.values import Kind, Values, spelled
 from residql.words import number
 
@@ -34,6 +36,7 @@ Found = TypeVar("Found")
 _WORK = 1e9  # rows times columns squared
 _RUN = 40
 _EXTREMES = 40
+_ROWS_A_LEVEL = 10
 _DRAWS = 5  # a seed
 _BY_DRAW = 2.8  # SDs
 
@@ -164,7 +167,7 @@ class Cases:
         self.model, self.fitted, self.block, self.rows, self.drawn = model, fitted, fitted.block, fitted.rows, drawn
         self.size = int(drawn.sum())
         self.root_weights = fitted.root_weights
-        self.whole_groups = False  # whether the sample was drawn a group at a time
+        self.whole_groups: Predictor | None = None  # if the sample was drawn a group at a time
         self._predictors: dict[Expr, Predictor] = {}
 
     @property
@@ -180,6 +183,14 @@ class Cases:
     def residual(self) -> Floats:
         """Whitened, in units of the model's sigma."""
         return self.fitted.whitened_residual / self.model.sigma
+
+    @cached
+    def effects(self) -> Levels | None:
+        return Levels.of(self.fitted.design.codes, self.root_weights) if self.model.spec.absorbed else None
+
+    @property
+    def has_constant(self) -> bool:
+        return self.model.estimate.constant is not None or bool(self.model.spec.absorbed)
 
     @cached
     def spread(self) -> Floats:
@@ -272,10 +283,16 @@ class Cases:
         if self.size <= 1.5 * wanted:
             return self
         chosen = np.zeros(len(self.sample.fitted), dtype=bool)
-        chosen[self.places[self.drawn]] = some_runs(self.rows[self.drawn], wanted)
+        some = some_runs(self.rows[self.drawn], wanted)
+        if self.effects and max(self.effects.sizes) * _ROWS_A_LEVEL > wanted:
+            some = uniform_by_number(self.effects.largest[self.drawn], _DRAWS + 1) < wanted / self.size
+        chosen[self.places[self.drawn]] = some
         return Cases(self.model, self.sample, chosen)
 
     def values(self, expr: Expr) -> Values:
+        if isinstance(expr, Binary) and expr.operator == ":":  # crossed groups
+            first, second = (self.values(own).as_categories() for own in expr.children)
+            return Values("number", first.data * len(second.levels) + second.data).as_categories()
         values = self.model.evaluator(expr, self.block)
         return values if values.data.ndim == 1 else self.model.evaluator.numbers(expr, self.block)
 
@@ -292,8 +309,13 @@ class Cases:
         return np.asarray(~np.any(gaps, axis=0))
 
     def weighted(self, columns: Floats) -> Floats:
-        """New columns, on the scale of `x`."""
         return columns if self.root_weights is None else columns * self.root_weights
+
+    def whitened(self, columns: Floats) -> Floats:
+        """New columns on the scale of `x`: weighted, and less any dependence that the model itself removes."""
+        if self.model.spec.estimator_name not in ("random", "ar1"):
+            return self.weighted(columns)
+        return self.model.method.whiten_new(self.fitted.design, columns.T, self.root_weights).T
 
     def unweighted(self, residuals: Floats) -> Floats:
         """From the scale of `residual` to that of the linear predictor."""
@@ -311,6 +333,8 @@ class Cases:
         """Whether every fitted row has a value, so that a model which uses it loses none."""
         if isinstance(expr, Call) and expr.function == "season":  # several columns, with the gaps of its time
             expr = expr.arguments[0]
+        if isinstance(expr, Binary) and expr.operator == ":":
+            return all(map(self.complete, expr.children))
         if self.values(expr).absent.any():
             return False
         model, evaluator = self.model, self.model.evaluator
@@ -323,6 +347,29 @@ class Cases:
         kept = self.model.estimate.solved.solution.kept.tolist()
         starts = (term.start for term in self.model.recipe.terms if term.exprs == (expr,))
         return next((kept.index(start) for start in starts if start in kept), None)
+
+
+def sample_where(model: Model, keeps: Callable[[Block], Mask]) -> Sample:
+    looks_back = max((row_filter.needs.lookback for row_filter in model.filters), default=0)
+    needs = model.table.everything() | model.needs | Needs(lookback=looks_back)
+    table = model.rows.gather(RowFilter(keeps, needs), needs)
+    fitted = model.fitted(table.restricted(*model.filters).whole())
+    return Sample(table, fitted, np.ones(len(fitted), dtype=bool), None)
+
+
+def _in_whole_levels(model: Model) -> Cases | None:
+    """Where absorbed levels are so many that a sample of rows would leave few in each. Extreme rows bring theirs."""
+    factors, sample, evaluator = model.factors, model.sample, model.evaluator
+    if not (factors and model.spec.absorbed and sample.note) or max(factors.sizes) * _ROWS_A_LEVEL < len(sample.drawn):
+        return None
+    at, share = int(np.argmax(factors.sizes)), sample.drawn.sum() / model.n
+    drawn = uniform_by_number(np.arange(len(factors.counts)), _DRAWS) < share
+    wanted = drawn.copy()
+    wanted[sample.fitted.design.codes[~sample.drawn, at]] = True
+    found = sample_where(model, lambda block: wanted[factors.codes(evaluator, block)[:, at]])
+    cases = Cases(model, found._replace(drawn=drawn[found.fitted.design.codes[:, at]], note=sample.note))
+    cases.whole_groups = cases.predictor(model.spec.absorbed[at])
+    return cases
 
 
 def _repeated(model: Model) -> Sample:
@@ -340,6 +387,8 @@ def cases_of(model: Model) -> Cases:
     """The model's sample, thinned further where the model is so wide that regressing on all of it would be slow."""
     if model.spec.weighting == "frequency":
         return Cases(model, _repeated(model))
+    if cases := _in_whole_levels(model):
+        return cases
     sample, width, some = model.sample, len(model.coefficients), some_levels(model)
     affordable = max(_WORK / max(width, 1) ** 2, 4 * width)
     if len(sample.fitted) <= 1.5 * affordable and not some:

@@ -122,7 +122,7 @@ def _contradict(cases: Cases, start: Auxiliary, strays: Strays, mean: Mean, sear
         # The outermost of the other rows are left out, so that one more remote row cannot make the curve.
         inner = keep & (own.values > own.values[keep].min()) & (own.values < own.values[keep].max())
         if inner.sum() > len(start.columns) + 8 and search.bend(start.keeping(inner), own).p_value < SUGGESTIVE:
-            blocks.append(cases.weighted(spline_columns(own, np.linspace(0, 1, 4), keep)))  # it goes on straight
+            blocks.append(cases.whitened(spline_columns(own, np.linspace(0, 1, 4), keep)))  # it goes on straight
             remote &= ~far | is_past_a_gap(own, keep, positions[far])
     carried = 1 - line.plus(*blocks).residual[positions] / line.residual[positions]
     return remote & bool(remote.any() and np.median(carried[remote]) < _CARRIED)
@@ -137,7 +137,7 @@ def is_past_a_gap(predictor: Predictor, keep: Mask, positions: Integers) -> bool
 def _logs_explaining(cases: Cases, start: Auxiliary, strays: Strays) -> Logs | None:
     """Logs have no free parameter, so they are fitted to the other rows and must then predict the strays."""
     model = cases.model
-    if not len(strays.positions) or not model.family.is_normal or model.estimate.constant is None:
+    if not len(strays.positions) or not model.family.is_normal or not cases.has_constant:
         return None
     keep, y = strays.others(start.keep), cases.fitted.observed
     places = {own: at for own in cases.numbers if (at := cases.own_column(own.expr)) is not None}
@@ -150,8 +150,8 @@ def _logs_explaining(cases: Cases, start: Auxiliary, strays: Strays) -> Logs | N
     def fitted(response: Floats, logged: tuple[Predictor, ...]) -> Auxiliary:
         columns = start.columns.copy()
         for own in logged:
-            columns[places[own]] = cases.weighted(np.log(own.values / np.median(own.values)))
-        return replace(start, columns=columns, response=cases.weighted(response - np.median(response)), keep=keep)
+            columns[places[own]] = cases.whitened(np.log(own.values / np.median(own.values)))
+        return replace(start, columns=columns, response=cases.whitened(response - np.median(response)), keep=keep)
 
     plain, found = fitted(y, ()).sse, []
     for of_response, logged in options:

@@ -92,12 +92,14 @@ def _without(fit: Auxiliary, suspects: Integers) -> tuple[Integers, Auxiliary]:
         keep = fit.keep.copy()
         keep[suspects] = False
         rest = fit.keeping(keep)
-        if rest.solution.rank >= fit.solution.rank:
-            return suspects, rest
-        own = fit.masked(fit.basis)[:, suspects]
-        shares, axes = np.linalg.eigh(own @ own.T)
-        lost = axes[:, rest.solution.rank - fit.solution.rank :] if shares[-1] > 0.5 else axes
-        needed = np.flatnonzero(np.abs(lost.T @ own).max(axis=0) > 1e-4)
+        needed = np.flatnonzero(fit.effects.emptied(keep)[suspects] & fit.keep[suspects]) if fit.effects else NO_ROWS
+        if not len(needed):
+            if rest.solution.rank >= fit.solution.rank:
+                return suspects, rest
+            own = fit.masked(fit.basis)[:, suspects]
+            shares, axes = np.linalg.eigh(own @ own.T)
+            lost = axes[:, rest.solution.rank - fit.solution.rank :] if shares[-1] > 0.5 else axes
+            needed = np.flatnonzero(np.abs(lost.T @ own).max(axis=0) > 1e-4)
         if not len(needed):
             break
         nearest = needed[np.argsort(np.abs(fit.adjusted[suspects[needed]]))]
@@ -108,7 +110,7 @@ def _without(fit: Auxiliary, suspects: Integers) -> tuple[Integers, Auxiliary]:
 def set_apart(cases: Cases, fit: Auxiliary) -> Integers:
     """Rows beyond a gap, in the residuals of an MM fit or in leverage. A curve, a fan and a long tail leave no gap."""
     fit, width = on_normal_scale(cases, fit), fit.solution.rank
-    if fit.df < max(width, 6) or cases.is_binary:
+    if fit.df < max(width, 6) or cases.is_binary or not width:
         return NO_ROWS
     used, rows = fit.keep & fit.free, max(250, 6 * width)
     y, most = fit.residual / fit.sigma, int(_MOST_APART * fit.size) + len(fit.keep) - fit.size

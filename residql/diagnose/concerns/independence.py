@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from residql.diagnose.checker import Checker, side_effect, too_little_left
 from residql.diagnose.dependence.grouped import in_groups
 from residql.diagnose.dependence.serial import in_order
@@ -10,7 +12,7 @@ from residql.diagnose.finding import Finding
 from residql.errors import ResidqlError
 from residql.search.along import cases_in_groups, cases_in_windows
 from residql.search.evidence import gather
-from residql.search.order import order_by, order_of
+from residql.search.order import clock_of, order_by, order_of
 from residql.syntax.expressions import Expr
 
 _HINT = "write `vs TIME`, `vs GROUP`, `vs GROUP, TIME`, or two coordinates as in `vs long, lat`"
@@ -43,17 +45,34 @@ def along(checker: Checker, against: tuple[Expr, ...]) -> Checker:
     return Checker(gather(cases, order), checker.judges)
 
 
+def _along_the_clock(checker: Checker) -> Checker:
+    """A sample of rows may hold few that follow each other in time."""
+    cases, (time, group) = checker.cases, clock_of(checker.cases)
+    cases = cases_in_groups(cases, group) if group else cases
+    if time and cases is checker.cases and not cases.whole_groups and not _is_linked(checker):
+        cases = cases_in_windows(cases, time)
+    return checker if cases is checker.cases else Checker(gather(cases, order_of(cases)), checker.judges)
+
+
+def _is_linked(checker: Checker) -> bool:
+    """Whether the rows that follow each other in the sample are next to each other in the table."""
+    order, rows = checker.evidence.order, checker.cases.rows
+    return not order or bool(np.mean(np.abs(rows[order.links.later] - rows[order.links.earlier]) == 1) > 0.5)
+
+
 def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     own = checker.once(along, tuple(against)) if against and not _is_along(checker, against) else checker
-    order, group = own.evidence.order, own.evidence.dependence.group
+    if not against and checker.cases.is_sample:
+        own = checker.once(_along_the_clock)
+    group = own.evidence.dependence.group
     if own.evidence.noiseless:
         return too_little_left("independence")
     if against and not _is_along(own, against):
         finding = in_space(own, *map(own.cases.predictor, against))
-    elif against and group and not (order and order.time):
+    elif against and own.evidence.given and group:
         finding = in_groups(own, group)
     else:
-        finding = in_order(own)
+        finding = in_order(own, named=bool(against))
     if finding.verdict == "ok":
         return checker.nothing(finding)
     estimator = checker.model.spec.estimator
@@ -72,5 +91,5 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
 def _is_along(checker: Checker, against: Sequence[Expr]) -> bool:
     """Whether the search has allowed for just these columns."""
     order, group = checker.evidence.order, checker.evidence.given
-    columns = [order.time, order.within] if order and order.time else [group]
+    columns = [group] if group else [order.time, order.within] if order and order.time else []
     return {own.expr for own in columns if own} == set(against)

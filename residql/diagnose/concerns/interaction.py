@@ -27,7 +27,7 @@ def _products(checker: Checker, against: Sequence[Expr]) -> list[Feature]:
     named = [own for own in named if len(own.levels) ** 2 * len(cases.rows) < 1e9]  # each level's mean is a column
     partners = named if len(against) > 1 else cases.predictors
     pairs = list({frozenset([a, b]): (a, b) for a in partners for b in named if a.columns != b.columns}.values())
-    main_effects = [cases.weighted(own.contrasts) for own in named if own not in cases.predictors]
+    main_effects = [cases.whitened(own.contrasts) for own in named if own not in cases.predictors]
     shared, found = evidence.fit.plus(*main_effects), []
     for pair in pairs:
         is_feature = any(set(own.predictors) == set(pair) for own in evidence.features)
@@ -74,7 +74,7 @@ def _slopes(checker: Checker, product: Feature, one: Predictor, other: Predictor
     if one.levels or at is None or uses > 1 or other not in cases.predictors or product.by_level:
         return ""
     plain = checker.evidence.raw.keeping(checker.evidence.base.keep)
-    changes = plain.plus(cases.weighted(cases.fitted.x[:, at] * other.contrasts)).coefficients * model.sigma
+    changes = plain.plus(cases.whitened(cases.fitted.x[:, at] * other.contrasts)).coefficients * model.sigma
     slopes = model.coefficients[at] + changes[at] + changes[-len(other.contrasts) :] @ other.contrasts
     if other.levels or other.distinct == 2:
         ends = [int(np.argmin(slopes)), int(np.argmax(slopes))]

@@ -41,7 +41,7 @@ def _bends(checker: Checker, against: Sequence[Expr]) -> Iterator[Feature]:
         yield from (own for own in (*evidence.features, *evidence.mean.rejected) if own.concern == "linearity")
     for predictor in map(checker.cases.predictor, against):
         if not predictor.levels and predictor.distinct > 2:
-            fit = evidence.apart_from(predictor).plus(checker.cases.weighted(predictor.contrasts))
+            fit = evidence.apart_from(predictor).plus(checker.cases.whitened(predictor.contrasts))
             yield evidence.search.bend(fit, predictor, len(against))
 
 
@@ -50,7 +50,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     found = _on_bends(checker, bends) if bends else None
     if not against and (offset := _on_offset(checker)) and not (found and found.gravity < offset.gravity):
         return offset
-    if checker.model.estimate.constant is None and not against:
+    if not checker.cases.has_constant and not against:
         intercept = _on_intercept(checker)
         if not found or (intercept.verdict != "ok" and intercept.gravity <= found.gravity):
             return intercept.adding(found.headline if found and found.verdict == "problem" else "")
@@ -115,7 +115,7 @@ def _on_offset(checker: Checker) -> Finding | None:
     cases, model, spec = checker.cases, checker.model, checker.model.spec
     for offset in model.recipe.offsets if model.recipe.width else ():
         (expr,) = offset.children
-        block, fit = cases.weighted(cases.values(expr).data[None, :]), checker.evidence.fit
+        block, fit = cases.whitened(cases.values(expr).data[None, :]), checker.evidence.fit
         gain = by_likelihood(cases, fit, block, fit.gain(block))
         slope = 1 + float(settled(cases, fit.plus(block)).coefficients[-1]) * model.sigma
         size = min(checker.size_of(gain.net_share), abs(slope - 1) / _OFF_ONE)
@@ -155,14 +155,14 @@ def _is_a_season(checker: Checker, bend: Feature) -> bool:
     season = checker.once(pattern_in_rows)
     if season is None or season.kind != "season" or (season.time,) != bend.predictors:
         return False
-    gain = checker.evidence.apart_from(*bend.predictors).plus(checker.cases.weighted(season.block)).gain(bend.tested)
+    gain = checker.evidence.apart_from(*bend.predictors).plus(checker.cases.whitened(season.block)).gain(bend.tested)
     return gain.p_value > CLEAR["linearity"] or gain.net_share < max(SHARE, bend.share / 3)
 
 
 def _worst(checker: Checker, bend: Feature) -> str:
     """Where a smooth of the residuals strays most, leaving aside the farthest rows, where it is least sure."""
     (predictor,), cases, keep = bend.predictors, checker.cases, checker.evidence.base.keep
-    line = cases.weighted(np.array([np.ones(len(keep)), predictor.standard]))
+    line = cases.whitened(np.array([np.ones(len(keep)), predictor.standard]))
     smooth = Auxiliary(np.concatenate([line, bend.tested]), cases.residual, keep).explained
     at = int(np.argmax(np.abs(smooth) * (keep & (np.abs(predictor.ranks - 0.5) < 0.48))))
     fitted, missed = float(cases.fitted.fitted[at]), float(cases.unweighted(smooth)[at])

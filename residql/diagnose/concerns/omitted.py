@@ -79,7 +79,7 @@ def _tested(checker: Checker, fit: Auxiliary, predictor: Predictor) -> Iterator[
                 is_grouping=True,
             )
         return
-    block = checker.cases.weighted(predictor.contrasts)
+    block = checker.cases.whitened(predictor.contrasts)
     gain = by_likelihood(checker.cases, fit, block, fit.gain(block))
     # Two things that drift look related, so a column is tested without any serial correlation that it would leave.
     if isinstance(whitener, Serial) and find_serial(fit.plus(block), whitener.links).p_value < ALLOWED_FOR:
@@ -100,7 +100,7 @@ def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
     if abs(np.corrcoef(ranks_of(y), ranks_of(values))[0, 1]) > 0.995:
         return True
     if (y >= values).all() or (y <= values).all():
-        added = checker.evidence.raw.keeping(keep).plus(cases.weighted(column.standard[None, :]))
+        added = checker.evidence.raw.keeping(keep).plus(cases.whitened(column.standard[None, :]))
         slope = added.coefficients[-1] * model.sigma / column.values.std() / np.median(model.scale.slope(y))
         gaps = np.abs(y - values)
         if 0.3 < slope < 3 and (gaps.min() < 3 * gaps.std() or gaps.std() < y.std() / 3):  # in its units, and close
@@ -178,7 +178,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         own = find_grouped(checker.evidence.raw, column)
         share = f"{percent(own.rho if own else first.share)} of the residual variance"
     else:
-        share = checker.share_of(checker.cases.weighted(column.contrasts), first.share)
+        share = checker.share_of(checker.cases.whitened(column.contrasts), first.share)
     others = [own.predictor.name for own in telling[1:]]
     if not checker.cases.known(column).all():
         advice = "It has gaps, so adding it would lose rows."

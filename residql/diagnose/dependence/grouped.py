@@ -10,12 +10,13 @@ from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import exprs_of, on_errors, row_weights
 from residql.diagnose.thresholds import CORRELATION, grade
 from residql.model.spec import ModelSpec
-from residql.search.dependence import find_grouped
+from residql.search.dependence import Grouped, find_grouped, related_levels
 from residql.search.edits import adding, call
 from residql.search.rows import Predictor
 from residql.words import number
 
 _FEW_GROUPS = 8  # with fewer, each gets its own level
+_BIASED = 0.25  # of a slope
 
 
 def clustered_over(checker: Checker, group: Predictor) -> bool:
@@ -23,8 +24,11 @@ def clustered_over(checker: Checker, group: Predictor) -> bool:
     errors = checker.model.spec.errors
     if errors is None or errors.function != "cluster":
         return False
-    cells = (group.codes * (own.distinct + 1) + own.codes for own in map(checker.cases.predictor, errors.arguments))
-    return any(len(np.unique(own)) == group.distinct for own in cells)
+    return any(_nests(own, group) for own in map(checker.cases.predictor, errors.arguments))
+
+
+def _nests(outer: Predictor, inner: Predictor) -> bool:
+    return len(np.unique(inner.codes * (outer.distinct + 1) + outer.codes)) == inner.distinct
 
 
 def answered(checker: Checker, finding: Finding, still: str) -> Finding:
@@ -34,16 +38,53 @@ def answered(checker: Checker, finding: Finding, still: str) -> Finding:
     )
 
 
-def group_remedies(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
+def absorbing(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
+    """A level for each group, where the estimator can have one."""
+    spec = checker.model.spec
+    if group.expr and group.expr not in spec.absorbed and spec.estimator_name in (None, "poisson", "random"):
+        estimator = None if spec.estimator_name == "random" else spec.estimator
+        yield replace(spec, absorbed=(*spec.absorbed, group.expr), estimator=estimator)
+
+
+def clustering(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
+    """Beside any one kind of cluster that is there already."""
+    spec = checker.model.spec
+    known = spec.errors.arguments if spec.errors and spec.errors.function == "cluster" else ()
+    if group.expr and group.distinct >= _FEW_GROUPS and len(known) < 2:
+        coarser = known and _nests(group, checker.cases.predictor(known[0]))
+        yield spec.using(call("cluster", *(() if coarser else known), group.expr))
+
+
+def _remedies(checker: Checker, group: Predictor, needs_levels: bool) -> Iterator[ModelSpec]:
     spec, cases = checker.model.spec, checker.cases
     if group.expr is None or not cases.complete(group.expr):
         return
-    if group.distinct < _FEW_GROUPS:
+    if group.distinct < _FEW_GROUPS and len(group.columns) == 1 and group not in cases.predictors:
         yield adding(spec, group.expr if group.levels else call("factor", group.expr))
-        return
-    if spec.estimator is None:
+    if needs_levels or spec.absorbed or group.distinct < _FEW_GROUPS:
+        yield from absorbing(checker, group)
+    if spec.estimator is None and not spec.absorbed:
         yield spec.using(call("random", group.expr))
-    yield spec.using(call("cluster", group.expr))
+    yield from clustering(checker, group)
+
+
+def _on_related_levels(checker: Checker, group: Predictor, grouped: Grouped | None) -> Finding | None:
+    """Neither a random intercept nor clustered errors mend slopes that mix differences between groups with changes."""
+    fit = checker.evidence.fit.whitened(grouped)
+    if checker.cases.is_sample and checker.cases.size < 3 * group.distinct:
+        return None
+    gain, change = related_levels(checker.cases, fit, group)
+    if grade("independence", gain.p_value, change / _BIASED) != "problem" or not any(absorbing(checker, group)):
+        return None
+    finding = Finding("independence", "problem", "", "Mundlak's test", gain.statistic, gain.p_value, change)
+    return finding.saying(
+        f"The level of each {group.name} is related to its predictors, so the slopes mix differences between groups "
+        "with changes within them.",
+        variables=group.columns,
+        kind="levels",
+        about=exprs_of(group),
+        remedies=lambda: absorbing(checker, group),
+    )
 
 
 def in_groups(checker: Checker, group: Predictor) -> Finding:
@@ -58,7 +99,7 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
             return Finding("independence", "ok", f"The model already gives each {group.name} its own level.")
         return Finding("independence", "skipped", f"Too few rows share a value of {group.name}, or all do.")
     # In large groups even a slight likeness adds up. A sample of whole groups has them at their full size.
-    scaled_up = checker.model.n / cases.size if not cases.whole_groups else 1.0
+    scaled_up = checker.model.n / cases.size if cases.whole_groups is not group else 1.0
     size = scaled_up * cases.size / group.distinct
     verdict = grade(
         "independence",
@@ -70,6 +111,10 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
     finding = Finding(
         "independence", verdict, "", "F test between groups", found.statistic, found.p_value, rho, group.columns
     )
+    is_random = checker.model.spec.groups == (group.expr,) and not checker.model.spec.absorbed
+    related = _on_related_levels(checker, group, None if is_random else found) if is_random or verdict != "ok" else None
+    if related and is_random:
+        return related.adding("A random intercept assumes that it is not.")
     if verdict == "ok":
         return finding.saying(
             f"Rows with the same {group.name} are no more alike than others, or too slightly to matter."
@@ -84,7 +129,11 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
     if verdict == "note":
         return finding
     if clustered_over(checker, group):
+        if related:
+            within = f"To compare rows only within them, add `| {group.name}`."
+            return answered(checker, finding, "the slopes are unchanged").adding(related.message, within)
         return answered(checker, finding, "the estimates are still less precise than they could be")
     shared = np.array([np.sum(np.bincount(group.codes, own) ** 2) for own in row_weights(evidence.raw)])
-    finding = replace(finding, remedies=lambda: group_remedies(checker, group))
-    return finding.adding(on_errors(1 + rho * (shared - 1) * scaled_up))
+    is_time = bool(evidence.order and evidence.order.time is group)
+    finding = replace(finding, remedies=lambda: _remedies(checker, group, is_time or bool(related)))
+    return finding.adding(on_errors(1 + rho * (shared - 1) * scaled_up), related.message if related else "")

@@ -40,12 +40,14 @@ class Pattern(NamedTuple):
 def pattern_in_rows(checker: Checker) -> Pattern | None:
     """Where no time was named, a pattern is sought only behind a clear likeness of neighbours."""
     order, serial = checker.evidence.order, checker.evidence.dependence.serial
-    if not order or order.time or not serial or serial.rho < CORRELATION or serial.p_value >= CLEAR["independence"]:
+    if order and order.time:
+        return None if order.within else _best_pattern(checker, order, order.time)
+    if not order or not serial or serial.rho < CORRELATION or serial.p_value >= CLEAR["independence"]:
         return None
-    return best_pattern(checker, order, running_column(checker.cases))
+    return _best_pattern(checker, order, running_column(checker.cases))
 
 
-def best_pattern(checker: Checker, order: Order, time: Predictor | None) -> Pattern | None:
+def _best_pattern(checker: Checker, order: Order, time: Predictor | None) -> Pattern | None:
     """Drifting errors make steps and waves of their own, so each pattern is tested with their correlation removed."""
     evidence, links = checker.evidence, order.links
     positions = order.positions[evidence.base.keep[order.positions]]
@@ -60,7 +62,7 @@ def best_pattern(checker: Checker, order: Order, time: Predictor | None) -> Patt
         else []
     )
     for pattern in (_break(checker, fit, positions, time), *trend, *_seasons(checker, fit, positions, time)):
-        block = checker.cases.weighted(pattern.block)
+        block = checker.cases.whitened(pattern.block)
         plain = fit.gain(block)
         if plain.net_share < SHARE or plain.p_value * pattern.searched > _LEVEL:
             continue

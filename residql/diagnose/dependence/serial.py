@@ -7,8 +7,8 @@ import numpy as np
 
 from residql.diagnose.checker import Checker, inapplicable, side_effect
 from residql.diagnose.concerns.omitted import telling_column, with_column
-from residql.diagnose.dependence.grouped import answered, clustered_over, group_remedies, in_groups
-from residql.diagnose.dependence.patterns import Pattern, best_pattern, pattern_in_rows
+from residql.diagnose.dependence.grouped import answered, clustered_over, clustering, in_groups
+from residql.diagnose.dependence.patterns import Pattern, pattern_in_rows
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import columns_of, exprs_of, on_errors, row_weights
 from residql.diagnose.thresholds import CORRELATION, GLARING, SHARE
@@ -20,33 +20,57 @@ from residql.search.edits import adding, call
 from residql.search.order import Order, running_column
 from residql.search.rows import Predictor
 from residql.search.significance import CLEAR
-from residql.syntax.expressions import Call, Expr, walk
+from residql.syntax.expressions import Call, Expr, Name, walk
+from residql.tables.clock import Clock
 from residql.words import number
 
 _IF_ORDERED = "No column shows that the rows are in order of time, so this holds only if their order means something."
 
 
-def in_order(checker: Checker) -> Finding:
+def in_order(checker: Checker, named: bool = False) -> Finding:
+    """Of a panel, the gravest of three: its groups' levels, its times' levels, and each series' own carry-over.
+
+    Where the time was `named`, the carry-over is what was asked about.
+    """
+    order, group = checker.evidence.order, checker.evidence.dependence.group
+    in_panel = order and order.within and order.time and order.time.distinct <= checker.cases.size / 3
+    groups = [] if named else [group, order.time if order and in_panel else None]
+    found = [own for own in (in_groups(checker, group) for group in groups if group) if own.kind]
+    found = [own for own in found if own.verdict in ("problem", "note")]
+    if found and (found[0].verdict == "problem" or not in_panel):
+        return found[0]
+    return min([*found, _in_series(checker)], key=lambda own: own.gravity)
+
+
+def _in_series(checker: Checker) -> Finding:
     evidence = checker.evidence
     order, group = evidence.order, evidence.dependence.group
-    grouped = in_groups(checker, group) if group and not (order and order.time) else None
-    if grouped and grouped.kind and grouped.verdict in ("problem", "note"):
-        return grouped
     if order is None or evidence.dependence.serial is None:
-        reason = "The rows are sorted by the response, so their order says nothing."
-        return inapplicable("independence", reason).adding("Name a time or a group with `vs`.")
+        counted = checker.model.spec.weighting == "frequency"
+        reason = "Each row stands for several" if counted else "The rows are sorted by the response"
+        return inapplicable("independence", f"{reason}, so their order says nothing. Name a time or a group with `vs`.")
     serial = evidence.dependence.serial
     if min(len(serial.links.later), evidence.fit.df + 2) < 10:
         return Finding("independence", "skipped", "Too few rows follow one another to compare neighbours.")
     within = group if group and serial.links.same(group).all() else None
     finding = _on_serial(checker, order, serial, within)
-    pattern = (
-        None if within else best_pattern(checker, order, order.time) if order.time else checker.once(pattern_in_rows)
-    )
+    pattern = None if within else checker.once(pattern_in_rows)
     if pattern and (pattern.time or (finding.verdict == "problem" and pattern.share > 5 * SHARE)):
         finding = _on_pattern(checker, pattern, finding)
-    unordered = not (order.time or within or finding.verdict in ("ok", "note") or running_column(checker.cases))
+    unordered = finding.verdict not in ("ok", "note") and not _is_timed(checker, order, within)
     return finding.adding(_IF_ORDERED if unordered else "")
+
+
+def _is_timed(checker: Checker, order: Order, within: Predictor | None) -> bool:
+    return bool(order.time or within or checker.model.table.clock or running_column(checker.cases))
+
+
+def _clock_for(checker: Checker, order: Order, within: Predictor | None) -> Clock | None:
+    """The clock that `ar1`, `hac` and `lag` would need in order to follow these links, unless the table has it."""
+    implied = checker.model.table.implied
+    wanted = Clock(order.time.columns[0] if order.time else None, within.columns if within else ())
+    in_step = wanted == Clock() and not implied.clock.groups and checker.model.table.clock is None
+    return None if (in_step or wanted == implied.clock) and not implied.doubt else wanted
 
 
 def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor | None) -> Finding:
@@ -61,10 +85,11 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
     finding = replace(
         finding, variables=columns_of(within, order.time), about=exprs_of(within, order.time), kind="serial"
     )
+    finding = replace(finding, clock=_clock_for(checker, order, within))
     if verdict == "ok":
         return _apparent(checker, finding, serial) or finding.saying(f"No residual is clearly tied to {before}.")
     # Where nothing shows that the order means anything, a likeness must be plain to see, or else the only fault.
-    if verdict == "problem" and not (order.time or within or running_column(checker.cases)):
+    if verdict == "problem" and not _is_timed(checker, order, within):
         glaring = abs(seen) >= 2 * CORRELATION and serial.p_value < CLEAR["independence"] * GLARING**2
         others = ("influence", "outliers", "groups", "linearity", "interaction", "variance")
         finding = finding if glaring or not checker.first_problem(*others) else replace(finding, verdict="unclear")
@@ -79,23 +104,28 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
     if not set(columns_in(model.spec.formula.left)).isdisjoint(columns_of(*lagged)):
         biased = "With the response's own past as a predictor, that biases the coefficients."
         return finding.adding(biased, remedies=lambda: _further_lags(checker))
-    adjacent, errors = bool(np.mean(np.abs(later - earlier) <= 2) > 0.9), model.spec.errors
-    if (errors and errors.function == "hac" and adjacent) or (within and clustered_over(checker, within)):
+    spec, errors = model.spec, model.spec.errors
+    if (errors and errors.function == "hac" and not finding.clock) or (within and clustered_over(checker, within)):
         return answered(checker, finding, "predictions still ignore what a row's neighbours could tell")
     weights = row_weights(raw)
     both = serial.rho * np.einsum("ij,ij->i", weights[:, earlier], weights[:, later])
 
     def remedies() -> Iterator[ModelSpec]:
         if within:
-            yield from group_remedies(checker, within)
+            yield from clustering(checker, within)
         elif not order.time:
             yield from with_column(checker, telling_column(checker, 0.3))
-        if adjacent and not (errors and errors.function == "cluster"):
+        if order.time and not isinstance(order.time.expr, Name):  # a clock is a column
+            return
+        if spec.estimator is None and not (errors or spec.absorbed) and _is_timed(checker, order, within):
+            yield spec.using(call("ar1"))
+        if not (errors and errors.function == "cluster"):
             lags = 1.1447 * (4 * serial.rho**2 / (1 - serial.rho**2) ** 2 * model.n) ** (1 / 3)  # Andrews (1991)
-            yield model.spec.using(call("hac", int(np.clip(lags, 1, min(model.n // 4, LAG // 10)))))
+            longest = model.n // (within.distinct if within else 1)
+            yield spec.using(call("hac", int(max(min(lags, longest // 4, LAG // 10), 1))))
 
-    sort = "Sort the rows by time, and `using hac(k)` will allow for it." if not adjacent and (not within) else ""
-    return finding.adding(on_errors((1 + both) / (1 - both)), sort, remedies=remedies)
+    left = "That is beyond what `ar1` removes." if spec.estimator_name == "ar1" else ""
+    return finding.adding(left, on_errors((1 + both) / (1 - both)), remedies=remedies)
 
 
 def _is_lag(expr: Expr) -> bool:
@@ -131,7 +161,7 @@ def _on_pattern(checker: Checker, pattern: Pattern, serial: Finding) -> Finding:
         elif pattern.kind == "season":
             yield from serial.remedies()
 
-    share = checker.share_of(checker.cases.weighted(pattern.block), pattern.share)
+    share = checker.share_of(checker.cases.whitened(pattern.block), pattern.share)
     lacking = "Add a column that gives each row's time, so that a term can follow it." if pattern.term is None else ""
     return Finding(
         "independence", "problem", "", f"F test of a {pattern.kind}", pattern.statistic, pattern.p_value
@@ -143,6 +173,7 @@ def _on_pattern(checker: Checker, pattern: Pattern, serial: Finding) -> Finding:
         variables=columns_of(pattern.time),
         rows=pattern.rows,
         kind=pattern.kind,
+        clock=serial.clock,
         about=(pattern.term,) if pattern.by_calendar and pattern.term else exprs_of(pattern.time),
         remedies=remedies,
     )
