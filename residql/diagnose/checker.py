@@ -21,7 +21,6 @@ Judge = Callable[["Checker", Sequence[Expr]], Finding]
 Found = TypeVar("Found")
 
 _CAUSES = {
-    "groups": "the values that the response bunches at",
     "outliers": "the outliers",
     "influence": "the influential rows",
     "linearity": "the curve",
@@ -79,6 +78,16 @@ class Checker:
     def first_problem(self, *concerns: str) -> str | None:
         return next((concern for concern in concerns if self.finding(concern).verdict == "problem"), None)
 
+    def side_effect(self, finding: Finding, appearance: str, *causes: str, sure: bool = True) -> Finding:
+        """`appearance` is a clause, such as "The residuals look skewed"."""
+        source = listing(_CAUSES.get(cause) or self._bunching() for cause in causes)
+        message = f"{appearance}, but that {'comes' if sure else 'may come'} from {source}."
+        return finding.saying(message, verdict="note", cause=causes[0], fix=None, revision=None)
+
+    def _bunching(self) -> str:
+        kind = self.finding("groups").kind
+        return f"the {self.families.limits[0].word if kind == 'limit' else 'stripes' if kind == 'yes or no' else kind}"
+
     def nothing(self, finding: Finding, enough: int = ENOUGH_DF) -> Finding:
         """An `ok`, unless there are too few rows for that to mean much."""
         if self.evidence.raw.df >= enough:
@@ -113,10 +122,3 @@ def inapplicable(concern: str, reason: str) -> Finding:
 
 def too_little_left(concern: str) -> Finding:
     return Finding(concern, "skipped", "Next to no scatter is left to judge, beyond rounding and any other faults.")
-
-
-def side_effect(finding: Finding, appearance: str, *causes: str, sure: bool = True) -> Finding:
-    """`appearance` is a clause, such as "The residuals look skewed"."""
-    source = listing(_CAUSES[cause] for cause in causes)
-    message = f"{appearance}, but that {'comes' if sure else 'may come'} from {source}."
-    return finding.saying(message, verdict="note", cause=causes[0], fix=None, revision=None)

@@ -29,10 +29,12 @@ def with_fix(checker: Checker, finding: Finding, against: Sequence[Expr], sized:
         return finding
     if finding.concern in _OF_FORM and not finding.kind:
         among = [checker.cases.predictor(expr) for expr in finding.about]
-        for move in fixes(evidence_of(checker.model), finding.concern, among)[:1]:
-            left = _left(checker, finding, move.spec, against) if sized and finding.verdict == "problem" else 0
+        shares = checker.families.shares
+        moves = [] if shares else fixes(evidence_of(checker.model), finding.concern, among)
+        for spec in [shares] if shares else [own.spec for own in moves[:1]]:
+            left = _left(checker, finding, spec, against) if sized and finding.verdict == "problem" else 0
             caveat = "" if not left else _IN_PART if left < _MUCH_LESS else "The fix is only a first step."
-            return _offering(checker, finding.adding(caveat), move.spec)
+            return _offering(checker, finding.adding(caveat), spec)
     tried = []
     for revision in islice((own for own in finding.remedies() if own != checker.model.spec), _MOST_TRIALS):
         if not (left := _left(checker, finding, revision, against)):

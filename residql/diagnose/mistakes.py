@@ -76,7 +76,7 @@ def on_slip(checker: Checker, finding: Finding, positions: Integers, without: Re
             continue
         values = cases.values(Name(name)).data
         own, low, high = values[positions], values[keep].min(), values[keep].max()
-        for factor in _FACTORS if ((own < low) | (own > high)).all() else ():
+        for factor in _FACTORS if low * high > 0 and ((own < low) | (own > high)).all() else ():
             fits = np.abs(own / factor - (low + high) / 2) <= 0.6 * (high - low)
             if fits.all() and in_line(name, factor) >= 0.9 and in_line(name, factor / 2) < 0.5:
                 too = f"{number(factor)} times too large" if factor > 1 else f"{number(1 / factor)} times too small"

@@ -35,7 +35,7 @@ _TRIAL_ROWS = 2000
 
 
 class FamilyMove(NamedTuple):
-    kind: Literal["yes or no", "limit", "zeros", "dispersion", "exposure"]
+    kind: Literal["yes or no", "shares", "limit", "zeros", "dispersion", "exposure"]
     spec: ModelSpec
 
 
@@ -92,6 +92,8 @@ def family_moves(evidence: Evidence) -> list[FamilyMove]:
         return [FamilyMove("yes or no", spec) for spec in found.for_yes_or_no()]
     if found.exposure:
         return [FamilyMove("exposure", found.exposure.spec)]
+    if found.shares:
+        return [FamilyMove("shares", found.shares)]
     if found.limits and found.limits[0].share >= LIMIT_MATTERS:
         return [FamilyMove("limit", spec) for spec in found.for_limits()]
     if found.zeros and found.zeros.p_value < CLEAR["groups"] and found.zeros.size >= 1:
@@ -158,13 +160,30 @@ class Families:
         if at_zero and not counts:
             yield from self.for_counts()
 
+    @cached
+    def shares(self) -> ModelSpec | None:
+        """A logistic model, where a straight line through shares of trials clearly bends or fans."""
+        evidence = self._evidence
+        bends = any(own.concern == "linearity" and own.p_value < CLEAR["linearity"] for own in evidence.features)
+        if (
+            self._spec.estimator
+            or self._model.scale.steps
+            or not (bends or evidence.spread.p_value < CLEAR["variance"])
+        ):
+            return None
+        return next((spec for spec in self._as_shares() if refitted(self._cases.thinned(_TRIAL_ROWS), spec)), None)
+
     def _as_shares(self) -> Iterator[ModelSpec]:
         """Of a response that is written as one count over another."""
         ratio, values = self._model.response.expr, self.tally[0]
         ratio = ratio.arguments[0] if isinstance(ratio, Call) and ratio.function == "I" else ratio
         is_share = isinstance(ratio, Binary) and ratio.operator == "/" and values[0] >= 0 and values[-1] <= 1
         if is_share and not any((self._cases.values(own).data % 1).any() for own in ratio.children):
-            yield self._untransformed().weighted(ratio.children[1]).using(call("logistic"))
+            yield (
+                (self._untransformed() if self._model.scale.steps else self._spec)
+                .weighted(ratio.children[1])
+                .using(call("logistic"))
+            )
 
     def _untransformed(self) -> ModelSpec:
         return replace(self._spec, formula=replace(self._spec.formula, left=self._model.response.expr))

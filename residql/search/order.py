@@ -101,7 +101,8 @@ def _sorted_by_response(cases: Cases, links: Links) -> bool:
         moving = (other for other in (*cases.numbers, *times) if links.same(other).mean() < 0.5)
         return not any(steadiness(other.values) >= min(own, 0.96) - 0.02 for other in moving)
     at_least = y == y.min()
-    if at_least.mean() > 0.2 and np.count_nonzero(np.diff(at_least)) <= 2:  # the zeros are listed together
+    by_chance = 2 * len(y) * at_least.var()
+    if at_least.mean() > 0.2 and np.count_nonzero(np.diff(at_least)) <= max(2, by_chance / 10):  # listed together
         return not times
     smoother = steps[0].sum() < 0.8 * steps[1].sum()
     return bool(not times and smoother and abs(np.corrcoef(ranks_of(y), cases.rows)[0, 1]) > 0.85)

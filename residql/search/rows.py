@@ -276,7 +276,8 @@ class Cases:
     def table(self) -> Table:
         """The drawn rows, in memory, on which a revised spec can be fitted."""
         table = self.sample.table
-        return replace(table, filters=(*table.filters, among(self.rows[self.drawn]))) if self.is_sample else table
+        rows = np.unique(self.rows[self.drawn])
+        return replace(table, filters=(*table.filters, among(rows))) if len(rows) < self.model.n else table
 
     def thinned(self, wanted: float) -> "Cases":
         """About this many of the drawn rows, or these same cases if they are not many more."""
@@ -284,7 +285,9 @@ class Cases:
             return self
         chosen = np.zeros(len(self.sample.fitted), dtype=bool)
         some = some_runs(self.rows[self.drawn], wanted)
-        if self.effects and max(self.effects.sizes) * _ROWS_A_LEVEL > wanted:
+        if self.model.spec.weighting == "frequency":
+            some = uniform_by_number(self.places[self.drawn]) < wanted / self.size
+        elif self.effects and max(self.effects.sizes) * _ROWS_A_LEVEL > wanted:
             some = uniform_by_number(self.effects.largest[self.drawn], _DRAWS + 1) < wanted / self.size
         chosen[self.places[self.drawn]] = some
         return Cases(self.model, self.sample, chosen)

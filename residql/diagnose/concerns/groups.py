@@ -25,6 +25,11 @@ from residql.words import number
 _BINS_AN_SD = 16
 _WINDOWS = (4, 8, 14)  # in bins
 _LOOKS = 25  # about how many independent valleys the search sees
+_CUT_OFF = "If their true values lie beyond it, the slopes are too shallow, which `censored` would mend."
+_AT_ZERO = (
+    "A straight line cannot level off there. `poisson` suits counts, `censored` values that are cut off at 0, and "
+    "`two_part` amounts that are either absent or positive."
+)
 
 
 class Bands(NamedTuple):
@@ -116,7 +121,7 @@ def _on_limit(checker: Checker) -> Finding | None:
     verdict = "problem" if share >= LIMIT_MATTERS else "note"
     return Finding("groups", "note", "", "rows at one end", count, None, share, (name,), rows, kind="limit").saying(
         f"{name} has a {word} at {number(value)}: {percent(share)} of the rows sit exactly on it.",
-        "They make a stripe in the residual plot. If their true values lie beyond it, the slopes are too shallow.",
+        _AT_ZERO if value == 0 == model.response.extent.low else _CUT_OFF,
         verdict=verdict,
         remedies=checker.families.for_limits,
     )

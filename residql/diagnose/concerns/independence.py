@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from residql.diagnose.checker import Checker, side_effect, too_little_left
+from residql.diagnose.checker import Checker, too_little_left
 from residql.diagnose.dependence.grouped import in_groups
 from residql.diagnose.dependence.serial import in_order
 from residql.diagnose.dependence.space import in_space
@@ -84,7 +84,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         else finding.kind == "serial" and checker.swamped_by()
     )
     if cause and finding.verdict in ("problem", "unclear"):
-        return side_effect(finding, "Neighbouring rows have similar residuals", cause, sure=False)
+        return checker.side_effect(finding, "Neighbouring rows have similar residuals", cause, sure=False)
     return finding
 
 

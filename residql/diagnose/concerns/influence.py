@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.checker import Checker, side_effect
+from residql.diagnose.checker import Checker
 from residql.diagnose.finding import Finding
 from residql.diagnose.mistakes import on_codes, on_slip
 from residql.diagnose.phrases import columns_of, logs_named, sentence
@@ -111,6 +111,8 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     if pulled := checker.once(pulling):
         positions, without = pulled
         found, opening = _about(checker, finding, positions, without.rows)
+        if checker.first_problem("groups") and checker.finding("groups").kind == "limit":
+            return checker.side_effect(found, f"{opening}, far from the fit", "groups", sure=False)
         pulls = "pulls the fit toward itself" if len(without.rows) == 1 else "together pull the fit toward themselves"
         size = without.cooks_distance
         found = found.saying(f"{opening} and {pulls}.", verdict="problem", statistic=size, effect=size)
@@ -152,7 +154,7 @@ def _on_distance(checker: Checker, finding: Finding, positions: Integers) -> Fin
     cause = None if outlying.all() else checker.first_problem("linearity", "interaction", "variance")
     if causes := ["outliers"] * bool(outlying.any()) + [cause] * bool(cause):
         moves = f"{sentence(checker.named(rows))} {'moves' if len(rows) == 1 else 'move'} the fit a long way"
-        return side_effect(found, moves, *filter(None, causes)) if large else finding
+        return checker.side_effect(found, moves, *filter(None, causes)) if large else finding
     without = removal(checker, rows)
     found = found.saying(f"{opening}, and much rests on {without.them}.", without.said, fix=without.statement)
     return replace(found, verdict="unclear" if large else "note")

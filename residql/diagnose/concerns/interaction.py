@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.checker import Checker, inapplicable, side_effect
+from residql.diagnose.checker import Checker, inapplicable
 from residql.diagnose.concerns.groups import only_at_the_limit
 from residql.diagnose.concerns.linearity import graded, rival_rows
 from residql.diagnose.finding import Finding
@@ -53,7 +53,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     one, other = sorted(first.predictors, key=lambda predictor: (bool(predictor.levels), predictor.distinct == 2))
     finding = replace(finding, variables=columns_of(*(own for each in named for own in each.predictors)))
     if only_at_the_limit(checker, first):
-        return side_effect(finding, f"{one.name} and {other.name} seem to interact", "groups")
+        return checker.side_effect(finding, f"{one.name} and {other.name} seem to interact", "groups")
     depends = {"problem": "depends", "unclear": "may depend", "note": "depends a little"}[verdict]
     share = f"{percent(first.share)} of the residual variance"
     further = [":".join(predictor.name for predictor in product.predictors) for product in named[1:]]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from residql.diagnose.checker import Checker, inapplicable, side_effect
+from residql.diagnose.checker import Checker, inapplicable
 from residql.diagnose.concerns.groups import only_at_the_limit
 from residql.diagnose.dependence.patterns import pattern_in_rows
 from residql.diagnose.finding import VERDICTS, Finding, Verdict
@@ -18,12 +18,13 @@ from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Auxiliary
 from residql.search.dependence import Serial
 from residql.search.edits import adding, call, power, swapping
+from residql.search.families import refitted
 from residql.search.forms import as_variable
 from residql.search.link import by_likelihood, settled
 from residql.search.mean import Feature
 from residql.search.rows import Predictor
 from residql.search.significance import CLEAR
-from residql.syntax.expressions import Expr, Name, Number
+from residql.syntax.expressions import Expr, Number
 from residql.words import listing, number
 
 _OFF_ONE = 0.2
@@ -74,7 +75,7 @@ def _on_bends(checker: Checker, bends: list[tuple[Verdict, Feature]]) -> Finding
             return finding.saying(f"A curve in {names} would remove {share}, but most of that comes from other faults.")
         return finding.saying(f"There is a slight curve in {names}, but it is only {share}.")
     if only_at_the_limit(checker, first):
-        return side_effect(finding, f"The residuals curve with {names}", "groups")
+        return checker.side_effect(finding, f"The residuals curve with {names}", "groups")
     if len(named) == 1 and _is_a_season(checker, first):
         message = f"The residuals curve with {names}, but most of that comes from a season."
         return finding.saying(message, verdict="note", cause="independence")
@@ -115,23 +116,36 @@ def _on_offset(checker: Checker) -> Finding | None:
     cases, model, spec = checker.cases, checker.model, checker.model.spec
     for offset in model.recipe.offsets if model.recipe.width else ():
         (expr,) = offset.children
+        finding = Finding("linearity", "problem", method="test of an offset", variables=columns_in(expr), kind="offset")
+        if model.family.link.steps and cases.extent(expr).low > 0 and (revision := _with_log(checker, offset)):
+            message = f"The offset is {label(expr)} itself, but its log fits far better, as an exposure's does."
+            return finding.saying(message, fix=revision.refit_from(spec), revision=revision)
         block, fit = cases.whitened(cases.values(expr).data[None, :]), checker.evidence.fit
         gain = by_likelihood(cases, fit, block, fit.gain(block))
         slope = 1 + float(settled(cases, fit.plus(block)).coefficients[-1]) * model.sigma
-        size = min(checker.size_of(gain.net_share), abs(slope - 1) / _OFF_ONE)
-        if (verdict := grade("linearity", gain.p_value, size)) != "problem":
-            continue
-        unlogged = isinstance(expr, Name) and model.scale.bends and cases.extent(expr).low > 0
-        terms = [call("offset", call("log", expr))] * bool(unlogged) + [as_variable(expr)]
-        finding = Finding("linearity", verdict, "", "test of an offset", gain.statistic, gain.p_value, gain.net_share)
-        return finding.saying(
-            f"The offset fixes the coefficient of {label(expr)} at 1, but the rows put it near {number(slope, 2)}.",
-            "An exposure goes in by its log." if unlogged else "",
-            kind="offset",
-            variables=columns_in(expr),
-            remedies=partial(tuple, [swapping(spec, {offset: term}) for term in terms]),
-        )
+        if (
+            grade("linearity", gain.p_value, min(checker.size_of(gain.net_share), abs(slope - 1) / _OFF_ONE))
+            == "problem"
+        ):
+            return finding.saying(
+                f"The offset fixes the coefficient of {label(expr)} at 1, but the rows put it near {number(slope, 2)}.",
+                statistic=gain.statistic,
+                p_value=gain.p_value,
+                effect=gain.net_share,
+                remedies=partial(tuple, [swapping(spec, {offset: as_variable(expr)})]),
+            )
     return None
+
+
+def _with_log(checker: Checker, offset: Expr) -> ModelSpec | None:
+    """With the log of what the offset holds, if that leaves clearly less deviance."""
+    cases = checker.cases.thinned(2000)
+    revision = swapping(checker.model.spec, {offset: call("offset", call("log", offset.children[0]))})
+    if not (revised := refitted(cases, revision)):
+        return None
+    family, own = checker.model.family, revised.sample.fitted
+    now = family.deviance(cases.fitted.observed, cases.fitted.linear)[cases.drawn].mean()
+    return revision if family.deviance(own.observed, own.linear).mean() < now / (1.1 + 10 / revised.n) else None
 
 
 def _like_a_drift(checker: Checker, bends: list[tuple[Verdict, Feature]], finding: Finding) -> Finding | None:
@@ -166,10 +180,15 @@ def _worst(checker: Checker, bend: Feature) -> str:
     smooth = Auxiliary(np.concatenate([line, bend.tested]), cases.residual, keep).explained
     at = int(np.argmax(np.abs(smooth) * (keep & (np.abs(predictor.ranks - 0.5) < 0.48))))
     fitted, missed = float(cases.fitted.fitted[at]), float(cases.unweighted(smooth)[at])
-    if checker.model.family.link.steps:  # far from the fit a working residual misleads, so nearby rows are averaged
-        distances = np.abs(predictor.ranks - predictor.ranks[at]) + ~keep
-        near = distances <= np.quantile(distances, max(min(10 / len(keep), 0.3), 0.03))
-        fitted, missed = float(cases.fitted.fitted[near].mean()), float(cases.fitted.residual[near].mean())
+    if checker.model.family.link.steps:  # far from the fit a working residual misleads, so stretches of rows are summed
+        order = np.flatnonzero(keep)[np.argsort(predictor.values[keep], kind="stable")]
+        roots = np.ones(len(keep)) if cases.root_weights is None else cases.root_weights
+        stretches = np.array_split(order, min(max(len(order) // 8, 3), 15))
+        near = max(stretches, key=lambda own: abs(cases.residual[own] @ roots[own]) / np.linalg.norm(roots[own]))
+        at, weights = int(near[len(near) // 2]), cases.spread[near] ** -2.0
+        fitted, missed = (
+            float(np.average(own[near], weights=weights)) for own in (cases.fitted.fitted, cases.fitted.residual)
+        )
     return f"near {predictor.name} = {predictor.spelled_at(at)}, {missed_by(checker.model, fitted, missed)}"
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from residql.diagnose.checker import Checker, side_effect, too_little_left
+from residql.diagnose.checker import Checker, too_little_left
 from residql.diagnose.concerns.influence import pulling
 from residql.diagnose.concerns.variance import grows_with_the_mean
 from residql.diagnose.finding import VERDICTS, Finding, Verdict
@@ -81,7 +81,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     effect = skewness if tail.side else kurtosis
     finding = Finding("normality", tail.verdict, "", method, tail.statistic, tail.p_value, effect)
     if checker.first_problem("groups"):
-        return side_effect(finding, "The residuals are not normal", "groups")
+        return checker.side_effect(finding, "The residuals are not normal", "groups")
     # A shape that shows only once other faults are allowed for can wait until they are mended.
     shows = skewness * tail.side > SKEWNESS / 2 if tail.side else kurtosis > KURTOSIS / 2
     if tail.verdict == "ok" or not shows or checker.once(pulling) or checker.evidence.codes:
@@ -90,7 +90,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         message = "The residuals have a long upper tail, which with the growing spread marks a skewed response."
         return finding.saying(message, verdict="note", cause="variance")
     if cause := checker.first_problem("linearity", "interaction", "variance"):
-        return side_effect(
+        return checker.side_effect(
             finding, f"The residuals look {'skewed' if tail.side else 'heavy-tailed'}", cause, sure=False
         )
     have = "may have" if tail.verdict == "unclear" else "have"
@@ -140,7 +140,7 @@ def _apparent(checker: Checker, finding: Finding, values: Floats) -> Finding:
     heavy = kurtosis > KURTOSIS and heavy_tails_p_value(kurtosis, len(values)) < CLEAR["normality"]
     causes = ("influence", "outliers", "linearity", "interaction", "variance")
     if (skewed or heavy) and (cause := checker.first_problem(*causes)):
-        return side_effect(finding, f"The residuals look {'skewed' if skewed else 'heavy-tailed'}", cause)
+        return checker.side_effect(finding, f"The residuals look {'skewed' if skewed else 'heavy-tailed'}", cause)
     if finding.verdict != "ok":
         finding = Finding("normality", "ok", effect=skewness)
     said = "Apart from a few rows, the residuals" if skewed or heavy else "The residuals"

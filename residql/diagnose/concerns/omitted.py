@@ -14,7 +14,7 @@ from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Auxiliary
 from residql.search.dependence import Serial, find_grouped, find_serial
 from residql.search.edits import adding, call
-from residql.search.families import Exposure
+from residql.search.families import LIMIT_MATTERS, Exposure
 from residql.search.forms import calendar_terms
 from residql.search.link import by_likelihood
 from residql.search.rows import Predictor, ranks_of
@@ -95,6 +95,10 @@ def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
     y, values = cases.response[keep], column.values[keep]
     if column.levels or column.distinct == 2:  # classes that were cut from it
         return bool(np.count_nonzero(np.diff(values[np.lexsort((values, y))])) < column.distinct)
+    if np.mean(at_floor := y == y.min()) >= LIMIT_MATTERS and not at_floor.all():  # it is nil wherever the response is
+        nil = values <= values.min() + 1e-3 * np.ptp(values)
+        if nil[at_floor].mean() > 0.85 and nil[~at_floor].mean() < 0.25:
+            return True
     if cases.is_binary:  # it was cut from this number
         return bool(np.count_nonzero(np.diff(y[np.lexsort((y, values))])) < 2)
     if abs(np.corrcoef(ranks_of(y), ranks_of(values))[0, 1]) > 0.995:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.checker import Checker, side_effect, too_little_left
+from residql.diagnose.checker import Checker, too_little_left
 from residql.diagnose.concerns.influence import advised, pulling, tips_of_curves
 from residql.diagnose.concerns.normality import tail_of
 from residql.diagnose.finding import Finding
@@ -48,7 +48,9 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     if not cause and not clear.any() and size < FAR and evidence.base.scale is not None:
         return _none_found(checker)  # far only for the narrow end of a fan, and not clearly even there
     if cause == "influence":
-        return side_effect(replace(finding, rows=checker.finding(cause).rows), "Some rows lie far from the rest", cause)
+        return checker.side_effect(
+            replace(finding, rows=checker.finding(cause).rows), "Some rows lie far from the rest", cause
+        )
     if cause:
         return _put_down_to(checker, finding, strays.positions, cause)
     without = removal(checker, every_row_like(checker, strays.positions))
@@ -84,7 +86,7 @@ def _put_down_to(checker: Checker, finding: Finding, positions: Integers, cause:
     far = f"{sentence(checker.named(rows))}{others} {'lies' if len(rows) == 1 else 'lie'} far out"
     finding = replace(finding, rows=tuple(rows.tolist()))
     if cause != "normality":
-        return side_effect(finding, far, cause)
+        return checker.side_effect(finding, far, cause)
     if checker.model.family.is_normal:
         return finding.saying(f"{far}, but no farther than a long tail reaches.", verdict="note", cause=cause)
     advice = "" if checker.model.sandwich else "`using hc3` gives standard errors that allow for it."

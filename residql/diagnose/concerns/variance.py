@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.checker import Checker, inapplicable, side_effect, too_little_left
+from residql.diagnose.checker import Checker, inapplicable, too_little_left
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import columns_of, coverage, exprs_of, on_errors, percent, row_weights, times
 from residql.diagnose.thresholds import SPREAD_RATIO
@@ -37,11 +37,11 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     if checker.model.family.is_normal or found.verdict not in ("problem", "unclear"):
         return found
     # Under a link, the fit's own weights are wrong wherever its mean is.
-    causes = ["linearity", "interaction", *["groups"] * (not against)]
+    causes = ["linearity", "interaction"] * (found.kind != "dispersion") + ["groups"] * (not against)
     grouped = checker.evidence.dependence.grouped
     causes += ["independence"] * bool(grouped and grouped.p_value < CLEAR["independence"])
     cause = checker.first_problem(*causes)
-    return side_effect(found, found.headline.removesuffix("."), cause, sure=False) if cause else found
+    return checker.side_effect(found, found.headline.removesuffix("."), cause, sure=False) if cause else found
 
 
 def _on_dispersion(checker: Checker) -> Finding | None:
@@ -54,6 +54,7 @@ def _on_dispersion(checker: Checker) -> Finding | None:
     finding = Finding("variance", "problem", "", "Pearson's dispersion", ratio, excess.p_value, float(np.sqrt(ratio)))
     finding = finding.saying(
         f"The counts are overdispersed: their variance is {times(ratio)} that of {family} counts.",
+        f"With the other faults allowed for, it is {times(excess.ratio)}." if excess.ratio < 0.8 * ratio else "",
         kind="dispersion",
         remedies=lambda: (*checker.families.for_dispersion(), model.spec.using(model.spec.errors or call("hc3"))),
     )
@@ -62,7 +63,9 @@ def _on_dispersion(checker: Checker) -> Finding | None:
     if model.family.fixed_dispersion:
         return finding.adding(on_errors(np.array([ratio])))
     if not excess.grows:
-        return finding.adding("The standard errors and ranges are widened to match.", verdict="note")
+        return finding.adding(
+            "The standard errors and ranges are widened to match; `using negbin` would model it.", verdict="note"
+        )
     return finding.adding(
         "The standard errors are widened to match, but that holds only if large counts are no more overdispersed "
         "than small ones."
@@ -103,9 +106,9 @@ def _on_spread(checker: Checker, against: Sequence[Expr]) -> Finding:
     name = spread.drivers[0].name
     finding = replace(finding, variables=columns_of(*spread.drivers) or ("fitted",), about=exprs_of(*spread.drivers))
     if not against and checker.first_problem("groups"):
-        return side_effect(finding, f"The spread changes with {name}", "groups")
+        return checker.side_effect(finding, f"The spread changes with {name}", "groups")
     if cause := checker.swamped_by():
-        return side_effect(finding, f"The spread seems to change with {name}", cause, sure=False)
+        return checker.side_effect(finding, f"The spread seems to change with {name}", cause, sure=False)
     pattern = _pattern(checker, spread, spread.scale, verdict == "unclear")
     if verdict == "note":
         return finding.saying(pattern, "That is too little to matter much.")
@@ -140,7 +143,7 @@ def _apparent(checker: Checker, finding: Finding) -> Finding | None:
         return None
     seen = find_spread(checker.cases, on_normal_scale(checker.cases, evidence.raw), gate=0)
     if seen.p_value < CLEAR["variance"] and seen.statistic > 0.05 * evidence.raw.size:
-        return side_effect(finding, f"The spread seems to change with {seen.drivers[0].name}", cause)
+        return checker.side_effect(finding, f"The spread seems to change with {seen.drivers[0].name}", cause)
     return None
 
 

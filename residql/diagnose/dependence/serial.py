@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.checker import Checker, inapplicable, side_effect
+from residql.diagnose.checker import Checker, inapplicable
 from residql.diagnose.concerns.omitted import telling_column, with_column
 from residql.diagnose.dependence.grouped import answered, clustered_over, clustering, in_groups
 from residql.diagnose.dependence.patterns import Pattern, pattern_in_rows
@@ -145,7 +145,7 @@ def _apparent(checker: Checker, finding: Finding, serial: Serial) -> Finding | N
     if checker.evidence.features and (cause := checker.first_problem("linearity", "interaction")):
         seen = find_serial(checker.evidence.raw, serial.links)
         if seen.p_value < CLEAR["independence"] and seen.rho > CORRELATION:
-            return side_effect(finding, "Neighbouring rows have similar residuals", cause)
+            return checker.side_effect(finding, "Neighbouring rows have similar residuals", cause)
     return None
 
 
