@@ -18,6 +18,8 @@ from residql.tables.clock import Clock
 
 _OF_FORM = ("linearity", "interaction", "variance", "normality")
 _OF_FAMILY = ("yes or no", "limit", "zeros")  # gone from any model that is made for them
+_OF_THE_MEAN = ("season", "trend", "break", "levels")
+_FAILED = 1.0
 _TRIAL_ROWS = 2000
 _MOST_TRIALS = 4
 _MUCH_LESS = 0.6
@@ -41,6 +43,8 @@ def with_fix(checker: Checker, finding: Finding, against: Sequence[Expr], sized:
             return _offering(checker, finding, revision)
         tried.append((left, revision))
     partial = [revision for left, revision in tried if left < _MUCH_LESS and finding.verdict == "problem"]
+    if finding.kind in _OF_THE_MEAN and finding.verdict == "problem":  # what shows next may be another of its kind
+        partial += [revision for left, revision in tried if left != _FAILED]
     return _offering(checker, finding.adding(_IN_PART), partial[0]) if partial else finding
 
 
@@ -83,7 +87,7 @@ def _trial(checker: Checker, revision: ModelSpec, whole: bool, clock: Clock | No
     """1 if the revision fails, and 0 if it fits exactly. Thinning would break up groups, so they are kept `whole`."""
     cases = checker.cases if whole else checker.cases.thinned(max(_TRIAL_ROWS, 4 * len(checker.cases.x)))
     if not (revised := refitted(cases, revision, clock)):
-        return 1.0
+        return _FAILED
     if revised.exact or revised.df_residual < FEWEST_DF:
         return float(not revised.exact or revised.df_residual < 1)
     return Checker(evidence_of(revised), checker.judges)

@@ -113,7 +113,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         at_zero = model.response.extent.low == 0 and np.isinf(model.family.support[1])
         biased = "A censored fit assumes normal errors, so its slopes may be biased."
         return finding.adding(biased, remedies=checker.families.two_parts if at_zero else tuple)
-    if checker.model.spec.estimator is not None:  # the remedies are other estimators, so none can be added
+    if model.spec.estimator or model.spec.absorbed:  # the remedies are other estimators, so none can be added
         return finding.adding(
             "The standard errors hold, and ranges follow the shape, given rows enough.", verdict="note"
         )

@@ -164,6 +164,8 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         return too_little_left("omitted")
     best = {own.predictor.columns: own for own in reversed(candidates) if own.tells}  # the best form of each column
     telling = [own for own in candidates if own in best.values()]
+    if not against and checker.first_problem("independence"):  # whose fix already brings in its time or groups
+        telling = [own for own in telling if own.predictor.name not in checker.finding("independence").variables]
     results = [own.predictor for own in telling if comes_from_the_response(checker, own.predictor)]
     telling = [own for own in telling if own.predictor not in results]
     names = listing((own.name for own in results), most=3)

@@ -43,7 +43,14 @@ def absorbing(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
     spec = checker.model.spec
     if group.expr and group.expr not in spec.absorbed and spec.estimator_name in (None, "poisson", "random"):
         estimator = None if spec.estimator_name == "random" else spec.estimator
-        yield replace(spec, absorbed=(*spec.absorbed, group.expr), estimator=estimator)
+        yield (revised := replace(spec, absorbed=(*spec.absorbed, group.expr), estimator=estimator))
+        series = checker.evidence.dependence.group
+        if series and series.expr and series.distinct >= _FEW_GROUPS and not spec.errors:
+            yield revised.using(call("cluster", series.expr))  # each series' errors may still carry over
+
+
+def _would_absorb_a_term(checker: Checker, group: Predictor) -> bool:
+    return any(_nests(own, group) for own in checker.cases.predictors)
 
 
 def clustering(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
@@ -61,8 +68,10 @@ def _remedies(checker: Checker, group: Predictor, needs_levels: bool) -> Iterato
         return
     if group.distinct < _FEW_GROUPS and len(group.columns) == 1 and group not in cases.predictors:
         yield adding(spec, group.expr if group.levels else call("factor", group.expr))
-    if needs_levels or spec.absorbed or group.distinct < _FEW_GROUPS:
-        yield from absorbing(checker, group)
+    if (needs_levels or spec.absorbed or group.distinct < _FEW_GROUPS) and not _would_absorb_a_term(checker, group):
+        yield from (levelled := list(absorbing(checker, group)))
+        if needs_levels and levelled:  # nothing else would mend the slopes
+            return
     if spec.estimator is None and not spec.absorbed:
         yield spec.using(call("random", group.expr))
     yield from clustering(checker, group)
@@ -78,8 +87,8 @@ def _on_related_levels(checker: Checker, group: Predictor, grouped: Grouped | No
         return None
     finding = Finding("independence", "problem", "", "Mundlak's test", gain.statistic, gain.p_value, change)
     return finding.saying(
-        f"The level of each {group.name} is related to its predictors, so the slopes mix differences between groups "
-        "with changes within them.",
+        f"The levels of {group.name} go with the predictors, so the slopes mix differences between them with changes "
+        "within them.",
         variables=group.columns,
         kind="levels",
         about=exprs_of(group),
@@ -111,10 +120,10 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
     finding = Finding(
         "independence", verdict, "", "F test between groups", found.statistic, found.p_value, rho, group.columns
     )
-    is_random = checker.model.spec.groups == (group.expr,) and not checker.model.spec.absorbed
-    related = _on_related_levels(checker, group, None if is_random else found) if is_random or verdict != "ok" else None
-    if related and is_random:
-        return related.adding("A random intercept assumes that it is not.")
+    if checker.model.spec.groups == (group.expr,) and not checker.model.spec.absorbed:
+        related = _on_related_levels(checker, group, None)
+        allowed = Finding("independence", "ok", f"The model already gives each {group.name} a random level.")
+        return related.adding("A random intercept assumes that they do not.") if related else allowed
     if verdict == "ok":
         return finding.saying(
             f"Rows with the same {group.name} are no more alike than others, or too slightly to matter."
@@ -128,6 +137,7 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
     )
     if verdict == "note":
         return finding
+    related = _on_related_levels(checker, group, found)
     if clustered_over(checker, group):
         if related:
             within = f"To compare rows only within them, add `| {group.name}`."

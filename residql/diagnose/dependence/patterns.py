@@ -21,6 +21,7 @@ from residql.tables.values import spelled
 from residql.words import number
 
 _LEVEL = CLEAR["independence"] / 4
+_HARMONICS = 6
 
 
 class Pattern(NamedTuple):
@@ -127,8 +128,14 @@ def _seasons(checker: Checker, fit: Auxiliary, order: Integers, time: Predictor 
     # The roundest period that stays in step over the whole span.
     rounded = [*[365.25] * is_date, *(float(f"{period:.{digits}g}") for digits in range(1, 18))]
     period = next(near for near in rounded if abs(near - period) * span / period**2 < 0.12)
-    angles = 2 * np.pi * (clock % period) / period
+    angles = 2 * np.pi * (clock % period) / period * np.arange(1, _HARMONICS + 1)[:, None]
+    waves = np.stack([np.sin(angles), np.cos(angles)], axis=1).reshape(-1, len(clock)).round(12)
+    # A season is seldom one smooth wave, so it takes as many harmonics as pay for themselves, by BIC.
+    counts = range(1, int(np.clip(min(period / step / 2, fit.df / 8), 1, _HARMONICS)) + 1)
+    gains = fit.gains(checker.cases.whitened(waves), [slice(2 * count) for count in counts])
+    count = 1 + int(np.argmin([fit.size * np.log(1 - own.share + 1e-16) + np.log(fit.size) * own.df for own in gains]))
     unit = "rows" if time is None else "days" if is_date else f"units of {time.name}"
-    wave = call("season", time.expr, period) if time and time.expr else None
-    message = f"The residuals follow a season: they repeat every {number(period, 5)} {unit}."
-    yield Pattern("season", message, np.array([np.sin(angles), np.cos(angles)]).round(12), 2 * len(order), wave)
+    wave = call("season", time.expr, period, *[count] * (count > 1)) if time and time.expr else None
+    every = f"{number(period, 5)} {unit}" if period != 1 else unit.replace("units", "unit")
+    message = f"The residuals follow a season: they repeat every {every}."
+    yield Pattern("season", message, waves[: 2 * count], 2 * len(order), wave)

@@ -91,11 +91,12 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
     # Where nothing shows that the order means anything, a likeness must be plain to see, or else the only fault.
     if verdict == "problem" and not _is_timed(checker, order, within):
         glaring = abs(seen) >= 2 * CORRELATION and serial.p_value < CLEAR["independence"] * GLARING**2
-        others = ("influence", "outliers", "groups", "linearity", "interaction", "variance")
-        finding = finding if glaring or not checker.first_problem(*others) else replace(finding, verdict="unclear")
+        faults = ("influence", "outliers", "groups", "linearity", "interaction", "variance")
+        finding = finding if glaring or not checker.first_problem(*faults) else replace(finding, verdict="unclear")
     how = {"problem": "tends to", "unclear": "may", "note": "tends slightly to"}[finding.verdict]
-    is_hidden = abs(seen) < CORRELATION <= abs(serial.rho) / 2
-    hidden = f", and {number(serial.rho, 2)} with the other faults allowed for" if is_hidden else ""
+    is_hidden = abs(seen) < min(CORRELATION, abs(serial.rho) / 2)
+    others = "the absorbed levels" if model.spec.absorbed else "the other faults"
+    hidden = f", and {number(serial.rho, 2)} with {others} allowed for" if is_hidden else ""
     verb = "resemble" if serial.rho > 0 else "swing away from"
     finding = finding.saying(f"Each residual {how} {verb} {before} (correlation {number(seen, 2)}{hidden}).")
     if verdict == "note":
@@ -108,7 +109,9 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
     if (errors and errors.function == "hac" and not finding.clock) or (within and clustered_over(checker, within)):
         return answered(checker, finding, "predictions still ignore what a row's neighbours could tell")
     weights = row_weights(raw)
-    both = serial.rho * np.einsum("ij,ij->i", weights[:, earlier], weights[:, later])
+    both = (serial.rho if is_hidden else np.clip(serial.rho, seen - 0.15, seen + 0.15)) * np.einsum(
+        "ij,ij->i", weights[:, earlier], weights[:, later]
+    )
 
     def remedies() -> Iterator[ModelSpec]:
         if within:
@@ -157,7 +160,8 @@ def _on_pattern(checker: Checker, pattern: Pattern, serial: Finding) -> Finding:
             yield from with_column(checker, telling_column(checker, 0.8 * pattern.share))
         if pattern.term is not None and checker.cases.complete(pattern.term):
             yield (revised := adding(checker.model.spec, pattern.term))
-            yield from (replace(revised, errors=other.errors) for other in serial.remedies() if other.errors)
+            carried = (own for own in serial.remedies() if own.formula == checker.model.spec.formula)
+            yield from (replace(own, formula=revised.formula) for own in carried)
         elif pattern.kind == "season":
             yield from serial.remedies()
 
