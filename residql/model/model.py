@@ -78,7 +78,8 @@ class Fit(Equation):
         if self.spec.absorbed or not self.effects:
             return self
         estimate = self.estimate._replace(solved=self.estimate.solved._replace(effects=None))
-        return replace(self, estimate=estimate, recipe=replace(self.recipe, groups=()), smearings={})
+        learned = self.smearings.setdefault("new groups", {})
+        return replace(self, estimate=estimate, recipe=replace(self.recipe, groups=()), smearings=learned)
 
     @property
     def df_residual(self) -> float:
