@@ -79,13 +79,16 @@ def term_estimates(model: Fit) -> Floats:
     """One for each of the recipe's names. Undoing a shift cancels digits, so it is done in twice the precision."""
     high, low = precise_product(model.to_terms, model.coefficients)
     correction = model.estimate.correction
-    return high + (low if correction is None else low + model.to_terms @ correction)
+    estimates = high + (low if correction is None else low + model.to_terms @ correction)
+    estimates[model.estimate.solved.dropped] = np.nan  # where all are, `to_terms` has no cell to hold a NaN
+    return estimates
 
 
 def coefficients(model: Fit, level: float = 0.95) -> tuple[Coefficient, ...]:
     estimates, (errors, df, *_) = term_estimates(model), model.covariance.errors(model.to_terms)
     if model.estimate.term_df is not None and not model.sandwich:
         df = model.estimate.term_df
+    errors[np.isnan(estimates)] = np.nan
     statistics = estimates / errors
     reach = t_multiplier(level, df) * errors
     columns = np.array(
