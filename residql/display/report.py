@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from residql.diagnose.finding import Diagnosis
+from residql.diagnose.monitor.audit import accuracy_of
 from residql.display.document import Code, Document, Element, Entry, Heading, Paragraph, Picture
 from residql.display.grids import grid_of
 from residql.display.html import html_of, page, panel_figure, plain
@@ -13,6 +14,7 @@ from residql.display.plots.evidence import picture_of
 from residql.display.plots.marks import Plot
 from residql.display.plots.response import settable
 from residql.display.plots.scene import Scene
+from residql.display.views.audit import accuracy_view
 from residql.display.views.check import diagnosis_view
 from residql.display.views.explain import explanation_view
 from residql.display.views.fit import fit_view
@@ -20,6 +22,7 @@ from residql.display.views.selecting import validation_view
 from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in
+from residql.model.held_out import Placed, is_held_out
 from residql.model.model import Model
 from residql.model.summary import summarise
 from residql.predict.effects.explain import explain
@@ -36,18 +39,15 @@ _MOST_COLUMNS, _MOST_PAIRS = 60, 3
 
 def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str], validation: "Validation | None") -> str:
     """`script` fits and validates the model again."""
-    summary = summarise(model, 0.95)
-    _, fitted_on, *coefficients = fit_view(summary, model)
     verdict, *findings = diagnosis_view(diagnosis)
     assert isinstance(verdict, Heading)
-    effects, explained = _effects(model, diagnosis)
-    again = Code("\n".join([*script, "check residuals", *(["explain"] if explained else [])]))
+    fitted_on, middle, more = _predictions(model, diagnosis) if is_held_out(model) else _fit(model, diagnosis)
+    again = Code("\n".join([*script, *more]))
     sections = {
         "Findings": "\n".join(_findings(_in_full(findings, diagnosis), model, diagnosis)),
-        "Coefficients": html_of(coefficients),
-        "Effects": html_of(effects),
+        **{title: html_of(document) for title, document in middle.items()},
         **({"Validation": html_of(_validation(validation))} if validation else {}),
-        "The data": html_of(_on_data(model, [*model.table.notes, *summary.notes, *diagnosis.notes])),
+        "The data": html_of(_on_data(model, [*model.table.notes, *model.notes, *diagnosis.notes])),
         "To reproduce this": html_of([Paragraph("Run these statements in residql.", quiet=True), again]),
     }
     body = "\n".join(f"<section>\n<h2>{title}</h2>\n{content}\n</section>" for title, content in sections.items())
@@ -57,6 +57,32 @@ def report_page(model: Model, diagnosis: Diagnosis, script: Sequence[str], valid
 <p class="verdict"><strong>{plain(verdict.text)}.</strong></p>
 </header>"""
     return page(model.formula, f"{header}\n{body}")
+
+
+class _Middle(NamedTuple):
+    rows: Element  # says which they are
+    sections: dict[str, Document]
+    statements: list[str]  # that give the findings and these sections again
+
+
+def _fit(model: Model, diagnosis: Diagnosis) -> _Middle:
+    _, fitted_on, *coefficients = fit_view(summarise(model, 0.95), model)
+    effects, explained = _effects(model, diagnosis)
+    statements = ["check residuals", *(["explain"] if explained else [])]
+    return _Middle(fitted_on, {"Coefficients": coefficients, "Effects": effects}, statements)
+
+
+def _predictions(model: Model, diagnosis: Diagnosis) -> _Middle:
+    """For rows that were not fitted."""
+    rows, source = counted(model.whole.n, "row"), "another tool"
+    if isinstance(model, Placed):
+        source = f"{model.name}, which was made on {counted(model.origin.whole.n, 'row')} of {model.origin.table.name}"
+    said = Paragraph(f"{rows} of {model.table.name}, with predictions from {source}.", quiet=True)
+    # The inverted fit of a two-part or censored model describes only some of its rows.
+    figures = [] if model.chance or model.family.name == "censored" else accuracy_view(model, accuracy_of(model))
+    picture = [] if is_yes_or_no(model) else _drawn(Scene(model, diagnosis=diagnosis), "actual")
+    checked = f"check residuals {model.judged_on}" if isinstance(model, Placed) else "check residuals"
+    return _Middle(said, {"Accuracy": [*figures, *picture]}, [checked])
 
 
 def _in_full(elements: Document, diagnosis: Diagnosis) -> Document:
@@ -69,7 +95,7 @@ def _in_full(elements: Document, diagnosis: Diagnosis) -> Document:
 
 def _findings(elements: Document, model: Model, diagnosis: Diagnosis) -> Iterator[str]:
     """Each but a side effect beside its picture, then the rest of the usual four. No picture is shown twice."""
-    found = {finding.concern: finding for finding in diagnosis.findings if not finding.cause}
+    found = {own.concern: own for own in diagnosis.findings if not own.cause and own.concern != "extrapolation"}
     shown = set()
     for element in elements:
         if not (isinstance(element, Entry) and element.tag in _PICTURED and element.title in found):
@@ -120,6 +146,8 @@ def _drawn(scene: Scene, kind: str) -> list[Element]:
 
 def _effects(model: Model, diagnosis: Diagnosis) -> tuple[Document, bool]:
     """And whether `explain` had any to give."""
+    if not model.recipe.width:
+        return [Paragraph("The model has no coefficients, and so no effects.")], False
     picture = [element for kind, scene in _effect_scenes(model, diagnosis) for element in _drawn(scene, kind)]
     try:
         found = explain(model)
@@ -148,9 +176,10 @@ def _on_data(model: Model, notes: Sequence[str]) -> Document:
     read = dict.fromkeys((*columns_in(model.response.expr), *model.recipe.predictors))
     names = [name for name in read if Name(name) in model.recipe.sightings]
     more = f"... and {counted(len(names) - _MOST_COLUMNS, 'more column')}." if len(names) > _MOST_COLUMNS else None
+    uses = "The findings are on" if is_held_out(model) else "The model uses"
     share = "all" if n == table.height else f"{n:,} of"
     return [
-        Paragraph(f"The model uses {share} the {counted(table.height, 'row')} of {table.name}."),
+        Paragraph(f"{uses} {share} the {counted(table.height, 'row')} of {table.name}."),
         *map(Paragraph, dict.fromkeys(notes)),
         grid_of(("column", "in the fitted rows"), ((name, described(name)) for name in names[:_MOST_COLUMNS]), more),
     ]

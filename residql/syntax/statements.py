@@ -118,7 +118,7 @@ CLAUSES_OF = MappingProxyType(
             "check": "on of where vs as to with",
             "test": "of vs",
             "impact": "of as to",
-            "plot": "on of vs by to with",
+            "plot": "on of where vs by to with",
             "plot_data": "on of where vs by to with",
             "predict": "on of at where by as to with",
             "smear": "on of at where by using as to with",
@@ -133,7 +133,7 @@ CLAUSES_OF = MappingProxyType(
             "improve": "of as to with",
             "expect": "of",
             "expect_no_problems": "on of where vs",
-            "report": "on of to",
+            "report": "on of where to",
             "help": "",
         }.items()
     }

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from residql.diagnose.monitor.placed import predictor_on
 from residql.diagnose.phrases import sentence
 from residql.display.plots.axes import holding, panel
 from residql.display.plots.binned import is_yes_or_no
@@ -15,7 +16,7 @@ from residql.display.plots.variables import MOST_GROUPS, dodge
 from residql.errors import ResidqlError
 from residql.formula.terms import label
 from residql.predict.curve import curve, most_rows
-from residql.predict.predictor import Predictor, predictor_of
+from residql.predict.predictor import Predictor
 from residql.syntax.expressions import Expr, Name
 from residql.syntax.printer import quoted_name
 from residql.tables.table import among
@@ -38,7 +39,7 @@ def effect(scene: Scene) -> Plot:
     if not names:
         raise ResidqlError(f"{model.name} has no predictor to draw an effect along", "try `plot residuals`")
     legend, settings = _settings(scene, scene.by) if scene.by else (None, [None])
-    predictor = predictor_of(model, mean=True, as_typed=True)
+    predictor = predictor_on(model, mean=True, as_typed=True)
     panels = [_panel(scene, name, predictor, legend, settings) for name in scene.first_few(names, _MOST_PANELS)]
     # On one scale, the steeper curve is the larger effect.
     up = replace(panels[0].y, low=min(own.y.low for own in panels), high=max(own.y.high for own in panels))

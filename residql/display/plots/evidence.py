@@ -9,7 +9,7 @@ from residql.formula.resolve import columns_in
 from residql.model.model import Model
 from residql.syntax.expressions import Expr, Name
 
-_KINDS = {"variance": "scale", "normality": "qq", "influence": "leverage"}
+_KINDS = {"variance": "scale", "normality": "qq", "influence": "leverage", "coverage": "qq", "bias": "actual"}
 
 
 def picture_of(finding: Finding, model: Model, diagnosis: Diagnosis) -> Plot:
@@ -22,7 +22,9 @@ def picture_of(finding: Finding, model: Model, diagnosis: Diagnosis) -> Plot:
         return data_plot(model.rows, columns[: 2 if concern == "collinearity" else 1], None, model.functions)
     vs: Expr | None = None
     by: Expr | None = None
-    if concern == "interaction" and len(named) > 1:
+    if finding.kind == "shift":
+        vs = finding.about[0] if finding.about else ROW if concern == "drift" else None
+    elif concern == "interaction" and len(named) > 1:
         vs, by = map(Name, sorted(named[:2], key=lambda name: table.columns[name].kind in ("text", "boolean")))
     elif finding.kind == "serial":
         if len(columns) < 2:
@@ -36,8 +38,9 @@ def picture_of(finding: Finding, model: Model, diagnosis: Diagnosis) -> Plot:
         by = columns[0]
     elif concern in ("linearity", "variance", "omitted") and columns:
         vs = _as_modelled(named[0], model)
-    usual = "binned" if is_yes_or_no(model) else "residuals"
-    return Scene(model, vs, by, diagnosis=diagnosis).draw(_KINDS.get(concern, usual))
+    scene = Scene(model, vs, by, diagnosis=diagnosis)
+    scene = scene.whole if finding.of_chance else scene
+    return scene.draw(_KINDS.get(concern, "binned" if is_yes_or_no(scene.model) else "residuals"))
 
 
 def _as_modelled(name: str, model: Model) -> Expr:

@@ -11,6 +11,7 @@ from residql.display.plots.residuals import ZERO
 from residql.display.plots.scene import ROW, Scene
 from residql.engine.influence import largest
 from residql.errors import ResidqlError
+from residql.model.held_out import is_held_out
 
 _CONTOURS = (0.5, 1.0)
 _MOST_STEMS = 1000
@@ -18,7 +19,7 @@ _MOST_STEMS = 1000
 
 def has_leverage(scene: Scene) -> bool:
     """Whether these rows decided any coefficient."""
-    return len(scene.model.coefficients) > 0
+    return len(scene.model.coefficients) > 0 and not is_held_out(scene.model)
 
 
 def _refuse_without_leverage(scene: Scene) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from residql.diagnose.check import check
+from residql.diagnose.monitor.judging import judged
 from residql.display.plots.axes import holding, panel
 from residql.display.plots.binned import binned_panel, calibration_panel, is_yes_or_no
 from residql.display.plots.envelope import null_residuals
@@ -15,13 +15,14 @@ from residql.display.plots.residuals import ZERO, residual_panel, scale_panel
 from residql.display.plots.scene import Caption, Scene
 from residql.display.plots.shape import qq_panel
 from residql.display.plots.variables import spread
+from residql.model.held_out import is_held_out
 
 _LINEUP, _LINEUP_ROWS = 20, 400
 
 
 def diagnostics(scene: Scene) -> Plot:
     concerns = ("linearity", "interaction", "variance", "normality", "outliers", "influence")
-    scene.diagnosis = scene.diagnosis or check(scene.model, concerns, fixes=False)
+    scene.diagnosis = scene.diagnosis or judged(scene.model, () if is_held_out(scene.model) else concerns, fixes=False)
     caption = scene.caption("linearity", "interaction")
     if scene.model.exact:
         return scene.plot("diagnostics", residual_panel(scene, caption))
@@ -29,7 +30,10 @@ def diagnostics(scene: Scene) -> Plot:
         panels = [binned_panel(scene, caption), calibration_panel(scene), residual_panel(scene, Caption())]
     else:
         panels = [residual_panel(scene, caption), scale_panel(scene), qq_panel(scene)]
-    panels += [leverage_panel(scene)] if has_leverage(scene) else []
+    if has_leverage(scene):
+        panels.append(leverage_panel(scene))
+    elif not is_yes_or_no(scene.model):
+        panels.append(binned_panel(scene, Caption()))
     panels += [calibration_panel(scene.whole)] if scene.model.chance else []
     return scene.plot("diagnostics", *panels)
 
@@ -45,6 +49,8 @@ def lineup(scene: Scene) -> Plot:
     residuals, across = y.data[drawn], spread(x.axis, x.data, scene.fitted.rows)[drawn]
     if not model.family.is_normal:
         every = random.standard_normal((_LINEUP, len(drawn)))
+    elif is_held_out(model):
+        every = model.sigma * random.standard_normal((_LINEUP, len(drawn)))
     elif "normality" in model.method.unsupported:
         every = np.array([random.permutation(residuals) for _ in range(_LINEUP)])
         scene.notes.append("The decoys are the real residuals, shuffled.")

@@ -9,6 +9,7 @@ from residql.display.plots.marks import Axis, Line, Mark, Plot, Rule
 from residql.display.plots.scene import Scene
 from residql.errors import ResidqlError
 from residql.model.boxcox import REACH, Profile, familiar_forms
+from residql.model.held_out import is_held_out
 from residql.syntax.expressions import Expr
 from residql.tables.table import among
 from residql.words import listing, number
@@ -17,6 +18,8 @@ from residql.words import listing, number
 def boxcox(scene: Scene) -> Plot:
     model, response = scene.model, scene.model.response
     title, problem = f"Box-Cox power of {response.name}", model.problem
+    if is_held_out(model):
+        raise ResidqlError("a power is chosen by fitting, and these predictions are fixed", "try `plot scale`")
     if model.family.name == "binomial":
         raise ResidqlError("a chance has no Box-Cox power", "`plot binned` shows whether its log odds are straight")
     if response.extent.low <= 0:

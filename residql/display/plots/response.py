@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from residql.diagnose.monitor.placed import predictor_on
 from residql.display.plots.axes import holding, panel, span_of
 from residql.display.plots.binned import calibration_panel, is_yes_or_no
 from residql.display.plots.marks import Axis, Band, Intervals, Line, Mark, Panel, Plot
@@ -17,7 +18,7 @@ from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
 from residql.model.model import Model
 from residql.predict.curve import curve
-from residql.predict.predictor import Predicted, Predictor, predictor_of
+from residql.predict.predictor import Predicted, Predictor
 from residql.syntax.expressions import Call, Expr, Name
 from residql.tables.table import among
 from residql.words import listing, number
@@ -35,7 +36,7 @@ def actual(scene: Scene) -> Plot:
     if is_yes_or_no(scene.model):
         return scene.plot("calibration", calibration_panel(scene))
     model, scene = scene.model, scene.whole
-    y, predictor = _observed(scene), predictor_of(model, mean=bool(model.chance), as_typed=True, ranges=False)
+    y, predictor = _observed(scene), predictor_on(model, mean=bool(model.chance), as_typed=True, ranges=False)
     centre = "" if predictor.estimand == "mean" else f" ({_CENTRES[predictor.estimand]})"
     x = scene.measure(Axis(f"predicted {y.axis.label}{centre}"), lambda fitted: predictor.estimates(fitted.block))
     ends = np.array(span_of(x.data[np.isfinite(x.data)]))
@@ -51,7 +52,7 @@ def actual(scene: Scene) -> Plot:
 def settable(model: Model) -> dict[str, bool]:
     """The predictors that a curve can run along, and whether the model takes each as categories. A lag is neither."""
     found: dict[str, bool] = {}
-    for variable in model.recipe.variables:
+    for variable in (variable for term in model.recipe.terms for variable in term.variables):
         base = variable.base
         coded = bool(variable.levels) and (
             isinstance(base, Name) or (isinstance(base, Call) and base.function == "factor")
@@ -63,6 +64,8 @@ def settable(model: Model) -> dict[str, bool]:
 
 def fit(scene: Scene) -> Plot:
     model, columns, scene = scene.model, settable(scene.model), scene.whole
+    if not (model.recipe.width or scene.vs):
+        raise ResidqlError(f"{model.name} has no predictor to draw a curve along", "try `plot actual`")
     categories = [name for name in columns if columns[name]]
     free = [name for name in columns if Name(name) != scene.by] or list(columns)
     numbers = [name for name in free if not columns[name]]
@@ -74,10 +77,10 @@ def fit(scene: Scene) -> Plot:
     if scene.by is None and len(columns) == 2 and len(others) == 1:
         levels = np.unique(scene.values(others[0]).data)
         scene = replace(scene, by=others[0]) if len(levels) <= MOST_GROUPS else scene
-    predictors = [predictor_of(model, mean=bool(model.chance), as_typed=True)]
+    predictors = [predictor_on(model, mean=bool(model.chance), as_typed=True)]
     if predictors[0].estimand == "median" and not (model.exact or scene.by):
         try:
-            predictors.append(predictor_of(model, mean=True, as_typed=True))
+            predictors.append(predictor_on(model, mean=True, as_typed=True))
         except ResidqlError as error:
             checkpoint()  # a time limit still stops the plot
             scene.notes.append(f"No mean is drawn: {error.message}.")

@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from residql.diagnose.check import check
 from residql.diagnose.finding import VERDICTS, Diagnosis, Finding
+from residql.diagnose.monitor.judging import judged
 from residql.display.plots.axes import panel, shortened, span_of, widened
 from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, merge_cells, taken
 from residql.display.plots.columns import read_columns, single
@@ -31,6 +31,7 @@ from residql.formula.learn import learn
 from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
 from residql.model.fitted import Fitted
+from residql.model.held_out import Audit, Placed, is_held_out
 from residql.model.model import Model
 from residql.model.sample import Sample
 from residql.syntax.expressions import Call, Expr
@@ -41,6 +42,14 @@ from residql.words import counted
 
 ROW = Call("row", ())  # stands for the row number in `vs`
 _LABELLED, _LONGEST_LABEL, _FEW_LEVELS = 3, 22, 100
+# On rows that were not fitted, what else speaks of the picture for a concern.
+_HELD_OUT = {
+    "linearity": ("bias", "groups"),
+    "omitted": ("linearity", "groups"),
+    "variance": ("coverage",),
+    "normality": ("coverage",),
+    "independence": ("drift",),
+}
 Item = TypeVar("Item")
 Reading = Callable[[Fitted], Floats]  # goes to wherever the blocks are, so it must not capture a scene
 Placing = Callable[[Fitted], Points]
@@ -189,7 +198,11 @@ class Scene:
     @cached_property
     def normal(self) -> Measure:
         """Standard normal, if the model is right."""
-        return self.standardized if self.model.family.is_normal else self.residual
+        if not self.model.family.is_normal:
+            return self.residual
+        if is_held_out(self.model):  # leverage shrinks only a fitted row's residual
+            return self.measure(Axis("standardized residual"), lambda fitted: fitted.quantile_residual)
+        return self.standardized
 
     @property
     def misses(self) -> Floats:
@@ -257,8 +270,11 @@ class Scene:
     def finding(self, *concerns: str, against: Sequence[Expr] = ()) -> Finding | None:
         """The gravest on these concerns, and among equals the first."""
         asked = (concerns, tuple(against))
+        if is_held_out(self.subject):
+            asked = ((), asked[1])
+            concerns += tuple(also for concern in concerns for also in _HELD_OUT.get(concern, ()))
         if asked not in self._checked:
-            self._checked[asked] = self.diagnosis or check(self.subject, concerns, against, fixes=False)
+            self._checked[asked] = self.diagnosis or judged(self.subject, *asked, fixes=False)
         found = [own for concern in concerns for own in self._checked[asked].findings if own.concern == concern]
         return min(found, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
 
@@ -285,9 +301,8 @@ class Scene:
             widened(replace(own, marks=tuple(new for mark in own.marks for new in clouds.get(id(mark), [mark]))))
             for own in panels
         )
-        clauses = (f" {word} {text}" for word, text in model.spec.clause_texts().items() if text)
-        title = f"{model.name}: {model.formula}{''.join(clauses)}"
-        return Plot(kind, title, panels, legend=self.legend, facts=facts or {}, notes=tuple(dict.fromkeys(self.notes)))
+        notes = tuple(dict.fromkeys([*(model.notes if isinstance(model, Placed) else ()), *self.notes]))
+        return Plot(kind, _title(model), panels, legend=self.legend, facts=facts or {}, notes=notes)
 
     def _clouds(self) -> dict[int, list[Mark]]:
         """What stands in for each crowd of points. One pass over the rows serves every panel."""
@@ -303,3 +318,12 @@ class Scene:
             )
             for points, place, across, up in crowds
         }
+
+
+def _title(model: Model) -> str:
+    if isinstance(model, Placed):
+        return f"{model.name}: {model.formula}, {model.judged_on}"
+    if isinstance(model, Audit):
+        return f"{model.name}: audit of {model.formula}"
+    clauses = (f" {word} {text}" for word, text in model.spec.clause_texts().items() if text)
+    return f"{model.name}: {model.formula}{''.join(clauses)}"

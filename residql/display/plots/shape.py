@@ -21,6 +21,7 @@ from residql.engine.arrays import Floats, Integers
 from residql.engine.influence import largest
 from residql.engine.moments import Extent, Moments
 from residql.model.fitted import Fitted
+from residql.model.held_out import is_held_out
 
 _FINE, _FARTHEST = 2000, 12  # bins to a unit of asinh(residual), and how many units they span on either side
 _TAIL, _TALLEST_STACK = 100, 16
@@ -42,7 +43,7 @@ def qq_panel(scene: Scene) -> Panel:
     title, model, fitted = "Normal QQ plot", scene.model, scene.fitted
     if model.exact:
         return scene.blank(title)
-    place, refitted = scene.placing(scene.normal, scene.normal), model.family.is_normal
+    place, refitted = scene.placing(scene.normal, scene.normal), model.family.is_normal and not is_held_out(model)
     points, counts = place(fitted), None
     if scene.sampled:
         counts, tails = scene.fold(

@@ -14,6 +14,7 @@ from residql.formula.coding import CodedTerm
 from residql.formula.resolve import columns_in
 from residql.formula.terms import label
 from residql.model.fit import fit
+from residql.model.held_out import is_held_out
 from residql.model.summary import Coefficient, coefficients
 from residql.syntax.expressions import Expr
 from residql.words import listing, number
@@ -82,6 +83,8 @@ def _model_line(x: Measure, part: Floats) -> Mark:
 
 def added(scene: Scene) -> Plot:
     model, vs = scene.model, scene.vs
+    if is_held_out(model):
+        raise ResidqlError("a term adds something only to a fit on these rows", "try `plot residuals vs COLUMN`")
     if vs == ROW:
         raise ResidqlError("the row number is not a term", "try `plot residuals vs row`")
     terms = [term for term in model.recipe.terms if term.variables and _chosen(scene, *term.exprs)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 
+from residql.diagnose.monitor.registry import HELD_OUT_CONCERNS
 from residql.diagnose.registry import CONCERNS
 from residql.display.plots.registry import PLOTS
 from residql.formula.function import Function
@@ -57,6 +58,7 @@ _OTHER_WORDS = {
 
 
 def all_topics(functions: Mapping[str, Function]) -> list[Topic]:
+    concerns = {**CONCERNS, **HELD_OUT_CONCERNS}
     pages = {
         "guide": GUIDES.items(),
         "statement": _statements(),
@@ -65,7 +67,7 @@ def all_topics(functions: Mapping[str, Function]) -> list[Topic]:
         "method": _after("using", FITTING),
         "smearing method": _after("smear predict using", SMEARING),
         "validation method": _after("validate using", VALIDATING),
-        "concern": ((name, Page(f"check {name}", c.about, c.example)) for name, c in CONCERNS.items()),
+        "concern": ((name, Page(f"check {name}", c.about, c.example)) for name, c in concerns.items()),
         "test": ((name, Page(t.usage, t.about, t.example)) for name, t in TESTS.items()),
         "plot": ((name, Page(p.usage, p.about, p.example)) for name, p in PLOTS.items()),
         "data set": _data_sets(),

@@ -23,8 +23,9 @@ ENTRIES = {
     ),
     "plot": StatementEntry(
         "plotting:plot_model",
-        'plot [KIND] [vs COLUMN] [by COLUMN] [to "file.png"]',
-        "Draws a picture of the model: in the terminal, or to a PNG, SVG or PDF file.",
+        'plot [KIND] [vs COLUMN] [by COLUMN] [on TABLE] [where COND] [to "file.png"]',
+        "Draws a picture of the model: in the terminal, or to a PNG, SVG or PDF file. With `on` or `where`, it "
+        "draws the model's errors on those rows.",
         "fit dist ~ speed on cars; plot residuals",
         {**_WINDOW, **SEED, "reveal": "true marks the real panel of `plot lineup`", **_KEEP, **LEVEL},
     ),
@@ -37,8 +38,9 @@ ENTRIES = {
     ),
     "report": StatementEntry(
         "reporting:report",
-        'report to "path.html"',
-        "Writes one self-contained page: findings, pictures, coefficients, effects and how to reproduce them.",
+        'report [on TABLE] [where COND] to "path.html"',
+        "Writes one self-contained page: findings, pictures, coefficients, effects and how to reproduce them. With "
+        "`on` or `where`, it says whether the model holds on those rows.",
         'fit dist ~ speed on cars; report to "cars.html"',
     ),
     "help": StatementEntry(

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-from residql.diagnose.check import check
 from residql.diagnose.finding import Diagnosis
+from residql.diagnose.monitor.judging import judged
+from residql.diagnose.monitor.registry import HELD_OUT_CONCERNS
 from residql.diagnose.registry import CONCERNS
 from residql.display.views.check import diagnosis_view
 from residql.formula.resolve import resolve
 from residql.interpreter.result import Result
+from residql.interpreter.statements.auditing import model_on_rows, rows_clauses
 from residql.interpreter.statements.expecting import gate_result
 from residql.interpreter.workspace import Context
 from residql.syntax.expressions import Name
@@ -21,18 +23,18 @@ _EVERYTHING = "residuals"
 def _concerns(statement: NamesStatement) -> list[str]:
     """Empty where all are meant."""
     for name in statement.names:
-        if name.name not in (_EVERYTHING, *CONCERNS):
-            raise unknown("concern", name.name, [_EVERYTHING, *CONCERNS], name.span)
+        if name.name not in (known := (_EVERYTHING, *CONCERNS, *HELD_OUT_CONCERNS)):
+            raise unknown("concern", name.name, known, name.span)
     names = [name.name for name in statement.names]
     return [] if _EVERYTHING in names else names
 
 
 def _diagnosis(context: Context, statement: NamesStatement, fixes: bool) -> Diagnosis:
-    model, concerns, columns = context.model(), _concerns(statement), list(statement.clauses.vs)
+    model, concerns, columns = model_on_rows(context), _concerns(statement), list(statement.clauses.vs)
     has_row = "row" in map(str.casefold, model.table.columns)
     if concerns == ["independence"] and columns == [Name("row")] and not has_row:
         columns = []  # as in `plot residuals vs row`; row order is the default here
-    return check(model, concerns, [resolve(expr, model.table, context.functions) for expr in columns], fixes)
+    return judged(model, concerns, [resolve(expr, model.table, context.functions) for expr in columns], fixes)
 
 
 def check_model(context: Context, statement: NamesStatement) -> Result:
@@ -42,7 +44,8 @@ def check_model(context: Context, statement: NamesStatement) -> Result:
         found = replace(found, findings=tuple(replace(f, fix=f.fix and f.fix + suffix) for f in found.findings))
     fixes = {finding.concern: finding.fix for finding in found.findings}
     suggestion = next(filter(None, map(fixes.get, found.problems)), None)
-    return Result("check", found, lambda: diagnosis_view(found), found.notes, "findings", suggestion)
+    shown = replace(found, model=found.model + rows_clauses(context))
+    return Result("check", found, lambda: diagnosis_view(shown), found.notes, "findings", suggestion)
 
 
 def expect_no_problems(context: Context, statement: NamesStatement) -> Result:
@@ -58,5 +61,5 @@ def expect_no_problems(context: Context, statement: NamesStatement) -> Result:
         failures = [f"{listing(names, most=11)} could not be checked. {reason}" for reason, names in reasons.items()]
     unclear = [finding.concern for finding in found.findings if finding.verdict == "unclear"]
     passed = f"none found{f', though {listing(unclear)} could not be settled' if unclear else ''}"
-    asked = "expect no problems" + (" in " + ", ".join(named) if named else "")
+    asked = "expect no problems" + (" in " + ", ".join(named) if named else "") + rows_clauses(context)
     return gate_result(not failures, f"{asked}: {' '.join(failures) or passed}")

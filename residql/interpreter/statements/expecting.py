@@ -12,6 +12,7 @@ from residql.formula.evaluate import Evaluator
 from residql.formula.resolve import columns_in, resolve
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
+from residql.model.held_out import Audit
 from residql.model.summary import Coefficient, FitSummary, summarise
 from residql.syntax.expressions import Call, Expr, Name, Text
 from residql.syntax.printer import text_of
@@ -48,6 +49,10 @@ def expect_condition(context: Context, statement: SubjectStatement) -> Result:
     fit = summarise(model)
     validated = context.workspace.validations.get(model.name)
     figures = {name: getattr(validated.found, name) for name in VALIDATION_FIGURES} if validated else {}
+    if isinstance(model, Audit) and not validated:
+        from residql.diagnose.monitor.audit import accuracy_of
+
+        figures |= accuracy_of(model)._asdict()
     figures |= {name: getattr(fit, name) for name in FIGURES}
     condition = _with_figures(statement.subject, fit, figures)
     table = Table.of(

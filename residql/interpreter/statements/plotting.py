@@ -17,6 +17,7 @@ from residql.formula.resolve import columns_in, resolve
 from residql.formula.selection import select
 from residql.interpreter.guard import guarded
 from residql.interpreter.result import Result
+from residql.interpreter.statements.auditing import model_on_rows
 from residql.interpreter.usage import refuse_unused
 from residql.interpreter.workspace import Context
 from residql.syntax.expressions import Expr, Name
@@ -122,9 +123,11 @@ def plot_model(context: Context, statement: NameStatement) -> Result:
             error.hint = f"`plot data {quoted_name(kind)}` draws that column"
         raise error
     usage = PLOTS[kind].usage
-    refuse_unused(statement, f"plot {kind}", usage, ("of", "to", "window"))
+    refuse_unused(
+        statement, f"plot {kind}", usage, ("of", "to", "window", *(() if kind == "coefficients" else ("on", "where")))
+    )
     _refuse_early(context)
-    model, options = context.model(), context.options
+    model, options = model_on_rows(context), context.options
     if kind == "coefficients":
         from residql.display.plots.coefficients import coefficients
         from residql.interpreter.statements.tabulating import side_by_side

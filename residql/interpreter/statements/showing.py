@@ -9,11 +9,13 @@ from residql.display.views.tables import rows_view
 from residql.errors import ResidqlError
 from residql.formula.selection import select
 from residql.interpreter.result import Result
+from residql.interpreter.statements.auditing import audit_result
 from residql.interpreter.statements.fitting import fit_result
 from residql.interpreter.statements.tables import rows_of
 from residql.interpreter.subjects import SUBJECTS, subject_of
 from residql.interpreter.usage import refuse_unused
 from residql.interpreter.workspace import Context
+from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.model.summary import summarise
 from residql.syntax.statements import NameStatement
@@ -40,7 +42,8 @@ def show(context: Context, statement: NameStatement) -> Result:
     if not subject and name in SUBJECTS and space.model:
         context.notes.append(f"This is your own `{name}`. For the model's, write `show {name} of {space.model}`.")
     if subject == "model" or (not subject and name in space.models):
-        return fit_result(context.model(None if subject else typed), context.options.level)
+        model = context.model(None if subject else typed)
+        return audit_result(model) if isinstance(model, Audit) else fit_result(model, context.options.level)
     if not subject:
         return _table_rows(context, name, context.table(typed))
     if subject in ("models", "tables"):
