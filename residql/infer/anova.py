@@ -51,7 +51,7 @@ def anova(model: Model) -> tuple[list[TermTest], list[str]]:
         own = _uncorrelated(own, estimable.contrasts(theirs), covariance)
         wald, df = covariance.wald(own, own @ model.coefficients), len(own)
         statistic = np.nan if model.exact else wald / model.sigma**2 if classical else wald
-        p_value = f_upper(statistic, df, _df_residual(model, term))
+        p_value = f_upper(statistic, df, _df_residual(model, term, own))
         rows.append(TermTest(term.label, wald * df if classical else np.nan, df, statistic, p_value))
     return rows, _notes(model, terms, rows, classical)
 
@@ -86,9 +86,9 @@ def well_determined(model: Model, term: CodedTerm, covariance: Covariance) -> Fl
     return np.linalg.svd(curve @ covariance.root, full_matrices=False).U[:, :rank].T @ curve
 
 
-def _df_residual(model: Model, term: CodedTerm) -> float:
+def _df_residual(model: Model, term: CodedTerm, contrasts: Floats) -> float:
     by_column = model.estimate.term_df
-    return model.covariance.df if model.sandwich or by_column is None else float(by_column[term.start])
+    return model.covariance.joint_df(contrasts) if model.sandwich or by_column is None else float(by_column[term.start])
 
 
 def _notes(model: Model, terms: tuple[CodedTerm, ...], rows: list[TermTest], classical: bool) -> list[str]:

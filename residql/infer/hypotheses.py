@@ -16,7 +16,7 @@ def all_columns(model: Fit) -> Floats:
     sizes = np.abs(solution.repeats) * lengths[:, None]
     columns = np.zeros((solution.rank, model.recipe.width))
     columns[np.arange(solution.rank), solution.kept] = 1
-    columns[:, solved.dropped] = np.where(sizes > _DUST * sizes.max(axis=0), solution.repeats, 0)
+    columns[:, solved.dropped] = np.where(sizes > _DUST * sizes.max(axis=0, initial=0), solution.repeats, 0)
     return columns
 
 

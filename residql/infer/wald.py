@@ -16,7 +16,7 @@ from residql.infer.classical.run import Tested
 from residql.infer.coefficients import CoefficientFunctions, Differentiated, Named
 from residql.infer.hypotheses import Estimable
 from residql.model.model import Model
-from residql.predict.quantities import Quantities
+from residql.predict.quantities import Quantities, on_few_clusters
 from residql.syntax.expressions import Binary, Expr, literal_number
 from residql.syntax.printer import text_of
 from residql.words import listing, number
@@ -48,8 +48,8 @@ def estimate(model: Model, exprs: Sequence[Expr], level: float) -> Estimates:
     functions = CoefficientFunctions(model)
     found = [functions(expr) for expr in exprs]
     inferred = functions.quantities(found).inference(level)
-    figures = np.column_stack(inferred[:-1]).tolist()
-    rows, notes = [], []
+    figures = np.column_stack(inferred[:6]).tolist()
+    rows, notes = [], _on_parts(model)
     for row, (expr, own, (value, error, statistic, p_value, low, high)) in enumerate(
         zip(exprs, found, figures, strict=True), 1
     ):
@@ -63,12 +63,13 @@ def estimate(model: Model, exprs: Sequence[Expr], level: float) -> Estimates:
         rows.append(Estimated(row, name, value, error, statistic, p_value, low, high, sentence))
         notes += [*_on_confounding(functions, own), *_on_ratios(functions, expr, level)]
         notes += _on_interactions(model, functions.coefficients.named_by(expr))
+    notes += on_few_clusters(model.covariance, inferred.df)
     return Estimates(model.name, level, tuple(rows), tuple(dict.fromkeys(notes)))
 
 
 def wald_test(model: Model, hypotheses: Sequence[Expr]) -> Tested:
     """That all the equations hold: F, or chi-square where the fit has z tests."""
-    functions, notes, gaps = CoefficientFunctions(model), list[str](), list[Quantities]()
+    functions, notes, gaps = CoefficientFunctions(model), _on_parts(model), list[Quantities]()
     sides = [_sides(expr) for expr in hypotheses]
     claim = listing(map(text_of, hypotheses))
 
@@ -81,7 +82,7 @@ def wald_test(model: Model, hypotheses: Sequence[Expr]) -> Tested:
         if named and len(named.columns) > 1:
             gaps.append(_whole_term(model, named, notes))
             if not len(gaps[-1].estimate):
-                return untested(f"other terms hold the same columns as {named.term.label}")
+                return untested(f"{_rivals(model)} hold the same columns as {named.term.label}")
         else:
             gap = functions(Binary("-", left, right) if literal_number(right) != 0 else left)
             if not (gap.gradient.any() or math.isnan(gap.value)):
@@ -97,6 +98,7 @@ def wald_test(model: Model, hypotheses: Sequence[Expr]) -> Tested:
     count, df = len(tested.estimate), float(errors.df.min())
     if count < len(values):
         notes.append(f"Some of these equations follow from the others, so they count as {count}.")
+    notes += on_few_clusters(model.covariance, [df])
     statistic = math.nan if model.exact else model.covariance.wald(tested.gradient, tested.estimate)
     if math.isnan(statistic):
         return untested(next(filter(None, errors.why), "too few rows or clusters lie behind so many equations"))
@@ -156,9 +158,17 @@ def _independent(gaps: Quantities, last: Expr) -> Quantities:
     return gaps.take(np.sort(order[:rank]))
 
 
+def _rivals(model: Model) -> str:
+    return "other terms or the absorbed effects" if model.spec.absorbed else "other terms"
+
+
+def _on_parts(model: Model) -> list[str]:
+    return ["These are the amount's coefficients; `explain` gives effects through both parts."] * bool(model.chance)
+
+
 def _why_lost(functions: CoefficientFunctions, found: Differentiated) -> str:
     if lacking := functions.lacking(found):
-        return f"the rows cannot tell {listing(lacking)} apart from other terms"
+        return f"the rows cannot tell {listing(lacking)} apart from {_rivals(functions.model)}"
     return "it has no finite value or slope at the fitted coefficients"
 
 

@@ -1,14 +1,16 @@
 """Estimates with their gradients, from which every question gets its errors, limits and tests by the delta method."""
 
-import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier, t_two_sided
+from residql.engine.few_clusters import FEW
 from residql.model.model import Fit
+from residql.words import listing, number
 
 
 class Errors(NamedTuple):
@@ -26,6 +28,7 @@ class Inference(NamedTuple):
     p_value: Floats
     conf_low: Floats
     conf_high: Floats
+    df: Floats
     why: list[str | None]
 
 
@@ -36,6 +39,7 @@ class Quantities(NamedTuple):
     estimate: Floats
     gradient: Floats  # a row for each quantity, over the parameters of `covariance`; the coefficients come first
     covariance: Covariance
+    on_levels: Any = None  # likewise, and sparse, over any absorbed or random levels that they move with
 
     @classmethod
     def of_columns(cls, fit: Fit, changes: Floats, fixed: Floats | float = 0.0) -> "Quantities":
@@ -51,28 +55,41 @@ class Quantities(NamedTuple):
         return cls(fit, np.where(estimable, kept @ fit.coefficients + fixed, np.nan), kept, fit.covariance)
 
     def take(self, index: np.ndarray | slice) -> "Quantities":
-        return self._replace(estimate=self.estimate[index], gradient=self.gradient[index])
+        on_levels = None if self.on_levels is None else self.on_levels[index]
+        return self._replace(estimate=self.estimate[index], gradient=self.gradient[index], on_levels=on_levels)
 
     def minus(self, other: "Quantities") -> "Quantities":
-        return self._replace(estimate=self.estimate - other.estimate, gradient=self.gradient - other.gradient)
-
-    def times(self, factors: Floats) -> "Quantities":
-        return self._replace(estimate=self.estimate * factors, gradient=self.gradient * factors[:, None])
+        on_levels = None if self.on_levels is None else self.on_levels - other.on_levels
+        return Quantities(
+            self.fit, self.estimate - other.estimate, self.gradient - other.gradient, self.covariance, on_levels
+        )
 
     def errors(self) -> Errors:
-        errors, df = self.covariance.standard_errors(self.gradient), np.full(len(self.estimate), self.covariance.df)
-        term_df = self.fit.estimate.term_df
-        if term_df is not None and not self.fit.sandwich:
-            moved = self.gradient[:, : len(self.fit.coefficients)] != 0
-            df = np.where(moved, term_df[self.fit.estimate.solved.solution.kept], term_df.max()).min(axis=1)
-        why = "the fit is exact" if self.fit.exact else "it rests on a row at leverage 1"
-        errors = np.where(np.isnan(self.estimate), np.nan, errors)
-        return Errors(errors, df, [why if math.isnan(error) else None for error in errors.tolist()])
+        fit, found = self.fit, self.covariance.errors(self.gradient)
+        errors = np.where(np.isnan(self.estimate), np.nan, found.std_error)
+        if self.on_levels is not None and fit.effects:
+            errors = np.sqrt(errors**2 + fit.sigma**2 * np.maximum(fit.effects.variance.of(self.on_levels), 0))
+        why: list[str | None] = [None] * len(errors)
+        for at in np.flatnonzero(np.isnan(errors)).tolist():
+            reasons = (text for lost, text in found.reasons if lost[at])
+            why[at] = "the fit is exact" if fit.exact else next(reasons, "the model has no standard error for it")
+        return Errors(errors, found.df, why)
 
     def inference(self, level: float) -> Inference:
         """Each against zero: t, or z where the degrees of freedom are infinite."""
         estimate, (errors, df, why) = self.estimate, self.errors()
         statistic, reach = estimate / np.where(errors > 0, errors, np.nan), t_multiplier(level, df) * errors
-        return Inference(
-            estimate, errors, statistic, t_two_sided(statistic, df), estimate - reach, estimate + reach, why
-        )
+        p_values = t_two_sided(statistic, df)
+        return Inference(estimate, errors, statistic, p_values, estimate - reach, estimate + reach, df, why)
+
+
+def on_few_clusters(covariance: Covariance, dfs: Iterable[float]) -> list[str]:
+    """A note, if these degrees of freedom show that the small-sample correction was made."""
+    least = min((df for df in dfs if df < covariance.df), default=None)
+    if least is None or not covariance.clusters:
+        return []
+    names = listing((own.name for own in covariance.clusters), "or")
+    return [
+        f"An answer here rests in effect on fewer than {FEW} clusters of {names}, "
+        f"so it takes Bell and McCaffrey's correction, with as few as {number(least, 2)} degrees of freedom."
+    ]

@@ -6,7 +6,7 @@ Only the terms that a counterfactual moves are evaluated, so the work for each d
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,6 @@ from residql.syntax.expressions import Expr
 from residql.tables.block import Block
 
 _CELLS = 4_000_000  # held at once, of counterfactuals by rows or of changes by parameters
-_NO_ESTIMATE = "the model cannot predict that change with the rest held fixed"
 
 
 class Pair(NamedTuple):
@@ -100,10 +99,12 @@ def average_changes(
             np.zeros((len(sides), count, parameters)),
             np.zeros((len(pairs), count)),
             tuple(np.zeros((len(sides), count, fit.recipe.width + 1)) for fit in fits),
+            0,
         )
         for part in _parts(len(block), max(len(sides) * len(fits), model.recipe.width)):
             piece = _Piece(block.take(part), groups, model, weight, predictor)
-            piece.add_to(sums, zip((side.applied(covariates, piece.block) for side in sides), terms, strict=True), ends)
+            moved = (side.applied(covariates, piece.block) for side in sides)
+            sums = piece.add_to(sums, zip(moved, terms, strict=True), ends)
         return sums
 
     needs = (predictor or model.recipe).needs | needs_of(*filter(None, [weight]), *(groups.exprs if groups else ()))
@@ -121,8 +122,17 @@ def average_changes(
         if predictor is None:
             found += _changes(linear)
             continue
-        gradient = ((sums.gradient[after] - sums.gradient[before]) / sums.weights[:, None]).reshape(-1, parameters)
+        gradient = ((sums.gradient[after] - sums.gradient[before]) / sums.weights[:, None]).reshape(
+            len(after) * count, -1
+        )
         response = Quantities(model, (means[after] - means[before]).ravel(), gradient, predictor.covariance)
+        if model.effects:
+            first, second = (
+                sums.on_levels[(own[:, None] * count + np.arange(count)).ravel()] for own in (before, after)
+            )
+            response = response._replace(
+                on_levels=((second - first) / np.tile(sums.weights, len(after))[:, None]).tocsr()
+            )
         through_chance = sums.through_chance[part] / sums.weights * (1 if model.chance else np.nan)
         found += _changes(linear, response, means[before].ravel(), through_chance.ravel())
     return found
@@ -136,6 +146,7 @@ class _Sums(NamedTuple):
     gradient: Floats
     through_chance: Floats  # for each pair
     columns: tuple[Floats, ...]  # for each fit, how far each counterfactual moves the recipe's columns and the offsets
+    on_levels: Any  # sparse, with a row for each group under each counterfactual; 0 without levels
 
 
 class _Piece:
@@ -146,16 +157,19 @@ class _Piece:
     ) -> None:
         codes = groups.codes(block) if groups else np.zeros(len(block), dtype=np.int64)
         self.block, self._predictor = block.take(np.argsort(codes, kind="stable")) if groups else block, predictor
-        self._groups, self._starts = np.unique(np.sort(codes), return_index=True)
+        self._codes = np.sort(codes)
+        self._groups, self._starts = np.unique(self._codes, return_index=True)
         self._weights = weights_in(model, weight, self.block)
 
-    def add_to(self, sums: _Sums, sides: Iterator[tuple[Block, list[Terms]]], ends: Integers) -> None:
+    def add_to(self, sums: _Sums, sides: Iterator[tuple[Block, list[Terms]]], ends: Integers) -> _Sums:
         predictor, groups, shape = self._predictor, self._groups, (len(sums.response), len(self.block))
         fits = predictor.fits if predictor else ()
         observed = [fit.new_rows(self.block) for fit in fits]
         means, chances, slopes = np.empty(shape), np.empty(shape), np.empty((len(fits), *shape))
         # Among the parameters, the first fit's coefficients come first, and any second fit's come last.
         firsts = [0, *(sums.gradient.shape[2] - len(fit.coefficients) for fit in fits[1:])]
+        shift = predictor.power.shift if predictor and predictor.power else None
+        on_lambda = 0.0 if shift is None else observed[0].x @ shift
         sums.weights[groups] += self._summed(np.ones(len(self.block)))
         for at, (block, terms) in enumerate(sides):
             checkpoint()
@@ -167,7 +181,8 @@ class _Piece:
             linears = [
                 new.linear + own.coefficients @ move for new, own, move in zip(observed, terms, moves, strict=True)
             ]
-            found, gradient = predictor.at_linear(block, linears), sums.gradient[at]
+            shifted = None if shift is None else on_lambda + shift[terms[0].among_kept] @ moves[0][terms[0].is_kept]
+            found, gradient = predictor.at_linear(block, linears, shifted), sums.gradient[at]
             means[at], slopes[:, at] = found.estimate, found.on_linear
             if len(fits) > 1:
                 chances[at] = fits[1].scale.inverse(linears[1])
@@ -177,7 +192,7 @@ class _Piece:
             for first, own, move, slope in zip(firsts, terms, moves, found.on_linear, strict=True):
                 gradient[np.ix_(groups, first + own.among_kept)] += self._summed(move[own.is_kept] * slope).T
         if predictor is None:
-            return
+            return sums
         sums.response[:, groups] += self._summed(means)
         if self._weights is not None:
             slopes *= self._weights
@@ -189,6 +204,14 @@ class _Piece:
             for at, (before, after) in enumerate(ends):
                 part = (chances[after] - chances[before]) * (amounts[before] + amounts[after]) / 2
                 sums.through_chance[at, groups] += self._summed(part)
+        if (effects := fits[0].effects) is None or (codes := observed[0].codes) is None:
+            return sums
+        from scipy.sparse import csr_array
+
+        cells = np.arange(shape[0])[:, None] * len(sums.weights) + self._codes
+        at = cells.ravel(), np.tile(np.arange(shape[1]), shape[0])
+        by_cell = csr_array((np.nan_to_num(slopes[0]).ravel(), at), shape=(sums.response.size, shape[1]))
+        return sums._replace(on_levels=sums.on_levels + by_cell @ effects.indicators(codes))
 
     def _summed(self, values: Floats) -> Floats:
         return np.add.reduceat(values if self._weights is None else values * self._weights, self._starts, axis=-1)
@@ -211,5 +234,7 @@ def _changes(linear: Quantities, response: Quantities | None = None, *more: Floa
         products = np.sum((linear.gradient @ root[: linear.gradient.shape[1]]) * (response.gradient @ root), axis=1)
         figures += [response.estimate, errors.std_error, errors.df, *more, products / errors.std_error]
     lost = ~np.isfinite((response or linear).estimate)
+    rest = "the rest and the absorbed effects" if linear.fit.spec.absorbed else "the rest"
+    unknown = f"the model cannot predict that change with {rest} held fixed"
     rows = zip(np.column_stack(figures).tolist(), lost, errors.why, strict=True)
-    return [Change(*row)._replace(why=_NO_ESTIMATE if is_lost else why) for row, is_lost, why in rows]
+    return [Change(*row)._replace(why=unknown if is_lost else why) for row, is_lost, why in rows]

@@ -19,6 +19,7 @@ from residql.predict.effects.covariates import Covariate, Covariates
 from residql.predict.effects.population import Population
 from residql.predict.effects.sentences import Wording
 from residql.predict.predictor import predictor_of
+from residql.predict.quantities import on_few_clusters
 from residql.predict.response import response_notes
 from residql.syntax.expressions import Expr, Name
 from residql.syntax.printer import text_of
@@ -109,7 +110,12 @@ def contrast(population: Population, factors: list[Expr], level: float) -> Contr
         notes += population.notes()
     elif population.is_part:
         notes.append("The model gives each difference one size in every row; an interaction would let it differ.")
-    notes += [f"Some differences have no estimate or no interval: {why}." for why in {c.why: 0 for c in changes} if why]
+    notes += [
+        f"Some differences have no estimate or no interval: {why}."
+        for why in {c.why: 0 for c in changes}
+        if why and len(changes) > 1
+    ]
+    notes += on_few_clusters(model.covariance, (change.linear_df for change in changes))
     summary = _summary(sentences, p_values, level)
     said, by = (*notes, *response_notes(model)), tuple(own.name for own in groups)
     name, estimand = model.response.name, predictor.estimand

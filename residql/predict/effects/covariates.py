@@ -17,6 +17,7 @@ from residql.formula.coding import Variable
 from residql.formula.evaluate import loose_block
 from residql.formula.resolve import columns_in, operands
 from residql.formula.terms import label
+from residql.model.grouping import crossed
 from residql.model.model import Model
 from residql.predict.effects.summaries import CovariateSummary, summary_of
 from residql.predict.settings import inputs_of
@@ -71,13 +72,17 @@ class Covariates:
         if self.is_absorbed(Name(column)):
             hint = "move it before the `|` to estimate its effect; `show groups` lists its levels"
             raise ResidqlError(f"`{column}` is absorbed, so the model has no estimate of its effect", hint)
+        if not found and column in columns_in(*model.spec.groups):
+            raise ResidqlError(
+                f"`{column}` only groups the rows in this model", "`show groups` lists the groups' levels"
+            )
         if not found:
             names = listing(inputs_of(model, model.recipe.predictors), "or")
             raise ResidqlError(f"`{column}` is not a predictor in this model", f"name {names}" if names else None)
         return sorted(found, key=lambda own: own.expr != Name(column))
 
     def is_absorbed(self, expr: Expr) -> bool:
-        return any(expr in (own, _unfactored(own)) for own in getattr(self.model.spec, "absorbed", ()))
+        return any(crossed(own) == (expr,) for own in self.model.spec.absorbed)
 
     def summary(self, covariate: Covariate) -> CovariateSummary:
         if covariate.levels is not None:

@@ -1,7 +1,7 @@
 """Each predictor's effect, as a number, an interval and a sentence."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby, product
@@ -39,12 +39,13 @@ from residql.predict.effects.sentences import (
 from residql.predict.effects.summaries import summary_of
 from residql.predict.effects.turning import turns
 from residql.predict.predictor import predictor_of
+from residql.predict.quantities import on_few_clusters
 from residql.predict.response import response_notes
 from residql.predict.settings import inputs_of
 from residql.predict.smeared import logged
 from residql.syntax.expressions import Binary, Name
-from residql.syntax.printer import quoted_name
-from residql.words import number
+from residql.syntax.printer import quoted_name, quoted_text
+from residql.words import listing, number
 
 _NONE = Interval(math.nan, math.nan, math.nan)
 
@@ -144,10 +145,13 @@ class _Explainer:
         chosen, overall = self._chosen if step is None else [self._stepped(step)], self._in_units or population.is_part
         asked = [own for covariate in chosen for own in comparisons(self._covariates, covariate, step, overall)]
         groups = list(zip(population.places(), population.levels(), strict=True))
-        cells = zip(product(asked, groups), self._changes(asked, step), strict=True)
+        changes = self._changes(asked, step)
+        cells = list(zip(product(asked, groups), changes, strict=True))
         effects = tuple(self._effect(comparison, *group, change) for (comparison, group), change in cells)
         turning = () if overall or self._model.chance else tuple(p for own in chosen for p in self._turning_points(own))
-        notes = (*self._notes(asked), *response_notes(self._model))
+        lost = {own.covariate.name: own.covariate for (own, _), change in cells if math.isnan(change.linear)}
+        few = on_few_clusters(self._model.covariance, (change.linear_df for change in changes))
+        notes = (*self._notes(asked), *self._on_interactions(lost.values()), *few, *response_notes(self._model))
         estimand, method, chance = predictor.estimand, predictor.method, is_chance(self._model)
         return Explanation(self._response, estimand, method, self._level, effects, turning, chance, notes)
 
@@ -262,13 +266,25 @@ class _Explainer:
                 shape = "peak" if highest else "trough"
                 yield TurningPoint(covariate.name, given_text(given), shape, turn.at, *limits, sentence)
 
+    def _on_interactions(self, lost: Iterable[Covariate]) -> Iterator[str]:
+        """In a difference in differences, the absorbed effects take in both parts and leave only their product."""
+        model = self._model
+        kept, terms = set(model.estimate.solved.solution.kept.tolist()), model.recipe.terms
+        crossed = [terms[at] for own in lost for at in own.terms if len(terms[at].variables) > 1]
+        names = [model.recipe.names[at] for term in crossed for at in range(term.start, term.stop) if at in kept]
+        if names and model.spec.absorbed:
+            yield f"The interaction does have an estimate: see `estimate coef({quoted_text(names[0])})`."
+
     def _notes(self, asked: Sequence[Comparison]) -> Iterator[str]:
         smearing, population = self._predictor.smearing, self._population
         yield from filter(None, [smearing.warning, smearing.reason] if smearing else [])
         if not asked:
             yield "This model has no predictors, so there are no effects."
             return
-        if len(self._covariates.all) > 1:
+        if self._model.spec.absorbed:
+            absorbed = listing(map(label, self._model.spec.absorbed))
+            yield f"Each effect holds the other predictors fixed, and compares rows within {absorbed}."
+        elif len(self._covariates.all) > 1:
             yield "Each effect holds the other predictors fixed."
         if self._by_rows or any(own.varies for own in asked):
             yield f"An effect on average is averaged over {population.described}, since it differs among them."

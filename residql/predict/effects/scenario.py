@@ -16,7 +16,7 @@ from residql.predict.effects.population import Population, only
 from residql.predict.effects.sentences import Interval, Wording
 from residql.predict.prediction import left_out
 from residql.predict.predictor import Predictor, predictor_of
-from residql.predict.quantities import Quantities
+from residql.predict.quantities import Quantities, on_few_clusters
 from residql.predict.response import response_notes
 from residql.predict.settings import as_kind, inputs_of
 from residql.syntax.expressions import Name
@@ -112,6 +112,7 @@ def suppose(
 
     smearing = predictor.smearing
     notes = [*filter(None, [smearing.warning, smearing.reason] if smearing else []), *population.notes()]
+    notes += on_few_clusters(predictor.covariance, gap.df)
     new_only = (own for own in found.remarks if not own.is_reason and (own.rows[1::2] > own.rows[::2]).any())
     notes += [f"After the change, {text}." for text in dict.fromkeys(own.text for own in new_only)]
     if weight and not changes.keys().isdisjoint(inputs_of(model, columns_in(weight), changes)):
