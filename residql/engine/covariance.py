@@ -45,6 +45,7 @@ class Covariance(NamedTuple):
     unknown: tuple[Floats, Floats] | None = None
     within: Stratum | None = None
     clusters: tuple[HeavyClusters, ...] = ()  # for each way of clustering under which something may rest on a few
+    nested: tuple[tuple[int, str], ...] = ()  # the absorbed factors whose levels lie within clusters, and of what
 
     def errors(self, contrasts: Matrix) -> Errors:
         """Of each row of `contrasts` times the coefficients."""

@@ -125,6 +125,9 @@ def robust_covariance(
         unknown = (solution.inverse_root, np.concatenate(found.pinned_basis).T)
     df = np.inf if estimate.method.z_tests and (sandwich.independent or meat.df >= _DF_AS_NORMAL) else meat.df
     covariance = Covariance(sandwich_root(bread, matrix), df, unknown)
+    if isinstance(sandwich, Clustered):
+        nested = ((at, sandwich.names[own.argmax()]) for at, own in enumerate(summed.nested()) if own.any())
+        covariance = covariance._replace(nested=tuple(nested))
     if not (isinstance(sandwich, Clustered) and solution.rank):
         return covariance, meat.notes
     ways = (heavy_clusters(problem, estimate, sandwich, summed, way, bread) for way in range(len(sandwich.groups)))
