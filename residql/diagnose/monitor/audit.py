@@ -167,6 +167,14 @@ class Accuracy(NamedTuple):
 
 
 def accuracy_of(model: Model) -> Accuracy:
+    """Learned once for each model, which may outlive its rows."""
+    if "accuracy" not in model.smearings:
+        model.smearings["accuracy"] = _measured(model)
+    found: Accuracy = model.smearings["accuracy"]
+    return found
+
+
+def _measured(model: Model) -> Accuracy:
     scale, response = model.scale, model.response
     centre = float(response.transform.forward(np.array([response.extent.mean]))[0])
     evaluator, weight = model.evaluator, model.averaging_weight
@@ -186,5 +194,5 @@ def accuracy_of(model: Model) -> Accuracy:
 
 def _with_figures(model: Model) -> Model:
     """R squared about the response's own mean, as other tools give it."""
-    estimate = model.estimate._replace(r_squared=accuracy_of(model).r_squared, r_squared_kind="centred")
+    estimate = model.estimate._replace(r_squared=_measured(model).r_squared, r_squared_kind="centred")
     return replace(model, estimate=estimate)
