@@ -198,7 +198,8 @@ class Table:
 
         def pieces(block: Block) -> list[tuple[Integers, Integers, pl.DataFrame]]:
             reach = np.zeros(len(block.chunk.rows), dtype=bool)
-            for steps in range(stored.lookback + 1):
+            reach[block.index] = True
+            for steps in range(1, stored.lookback + 1):
                 reach[block.earlier(steps)[0].index] = True
             positions = np.flatnonzero(reach)
             frame = pl.DataFrame([block.chunk.frame.get_column(name) for name in names])
