@@ -1,5 +1,7 @@
 """Tests of the model's form: its curve, and the scale of its response."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -35,18 +37,37 @@ def reset(question: Question) -> Outcome:
     if any(extent.high - extent.low <= 1e-12 * extent.magnitude for extent in extents):
         raise question.refusal(f"needs {'columns' if against else 'fitted values'} that vary")
     # Centring keeps digits, but leaves the test the same only if the model spans a constant.
-    centres = [0.0 if model.estimate.constant is None else extent.mean for extent in extents]
+    spans_constant = model.estimate.constant is not None or bool(model.spec.absorbed)
+    centres = [extent.mean if spans_constant else 0.0 for extent in extents]
+
+    def added(fitted: Fitted) -> list[Floats]:
+        units = [(v - c) / (e.high - e.low) for v, c, e in zip(bases(fitted), centres, extents, strict=True)]
+        return [*(unit**power for unit in units for power in powers), fitted.residual]
 
     def factor(fitted: Fitted) -> Floats:
-        units = [(v - c) / (e.high - e.low) for v, c, e in zip(bases(fitted), centres, extents, strict=True)]
-        added = [unit**power for unit in units for power in powers]
-        return triangle(fitted.x, *added, fitted.residual, root_weights=fitted.root_weights)
+        return triangle(fitted.x, *added(fitted), root_weights=fitted.root_weights)
 
-    gain = Gain.of(model.fold(factor, merge_triangles, also), len(model.coefficients))
+    if model.spec.absorbed:
+        gain = _gain_within(question, added)
+    else:
+        gain = Gain.of(model.fold(factor, merge_triangles, also), len(model.coefficients))
     if not gain.df:
         raise question.refusal("has nothing to add: the model already holds those squares and cubes")
     question.require_spare_rows(gain.df + 1)
     return _f_test(question, gain, f"the model misses a curve{f' in {against.name}' if against else ''}")
+
+
+def _gain_within(question: Question, added: Callable[[Fitted], list[Floats]]) -> Gain:
+    """With the absorbed effects taken out of the further columns too. The last of those is the response."""
+    from residql.model.absorbed import UNRESOLVED, solve_within
+
+    model, against = question.model, question.against
+    if against and against.needs | model.needs != model.needs:
+        raise question.refusal("can bend only the model's own columns after absorbed effects", "add it with `refit`")
+    estimate, df = model.estimate, model.df_residual
+    found = solve_within(model.problem, lambda design: (added(Fitted(design, estimate, df)), design.root_weights))
+    left = np.linalg.norm(found.factor, axis=0)
+    return Gain.of(found.factor * (left > UNRESOLVED * found.lengths), model.recipe.width)
 
 
 def _f_test(question: Question, gain: Gain, claim: str) -> Outcome:

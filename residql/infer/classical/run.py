@@ -53,6 +53,8 @@ def _refuse_estimator(model: Model, name: str) -> None:
     if not (model.ordinary or entry.any_estimator):
         message = f"`{name}` is a test of plain least squares, and {model.name} is fitted by {model.method.label}"
         raise ResidqlError(message, f"`check {entry.concern}` judges this fit")
+    if entry.instead and model.spec.absorbed:
+        raise ResidqlError(f"`{name}` cannot allow for absorbed effects", f"`test {entry.instead}` can")
 
 
 def _complete(variables: Variables) -> Variables:
@@ -72,7 +74,7 @@ def _caveats(model: Model, name: str) -> list[str]:
     notes = []
     if not model.ordinary:
         notes.append(f"The p-value is approximate, since this model is fitted by {model.method.label}.")
-    elif model.spec.weights:
+    elif model.spec.weights and name != "wooldridge":
         notes.append("Each residual is multiplied by the root of its weight.")
     if model.sandwich and TESTS[name].concern in model.sandwich.answers:
         notes.append(f"The standard errors ({model.sandwich.label}) already allow for this; residuals are unchanged.")

@@ -7,20 +7,23 @@ import numpy as np
 from scipy import special
 
 from residql.engine.arrays import Floats
-from residql.engine.distributions import chi_squared_upper
+from residql.engine.distributions import chi_squared_upper, f_upper
 from residql.engine.fold import add
+from residql.engine.groups import GroupSums
 from residql.engine.least_squares import merge_triangles, triangle
 from residql.errors import ResidqlError
-from residql.formula.resolve import needs_of
 from residql.infer.classical.auxiliary import Gain, in_slices
 from residql.infer.classical.order import Ordered, in_order
 from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.infer.classical.quadratic_form import chance_negative
 from residql.model.fitted import Fitted
+from residql.model.serial import lags_its_response
 from residql.tables.windows import Timed, Windows
 from residql.words import counted, number
 
 _EXACT_BELOW = 100
+_TOLERATED = 0.4  # the bias of a correlation in its standard errors, at which a 5% test rejects 7% of the time
+_FEW_TERMS = 3  # as much as a trend biases a single series, which the classical tests put up with
 
 
 def _correlated(question: Question, rows: Ordered) -> str:
@@ -33,13 +36,34 @@ def _no_neighbours(question: Question, rows: Ordered) -> ResidqlError:
 
 
 def _on_lagged_response(question: Question) -> tuple[str, ...]:
+    note = "A lagged response among the terms biases this test towards finding nothing: use breusch_godfrey."
+    return (note,) if lags_its_response(question.model) else ()
+
+
+def _refuse_own_levels(question: Question) -> None:
+    """Residuals about a short series' own level sum to 0, so they alternate even where the errors are independent."""
     model = question.model
-    sources = model.table.stored(needs_of(model.response.expr)).columns
-    for variable in model.recipe.variables:
-        read = model.table.stored(needs_of(variable.expr))
-        if read.lookback and read.columns & sources:
-            return ("A lagged response among the terms biases this test towards finding nothing: use breusch_godfrey.",)
-    return ()
+    factors = model.factors if model.spec.absorbed else None
+    if not (factors or (model.table.implied.clock.groups and model.ordinary and question.against is None)):
+        return
+
+    def values(fitted: Fitted) -> Floats:
+        return np.column_stack([fitted.influence.basis, *([fitted.design.codes] if factors else [])])
+
+    def shared(window: Timed, lead: int) -> tuple[float, int]:
+        """The sum of the hat matrix over pairs of neighbours, and their number."""
+        paired = np.flatnonzero(window.gaps() == 1)
+        own, before = (window.values[paired[paired >= lead] - back] for back in (0, 1))
+        total = np.sum(own[:, :k] * before[:, :k])
+        if factors:
+            total += np.sum((own[:, k:] == before[:, k:]) / factors.counts[own[:, k:].astype(np.int64)])
+        return float(total), len(own)
+
+    k = len(model.coefficients)
+    total, pairs = in_order(question, values, k).total(Windows(1, shared))
+    if total > max(_TOLERATED * math.sqrt(pairs), _FEW_TERMS):
+        why = "would mislead, since the model gives short runs of rows their own levels"
+        raise question.refusal(why, "`test wooldridge` allows for a level for each series")
 
 
 def _basis_and_residual(question: Question) -> Ordered:
@@ -109,6 +133,7 @@ def breusch_godfrey(question: Question) -> Outcome:
     """n R^2 of the residuals on the model's columns and their own lags, which are 0 where there is no such row."""
     model, lags, known = question.model, question.lags, len(question.model.coefficients)
     question.require_spare_rows(lags + 1)
+    _refuse_own_levels(question)
     rows = _basis_and_residual(question)
 
     def factor(window: Timed, lead: int) -> Floats:
@@ -134,6 +159,7 @@ def ljung_box(question: Question) -> Outcome:
     model, lags, n = question.model, question.lags, question.model.n
     question.require_rows(lags + 2)
     question.require_spare_rows(2)
+    _refuse_own_levels(question)
     mean, sigma = model.review.residuals.mean, model.sigma
     rows = in_order(question, lambda fitted: (fitted.whitened_residual - mean) / sigma)
 
@@ -170,6 +196,7 @@ def runs(question: Question) -> Outcome:
     Zeros and gaps are passed over, and each series starts a run of its own.
     """
     question.require_spare_rows(2)
+    _refuse_own_levels(question)
     dust = 1e-10 * question.model.sigma
     rows = in_order(question, lambda fitted: fitted.whitened_residual)
 
@@ -197,3 +224,31 @@ def runs(question: Question) -> Outcome:
     notes = ("With under ten residuals of one sign, the p-value is rough.",) if min(above, below) < 10 else ()
     said = reading(p_value, f"{claim}, where chance gives about {expected:,.0f}")
     return Outcome(statistic, (), p_value, said, count, notes=(*rows.notes, *notes))
+
+
+def wooldridge(question: Question) -> Outcome:
+    """Wooldridge (2002, 10.6.3): the changes of independent errors have a correlation of -1/2, whatever their level.
+
+    Each change in the residuals is regressed on the one before, with an error that is clustered by series.
+    """
+    rows = in_order(question, lambda fitted: fitted.residual / question.model.sigma)
+
+    def sums(window: Timed, lead: int) -> GroupSums:
+        paired, changes = window.gaps() == 1, np.diff(window.values, prepend=0)
+        at = np.flatnonzero(paired & np.roll(paired, 1))
+        at = at[at >= lead]
+        series = window.ticks.series[at] if window.ticks else 0 * at
+        return GroupSums.of(series, np.column_stack([changes[at - 1] * changes[at], changes[at - 1] ** 2]))
+
+    products, squares = rows.total(Windows(2, sums, GroupSums.merge)).totals()[1].T
+    if (count := len(squares)) < 3 or squares.sum() < 1e-20:
+        why = "needs three series or more, each with three fitted rows in turn"
+        raise question.refusal(why, "`time COLUMN by GROUP` names the series; for one, use `test breusch_godfrey`")
+    slope = float(products.sum() / squares.sum())
+    variance = np.sum((products - slope * squares) ** 2) / squares.sum() ** 2 * count / (count - 1)
+    statistic = float((slope + 0.5) ** 2 / variance)
+    p_value, rho = f_upper(statistic, 1, count - 1), float(np.clip(1 + 2 * slope, -1, 1))
+    said = reading(p_value, f"each error is correlated with the one before, {rows.described}")
+    said += f" Their correlation is about {number(rho, 2)}." if p_value < ALPHA else ""
+    notes = (*rows.notes, *["A lagged response among the terms biases this test."] * lags_its_response(question.model))
+    return Outcome(statistic, (1, count - 1), p_value, said, rho, notes=notes)

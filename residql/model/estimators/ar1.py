@@ -34,6 +34,7 @@ class Breaks(NamedTuple):
     """The fitted rows that do not follow another by one step, in order of their numbers."""
 
     rows: Integers
+    y: Floats
     gaps: Integers  # 0 where a series starts
     at: Integers  # where it does not, the place in `before`
     before: Floats  # the weighted columns and residual of the fitted row before
@@ -51,20 +52,18 @@ class Predecessors(NamedTuple):
         residual = design.y - design.linear(self.solved.coefficients)
         return np.column_stack([design.x[:, self.solved.solution.kept], residual])
 
-    def gaps(self, rows: Integers) -> Integers:
-        at = self._places(rows)
-        return np.where(self.breaks.rows[at] == rows, self.breaks.gaps[at], 1)
-
-    def before(self, design: Design, positions: Integers, gaps: Integers) -> Floats:
-        block = design.block.take(positions)
-        earlier = self.equation.design(block.earlier(1)[0])
+    def before(self, design: Design) -> tuple[Floats, Integers]:
+        """The weighted `values` of the fitted rows before these, and the gaps; 0 where there is none."""
+        block, breaks = design.block, self.breaks
+        at = np.minimum(np.searchsorted(breaks.rows, block.rows), len(breaks.rows) - 1)
+        broken = (breaks.rows[at] == block.rows) & (breaks.y[at] == design.y)  # these may be rows of another table
+        rows, exists = block.earlier(1)
         with np.errstate(all="ignore"):  # across a gap, that row is not a fitted one
+            earlier = self.equation.design(rows)
             found = scaled_rows(self.values(earlier), earlier.root_weights)
-        found[gaps > 1] = self.breaks.before[self.breaks.at[self._places(block.rows[gaps > 1])]]
-        return found
-
-    def _places(self, rows: Integers) -> Integers:
-        return np.minimum(np.searchsorted(self.breaks.rows, rows), len(self.breaks.rows) - 1)
+        gaps = np.where(broken, breaks.gaps[at], exists & np.isfinite(found).all(axis=1))
+        found[gaps > 1] = breaks.before[breaks.at[at[gaps > 1]]]
+        return found, gaps
 
 
 class Autoregressive(Method):
@@ -85,14 +84,13 @@ class Autoregressive(Method):
         weighted = scaled_rows(columns, root_weights)
         before, gaps = np.empty_like(weighted), np.empty(len(block), dtype=np.int64)
         before[order], gaps[order] = np.roll(weighted[order], 1, axis=0), block.ticks.take(order).gaps()
-        if known := self._predecessors:
-            true = known.gaps(block.rows)
-            if len(apart := np.flatnonzero((true != gaps) & (true > 0))):
-                part = np.s_[:, :-1] if columns.ndim == 2 else np.s_[:, -1]
-                own = known.values(known.equation.design(block.take(apart)))[part]
-                given, dust = columns[apart], 1e-6 * np.abs(columns).max(axis=0)
-                if own.shape == given.shape and (np.abs(own - given) <= dust).all():
-                    before[apart], gaps[apart] = known.before(design, apart, true[apart])[part], true[apart]
+        if (known := self._predecessors) and len(apart := np.flatnonzero(gaps != 1)):
+            part = np.s_[:, :-1] if columns.ndim == 2 else np.s_[:, -1]
+            some, given = known.equation.design(block.take(apart)), columns[apart]
+            own = known.values(some)[part]
+            if own.shape == given.shape and (np.abs(own - given) <= 1e-6 * np.abs(columns).max(axis=0)).all():
+                found, true = known.before(some)
+                before[apart[true > 0]], gaps[apart[true > 0]] = found[true > 0][part], true[true > 0]
         carried = np.where(gaps > 0, self.rho**gaps, 0.0)
         before[gaps == 0] = 0
         return scaled_rows(weighted - scaled_rows(before, carried), 1 / np.sqrt(1 - carried**2))
@@ -103,20 +101,22 @@ class _Pairs(NamedTuple):
 
     counts: dict[int, int]
     triangles: dict[int, Floats]
-    breaks: list[tuple[Floats, Integers, Floats]]  # rows, gaps, and what comes before those that start no series
+    breaks: list[
+        tuple[Floats, Integers, Floats]
+    ]  # row and response, gap, and what comes before those that start no series
 
     @classmethod
     def of(cls, rows: Timed, lead: int) -> "_Pairs":
-        """The values are the columns, the residual and the row number."""
-        gaps, values = rows.gaps()[lead:], rows.values[lead:, :-1]
-        before = np.roll(rows.values[:, :-1], 1, axis=0)[lead:]
+        """The values are the columns, the residual, the row number and the response."""
+        gaps, values = rows.gaps()[lead:], rows.values[lead:, :-2]
+        before = np.roll(rows.values[:, :-2], 1, axis=0)[lead:]
         counts, triangles = {}, {}
         for gap in np.unique(gaps).tolist():
             checkpoint()
             own = gaps == gap
             counts[gap] = int(own.sum())
             triangles[gap] = triangle(values[own] - before[own], before[own]) if gap else triangle(values[own])
-        return cls(counts, triangles, [(rows.values[lead:, -1][gaps != 1], gaps[gaps != 1], before[gaps > 1])])
+        return cls(counts, triangles, [(rows.values[lead:, -2:][gaps != 1], gaps[gaps != 1], before[gaps > 1])])
 
     def merge(self, other: "_Pairs") -> "_Pairs":
         counts, triangles = self.counts | other.counts, self.triangles | other.triangles
@@ -139,8 +139,9 @@ class _Pairs(NamedTuple):
     def breaks_for(self, change: Solved) -> Breaks:
         rows, gaps, before = (np.concatenate(part) for part in zip(*self.breaks, strict=True))
         residuals = before[:, -1] - before[:, :-1] @ change.coefficients
-        order, values = np.argsort(rows), np.column_stack([before[:, change.solution.kept], residuals])
-        return Breaks(rows[order].astype(np.int64), gaps[order], (np.cumsum(gaps > 1) - 1)[order], values)
+        (numbers, y), places = rows.T, np.cumsum(gaps > 1) - 1
+        order, values = np.argsort(numbers), np.column_stack([before[:, change.solution.kept], residuals])
+        return Breaks(numbers[order].astype(np.int64), y[order], gaps[order], places[order], values)
 
 
 def estimate(problem: Problem) -> Estimate:
@@ -192,7 +193,7 @@ def _pairs_of(problem: Problem, offset: Floats) -> _Pairs:
     def job(design: Design) -> Stretch:
         block, order = design.block, design.block.clock_order()
         values = scaled_rows(np.column_stack([design.x, design.y - design.linear(offset)]), design.root_weights)
-        return windows.of(Timed(np.column_stack([values, block.rows])[order], block.ticks.take(order)))
+        return windows.of(Timed(np.column_stack([values, block.rows, design.y])[order], block.ticks.take(order)))
 
     found: _Pairs = windows.finish(problem.fold(job, windows.merge))
     return found
@@ -201,5 +202,5 @@ def _pairs_of(problem: Problem, offset: Floats) -> _Pairs:
 def _on_a_walk(rho: float) -> tuple[str, ...]:
     return (
         f"With rho at {number(rho, 3)}, the errors may be a random walk, and the standard errors of a level or a trend "
-        "too small. A model of the changes, as in `I(y - lag(y))`, does not need them to return.",
+        "too small. A model of the changes, with the term `offset(lag(y))` for a response y, assumes no return.",
     )

@@ -26,7 +26,7 @@ _NUDGE = 1e-6
 # Persistence is underestimated (Kendall 1954), and with it the variance far ahead: by about this many times the
 # squared relative error of that variance. The mean's own variance grows as the square of the persistence, and so
 # takes the factor twice. scripts/simulations/forecast.py shows its worth.
-_SHORTFALL, _MOST_DOUBT = 2.0, 0.5
+_SHORTFALL, _MOST_DOUBT, _MOST_DRIFTS = 1.5, 0.5, 3
 
 
 class Responses(NamedTuple):
@@ -118,10 +118,14 @@ def forecast_linear(predictor: Predictor, found: Responses, level: float) -> Pre
     ahead = _Sum.of(impulses @ errors, bool(carried.rho))
     doubt = _doubt(predictor, found, errors, spread.reshape(shape))
     error, for_range = (
-        _error_of_mean(model, covariance, found, new) * (1 + _SHORTFALL * doubt)
+        _error_of_mean(model, covariance, found, new)
         for covariance in (model.covariance, ranges.covariance or model.estimate.covariance)
     )
     for_range = for_range if ranges.covariance else np.where(np.isnan(error), for_range, error)
+    # A mean alone has an error of the errors' summed weight over root n; a trend has twice that, and twice the bias.
+    drifts = np.sqrt(model.n) * for_range / np.abs((impulses @ errors).sum(axis=-1)).ravel()
+    shortfall = 1 + _SHORTFALL * np.clip(np.nan_to_num(drifts), 1, _MOST_DRIFTS) * doubt
+    error, for_range = error * shortfall, for_range * shortfall
     df = 2 / (doubt + 2 / min(ranges.df, model.covariance.df, 1e9))
     reach = t_multiplier(level, df)
     low, high = -reach, reach
@@ -133,7 +137,7 @@ def forecast_linear(predictor: Predictor, found: Responses, level: float) -> Pre
             low + normal + ahead.blended(-normal, below, -above),
             high - normal + ahead.blended(normal, above, -below),
         )
-    total = np.sqrt(ahead.sd**2 * (1 + _SHORTFALL * doubt) + for_range**2) + 0 * own
+    total = np.sqrt(ahead.sd**2 * shortfall + for_range**2) + 0 * own
     median = estimate = model.scale.inverse(linear)
     centre = linear
     if predictor.smearing:

@@ -8,6 +8,8 @@ from residql.infer.classical.registry import TESTS
 
 CARS = "fit dist ~ speed on cars"
 
+OF_ONE_SERIES = [name for name in TESTS if name != "wooldridge"]
+
 
 def noisy(n, seed=1):
     rng = np.random.default_rng(seed)
@@ -34,7 +36,7 @@ def test_one_spare_row_is_refused(name):
     assert name in refusal(f"table t: x = [1, 2, 4], y = [1, 3, 2]; fit y ~ x; test {name}")
 
 
-@pytest.mark.parametrize("name", TESTS)
+@pytest.mark.parametrize("name", OF_ONE_SERIES)
 def test_units_and_offsets_change_nothing(name):
     data = noisy(60)
     moved = {"x": data["x"] + 1e9, "y": data["y"] * 1e-60}
@@ -43,7 +45,7 @@ def test_units_and_offsets_change_nothing(name):
     assert other["df"] == plain["df"]
 
 
-@pytest.mark.parametrize("name", TESTS)
+@pytest.mark.parametrize("name", OF_ONE_SERIES)
 def test_empty_blocks_change_nothing(name, monkeypatch):
     script = f"fit y ~ x on d without rows 1..15, 30..50, 70..90; test {name}"
     whole = last(script, d=noisy(90))
