@@ -18,6 +18,7 @@ from residql.model.model import Model
 from residql.model.prepare import prepare
 from residql.model.problem import Problem
 from residql.model.review import Review, review, robust_covariance
+from residql.model.serial import on_short_series
 from residql.model.spec import ModelSpec
 from residql.model.standard_errors import Sandwich, sandwich_for
 from residql.syntax.expressions import Call
@@ -60,7 +61,7 @@ def fit_problem(problem: Problem, lam: float | None = None, name: str = "") -> M
     notes = [*problem.notes, *_on_redundancy(problem, estimate), *_on_awkward_fit(problem, estimate, found, sandwich)]
     if lam is not None:
         notes.append(f"lambda is estimated as {number(lam)}; standard errors treat it as known.")
-    notes += [*estimate.notes, *on_errors]
+    notes += [*estimate.notes, *on_errors, *on_short_series(problem)]
     return Model(
         **problem.fields_of(Equation),
         estimate=estimate,
