@@ -6,7 +6,7 @@ the rest are solved by conjugate gradients, so that an iteration costs what the 
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import accumulate, combinations, pairwise
+from itertools import accumulate, combinations, combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,15 @@ from scipy import sparse
 
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.clock import checkpoint
+from residql.engine.fold import WORKERS, ordered_map
 from residql.engine.levels import LevelVariance
 from residql.engine.seeds import DEFAULT_SEED
 
 TOLERANCE = 1e-11  # of the normal equations, as a share of each column's length
 _QUICK_STEPS = 80  # enough for any well-connected panel
+_FIRST_STEPS, _PROGRESS = 12, 1e-6  # by then such a panel's squared residual has fallen this far
+_NARROW = 64  # levels
+_THREADED_CELLS = 200_000
 _MOST_STEPS = 20_000
 _FORMED_CELLS = 150_000_000
 _FACTORED_WORK, _FACTORED_CELLS = 5e10, 1e8
@@ -35,39 +39,45 @@ class LevelEquations:
 
     def __init__(self, codes: Integers, weights: Floats, sizes: Sequence[int]) -> None:
         spans = [slice(*ends) for ends in pairwise([0, *accumulate(sizes)])]
-        own = [codes[:, at] - span.start for at, span in enumerate(spans)]
-        totals = [np.bincount(own[at], weights, size) for at, size in enumerate(sizes)]
-        self.weights, self.total = np.concatenate(totals), float(totals[0].sum())
-
-        def shared(a: int, b: int) -> Any:
-            if (cells := sizes[a] * sizes[b]) > 2 * len(weights):
-                return sparse.csr_array((weights, (own[a], own[b])), shape=(sizes[a], sizes[b]))
-            return np.bincount(own[a].astype(np.int64) * sizes[b] + own[b], weights, cells).reshape(sizes[a], -1)
-
         first = int(np.argmax(sizes))
         others = [at for at in range(len(sizes)) if at != first]
-        self._largest, self._rest = spans[first], np.delete(np.arange(sum(sizes)), spans[first])
-        self._inverse = 1 / totals[first][:, None]
-        self._across = [shared(first, at) for at in others]
-        self._edges = list(accumulate(sizes[at] for at in others))[:-1]
-        self._among = {(at, at): sparse.diags_array(totals[own]) for at, own in enumerate(others)}
-        self._among |= {(a, b): shared(others[a], others[b]) for a, b in combinations(range(len(others)), 2)}
 
-    def times(self, levels: Floats) -> Floats:
-        product, first, rest = np.empty_like(levels), levels[self._largest], levels[self._rest]
-        product[self._largest] = first / self._inverse
-        if len(rest):
-            product[self._largest] += self._to_largest(rest)
-            product[self._rest] = self._to_rest(first) + self._whole_among @ rest
-        return product
+        def shared(pair: tuple[int, int]) -> Any:
+            """The weight that each level of one factor shares with each of another, or of the one, its own."""
+            (a, b), (rows, columns) = pair, (codes[:, at] - spans[at].start for at in pair)
+            if a == b:
+                return np.bincount(rows, weights, sizes[a])
+            if (cells := sizes[a] * sizes[b]) > 2 * len(weights):
+                return sparse.csr_array((weights, (rows, columns)), shape=(sizes[a], sizes[b]))
+            return np.bincount(rows.astype(np.int64) * sizes[b] + columns, weights, cells).reshape(sizes[a], -1)
+
+        pairs = list(combinations_with_replacement([first, *others], 2))
+        tables = dict(
+            zip(pairs, ordered_map(pairs, shared) if codes.size > _THREADED_CELLS else map(shared, pairs), strict=True)
+        )
+        self.weights = np.concatenate([tables[at, at] for at in range(len(sizes))])
+        self._largest, self._rest = spans[first], np.delete(np.arange(sum(sizes)), spans[first])
+        self._inverse, self.total = 1 / tables[first, first][:, None], float(tables[first, first].sum())
+        self._across = [tables[first, at] for at in others]
+        self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(sizes[at] for at in others)])]
+        self._among = {(at, at): sparse.diags_array(tables[own, own]) for at, own in enumerate(others)}
+        self._among |= {(a, b): tables[others[a], others[b]] for a, b in combinations(range(len(others)), 2)}
+        self._wide = [at for at, own in enumerate(others) if sizes[own] > _NARROW]
 
     def solve(self, sums: Floats, lengths: Floats) -> Floats:
         """Coefficients of the levels, for columns with these weighted sums in each level and these lengths."""
         levels = np.empty_like(sums)
-        means = np.multiply(sums[self._largest], self._inverse, out=levels[self._largest])
-        if len(self._rest):
-            levels[self._rest] = rest = self._solve_rest(sums[self._rest] - self._to_rest(means), lengths)
-            means -= self._to_largest(rest) * self._inverse
+
+        def solve_some(columns: slice) -> None:
+            means = sums[self._largest, columns] * self._inverse
+            if len(self._rest):
+                rest = self._solve_rest(sums[self._rest, columns] - self._to_rest(means), lengths[columns])
+                levels[self._rest, columns] = rest
+                means -= self._to_largest(rest) * self._inverse
+            levels[self._largest, columns] = means
+
+        step = -(-len(lengths) // (WORKERS if sums.size > _THREADED_CELLS else 1)) or 1
+        list(ordered_map((slice(at, at + step) for at in range(0, len(lengths), step)), solve_some))
         return levels
 
     def variance(self, rows: int) -> LevelVariance:
@@ -89,12 +99,16 @@ class LevelEquations:
         """Two random changes in the levels that change no row's sum. Any other sum of levels they do change."""
         if not len(self._rest):
             return None
-        drawn = np.zeros((len(self.weights), 2))
-        drawn[self._rest] = np.random.default_rng(DEFAULT_SEED).normal(size=(len(self._rest), 2))
-        return drawn - self.solve(self.times(drawn), np.full(2, np.sqrt(self.weights.sum())))
+        idle, rest = (
+            np.empty((len(self.weights), 2)),
+            np.random.default_rng(DEFAULT_SEED).normal(size=(len(self._rest), 2)),
+        )
+        rest -= self._solve_rest(self._reduced_times(rest), np.full(2, np.sqrt(self.total)))
+        idle[self._rest], idle[self._largest] = rest, -self._to_largest(rest) * self._inverse
+        return idle
 
-    def _to_largest(self, rest: Floats) -> Floats:
-        first, *others = (table @ part for table, part in zip(self._across, np.split(rest, self._edges), strict=True))
+    def _to_largest(self, rest: Floats, factors: Sequence[int] = ()) -> Floats:
+        first, *others = (self._across[at] @ rest[self._parts[at]] for at in factors or range(len(self._across)))
         for other in others:
             first += other
         return first  # type: ignore[no-any-return]
@@ -102,44 +116,60 @@ class LevelEquations:
     def _to_rest(self, largest: Floats) -> Floats:
         return np.concatenate([table.T @ largest for table in self._across])
 
-    @cached_property
-    def _whole_among(self) -> Any:
-        return _symmetric(self._among, len(self._across))
+    def _formed(self, unformed: Sequence[int]) -> Any:
+        """The equations of the other factors once the largest is eliminated, but for what it links among `unformed`."""
+        blocks = {pair: sparse.csr_array(among) for pair, among in self._among.items()}
+        for a, b in blocks:
+            if a not in unformed or b not in unformed:
+                scaled = sparse.diags_array(self._inverse[:, 0]) @ self._across[b]
+                blocks[a, b] = blocks[a, b] - sparse.csr_array(self._across[a].T @ scaled)
+        count = range(len(self._across))
+        rows = [[blocks[a, b] if a <= b else sparse.csr_array(blocks[b, a].T) for b in count] for a in count]
+        return sparse.block_array(rows, format="csr")
 
     @cached_property
-    def _reduced(self) -> Any:
-        """The equations of the other factors once the largest is eliminated; None where they would be too dense."""
+    def _cheaply_formed(self) -> Any:
+        return self._formed(self._wide)
+
+    def _reduced_times(self, rest: Floats) -> Floats:
+        product: Floats = self._cheaply_formed @ rest
+        if self._wide:
+            largest = self._to_largest(rest, self._wide)
+            largest *= self._inverse
+            for at in self._wide:
+                product[self._parts[at]] -= self._across[at].T @ largest
+        return product
+
+    @cached_property
+    def _direct(self) -> Callable[[Floats], Floats] | None:
         links = sum(np.diff(table.indptr) for table in self._across if sparse.issparse(table))
         if min(np.sum(np.square(links, dtype=np.float64)), len(self._rest) ** 2) > _FORMED_CELLS:
             return None
-        blocks = {}
-        for (a, b), among in self._among.items():
-            first, second = self._across[a], self._across[b]
-            first = sparse.diags_array(self._inverse[:, 0]) @ first
-            blocks[a, b] = sparse.csr_array(among) - sparse.csr_array(first.T @ second)
-        return _symmetric(blocks, len(self._across))
+        return _factored(self._formed(()), self.weights[self._rest])
 
-    def _reduced_times(self, rest: Floats) -> Floats:
-        if self._reduced is not None:
-            return self._reduced @ rest  # type: ignore[no-any-return]
-        return self._whole_among @ rest - self._to_rest(self._to_largest(rest) * self._inverse)  # type: ignore[no-any-return]
-
-    def _solve_rest(self, sums: Floats, lengths: Floats) -> Floats:
+    @cached_property
+    def _preconditioner(self) -> Floats:
         weights = self.weights[self._rest]
         diagonal = weights - np.concatenate([(table * table).T @ self._inverse[:, 0] for table in self._across])
         # A level that shares no level of the largest factor with another has nothing left to estimate.
-        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-12 * weights)[:, None]
+        return np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-12 * weights)[:, None]  # type: ignore[no-any-return]
+
+    def _solve_rest(self, sums: Floats, lengths: Floats) -> Floats:
+        weights, inverse = self.weights[self._rest], self._preconditioner
         goal, measure = (TOLERANCE * lengths) ** 2, (inverse[:, 0] > 0) / weights
 
         def unsolved(residual: Floats) -> Mask:
             return ~(measure @ (residual * residual) <= goal)
 
         levels, residual, direction, before = np.zeros_like(sums), sums.copy(), np.zeros_like(sums), np.ones(len(goal))
+        at_first = measure @ (sums * sums)
         for count in range(_MOST_STEPS):
             checkpoint()
             if not (active := unsolved(residual)).any():
                 return levels
-            if count == _QUICK_STEPS and (direct := _factored(self._reduced, weights)):
+            left = measure @ (residual * residual)
+            slow = count == _QUICK_STEPS or (count == _FIRST_STEPS and (left > _PROGRESS * at_first)[active].any())
+            if slow and (direct := self._direct):
                 for _ in range(_QUICK_STEPS):
                     levels += direct(residual)
                     if not unsolved(residual := sums - self._reduced_times(levels)).any():
@@ -158,11 +188,6 @@ class LevelEquations:
         raise NotConverged
 
 
-def _symmetric(upper: dict[tuple[int, int], Any], count: int) -> Any:
-    blocks = [[upper[a, b] if a <= b else upper[b, a].T for b in range(count)] for a in range(count)]
-    return sparse.block_array([[sparse.csr_array(block) for block in row] for row in blocks], format="csr")
-
-
 def _factored(matrix: Any, weights: Floats) -> Callable[[Floats], Floats] | None:
     """A direct solver, where the levels can be put in an order that keeps its factor thin.
 
@@ -171,8 +196,6 @@ def _factored(matrix: Any, weights: Floats) -> Callable[[Floats], Floats] | None
     from scipy.sparse.csgraph import reverse_cuthill_mckee
     from scipy.sparse.linalg import splu
 
-    if matrix is None:
-        return None
     matrix = sparse.csr_array(matrix + sparse.diags_array(_RIDGE * weights))  # the equations are singular
     links = np.diff(matrix.indptr)
     hubs = links > 10 * np.median(links) + 50  # such as years, which would make every level a neighbour of all

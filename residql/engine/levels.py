@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -25,16 +26,34 @@ def indicators(codes: Integers, levels: int, values: Floats | None = None) -> An
     return csr_array((entries, at, np.arange(0, codes.size + 1, factors, dtype=codes.dtype)), shape=(rows, levels))
 
 
+def row_totals(values: Floats, codes: Integers) -> Floats:
+    """Each row's levels, summed. A code of -1 adds nothing."""
+    if codes.min(initial=0) < 0:
+        return np.where(codes < 0, 0, values.take(codes)).sum(axis=1)  # type: ignore[no-any-return]
+    return reduce(np.add, (values.take(own) for own in codes.T))
+
+
 class LevelSums:
     """Sums of some columns for each level. A block's sums cover only its own levels until there are enough to pool."""
 
-    def __init__(self, codes: Integers, levels: int, columns: Floats, weights: Floats | None = None) -> None:
-        seen, position = np.zeros(levels, dtype=bool), np.empty(levels, dtype=codes.dtype)
-        seen[codes] = True
-        present = np.flatnonzero(seen)
-        position[present] = np.arange(len(present))
-        self._pieces = [(present, indicators(position[codes], len(present), weights).T @ columns)]
-        self._shape = (levels, columns.shape[1])
+    def __init__(self, codes: Integers, levels: int, columns: Floats | None, weights: Floats | None = None) -> None:
+        """Without columns, the rows are counted."""
+        local, present, start = np.empty_like(codes), [], 0
+        for own, renumbered in zip(codes.T, local.T, strict=True):
+            low, high = (int(own.min()), int(own.max()) + 1) if len(own) else (0, 0)
+            if high - low <= len(own):
+                at, count = slice(low, high), high - low
+                np.add(own, start - low, out=renumbered)
+            else:
+                at, position = np.unique(own, return_inverse=True)
+                count, renumbered[:] = len(at), position + start  # type: ignore[arg-type]
+            present.append((at, slice(start, start := start + count)))
+        if columns is None:
+            sums = np.bincount(local.ravel(), minlength=start)[:, None].astype(np.float64)
+        else:
+            sums = indicators(local, start, weights).T @ columns
+        self._pieces: list[tuple[Any, Floats]] = [(at, sums[part]) for at, part in present]
+        self._shape = (levels, sums.shape[1])
         self._pooled: Floats | None = None
 
     def merge(self, other: "LevelSums") -> "LevelSums":
@@ -42,16 +61,16 @@ class LevelSums:
         self._pieces += other._pieces
         if other._pooled is not None:
             self._pooled = self.totals() + other._pooled
-        elif self._pooled is not None or sum(len(present) for present, _ in self._pieces) > self._shape[0]:
+        elif self._pooled is not None or sum(len(sums) for _, sums in self._pieces) > self._shape[0]:
             self.totals()
         return self
 
     def totals(self) -> Floats:
         if self._pooled is None:
             self._pooled = np.zeros(self._shape)
-        while self._pieces:
-            present, sums = self._pieces.pop(0)
+        for present, sums in self._pieces:
             self._pooled[present] += sums
+        self._pieces = []
         return self._pooled
 
 
@@ -123,6 +142,12 @@ class LevelVariance(NamedTuple):
     @property
     def exact(self) -> bool:
         return not self.overlap
+
+    def of_rows(self, codes: Integers) -> Floats:
+        """As `of`, for each row's sum of its levels."""
+        if self.root is not None or codes.min(initial=0) < 0:
+            return self.of(indicators(codes, len(self.own)))
+        return row_totals(self.own, codes) - self.overlap * codes.shape[1] ** 2
 
     def of(self, gradients: Any) -> Floats:
         """The variance of each row of `gradients`, dense or sparse, times the levels."""

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask, inner_products
-from residql.engine.groups import GroupSums
-from residql.engine.levels import LevelSums
+from residql.engine.groups import Distinct, GroupSums
 from residql.engine.seeds import uniform_by_number
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
@@ -25,21 +24,35 @@ _ROUGH = 20  # clusters
 
 class ClusterSums(NamedTuple):
     sums: tuple[GroupSums, ...]  # of the scores and last the leverages, for each way and then for the two crossed
-    # A number is drawn for each cluster. These are its count, sums and sums of squares in each absorbed level.
-    draws: LevelSums | None
     spans: list[slice]  # the levels of each absorbed factor
+    # For each such factor and each way, the pairs of a level and a cluster; None once they outnumber the levels.
+    pairs: list[list[Distinct | None]]
 
     def merge(self, other: "ClusterSums") -> "ClusterSums":
         sums = tuple(a.merge(b) for a, b in zip(self.sums, other.sums, strict=True))
-        return ClusterSums(sums, self.draws and other.draws and self.draws.merge(other.draws), self.spans)
+        pairs = [
+            [_at_most(a and b and a.merge(b), span) for a, b in zip(own, theirs, strict=True)]
+            for span, own, theirs in zip(self.spans, self.pairs, other.pairs, strict=True)
+        ]
+        return ClusterSums(sums, self.spans, pairs)
 
     def nested(self) -> list[Mask]:
         """For each absorbed factor and each way, whether every level lies within one cluster."""
-        if self.draws is None:
-            return []
-        totals = self.draws.totals()
-        means, squares = np.split(totals[:, 1:] / np.maximum(totals[:, :1], 1), 2, axis=1)
-        return [(squares[span] - means[span] ** 2).max(axis=0) < 1e-10 for span in self.spans]
+        return [
+            np.array([own is not None and len(own.values()) <= span.stop - span.start for own in ways])
+            for span, ways in zip(self.spans, self.pairs, strict=True)
+        ]
+
+
+def _at_most(pairs: Distinct | None, span: slice) -> Distinct | None:
+    return pairs if pairs and len(pairs.pieces[0]) <= span.stop - span.start else None
+
+
+def _pairs(codes: Integers, keys: Integers, span: slice) -> Distinct | None:
+    if ((codes[1:] == codes[:-1]) & (keys[1:] != keys[:-1])).any():
+        return None
+    first = np.flatnonzero(np.diff(codes, prepend=-1))
+    return _at_most(Distinct.of(_paired(keys[first], codes[first])), span)
 
 
 @dataclass(frozen=True)
@@ -60,14 +73,12 @@ class Clustered(Sandwich):
 
     def summarise(self, fitted: Fitted, scores: Floats) -> ClusterSums:
         keys, design = [self.keys(way, fitted.block) for way in range(len(self.groups))], fitted.design
-        values = np.empty((len(scores), scores.shape[1] + 1))
+        values = np.empty((len(scores), scores.shape[1] + 1), order="F")
         values[:, :-1], values[:, -1] = scores, fitted.influence.column_leverage * self.inflation(fitted)
         sums = tuple(GroupSums.of(own, values) for own in (keys if len(keys) == 1 else [*keys, _paired(*keys)]))
-        if not (fitted.absorbing and design.factors):
-            return ClusterSums(sums, None, [])
-        draws = [uniform_by_number(own) for own in keys]
-        columns = np.column_stack([np.ones(len(scores)), *draws, *(own**2 for own in draws)])
-        return ClusterSums(sums, LevelSums(design.codes, len(design.factors.counts), columns), design.factors.spans)
+        spans = design.factors.spans if design.factors and fitted.absorbing else []
+        pairs = [[_pairs(design.codes[:, at], own, span) for own in keys] for at, span in enumerate(spans)]
+        return ClusterSums(sums, spans, pairs)
 
     def finish(self, summary: ClusterSums, n: int, df: float) -> Meat:
         totals = [sums.totals()[1][:, :-1] for sums in summary.sums]

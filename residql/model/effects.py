@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask
-from residql.engine.levels import LevelVariance, indicators
+from residql.engine.levels import LevelVariance, indicators, row_totals
 
 _LINKED = 1e-4
 
@@ -29,7 +29,7 @@ class Effects:
 
     def of(self, codes: Integers) -> Floats:
         """Each row's levels, summed."""
-        return sum(np.where(own < 0, 0, self.values.take(own)) for own in codes.T)  # type: ignore[return-value]
+        return row_totals(self.values, codes)
 
     def swept(self, codes: Integers, x: Floats) -> Floats:
         """Every column of the recipe, less its part in the levels."""

@@ -9,6 +9,7 @@ import numpy as np
 from residql.engine.arrays import Floats, Integers
 from residql.engine.indicated import Matrix
 from residql.engine.lazy import cached
+from residql.engine.levels import row_totals
 from residql.formula.evaluate import Evaluator
 from residql.formula.recipe import Recipe
 from residql.formula.resolve import columns_in, needs_of
@@ -166,7 +167,4 @@ class Design:
         """For a coefficient on every column of the recipe, and after those any value for every level."""
         width = self._equation.recipe.width
         linear = self._equation.linear(self.block, self.columns, parameters[:width])
-        if len(parameters) > width:
-            for codes in self.codes.T:
-                linear += parameters[width:].take(codes)
-        return linear
+        return linear + row_totals(parameters[width:], self.codes) if len(parameters) > width else linear

@@ -100,7 +100,7 @@ def informative(spec: ModelSpec, evaluator: Evaluator, rows: Table, keep_singlet
         return np.column_stack([times, *([evaluator.numbers(spec.formula.left, block).data != 0] if counting else [])])
 
     def sums(block: Block) -> LevelSums:
-        return LevelSums(uncounted.codes(evaluator, block), levels, measures(block))
+        return LevelSums(uncounted.codes(evaluator, block), levels, measures(block) if frequency or counting else None)
 
     totals = rows.fold(sums, LevelSums.merge, needs).totals()
     every, fewest = Factors(found, totals[:, 0].copy()), 2 if spec.absorbed and not keep_singletons else 1

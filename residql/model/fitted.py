@@ -101,7 +101,7 @@ class Fitted:
         """The part of each row's leverage that absorbed levels give it, at a case weight of 1."""
         if not (self._effects and self.absorbing):
             return None
-        variance = self._effects.variance.of(self._effects.indicators(self.design.codes))
+        variance = self._effects.variance.of_rows(self.design.codes)
         return variance if self.root_weights is None else variance * self.root_weights**2
 
     @cached

@@ -48,7 +48,8 @@ class Labels:
         else:
             with np.errstate(invalid="ignore"):
                 at = self._by_offset.take((values.data - self.values[0]).astype(np.int64), mode="clip")
-        return np.where(self.values.take(at) == values.data, at, -1)
+        found = self.values.take(at) == values.data
+        return at if found.all() else np.where(found, at, -1)
 
     def texts(self) -> Sequence[str]:
         return self.values if isinstance(self.values, tuple) else [spelled(self.kind, v) for v in self.values.tolist()]

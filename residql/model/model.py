@@ -169,7 +169,7 @@ class Fit(Equation):
         """What the error of each row's levels adds to the variance of its linear predictor."""
         if codes is None or self.effects is None:
             return 0.0
-        return self.sigma**2 * self.effects.variance.of(self.effects.indicators(codes))
+        return self.sigma**2 * self.effects.variance.of_rows(codes)
 
     @cached_property
     def spread_needs(self) -> Needs:

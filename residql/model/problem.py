@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-from residql.engine.arrays import Mask
+from residql.engine.arrays import Integers, Mask
 from residql.engine.fold import Summary, add, fold, run_job
 from residql.errors import ResidqlError, Span
 from residql.formula.faults import Tally
@@ -54,16 +54,29 @@ class Problem(Equation):
     ) -> Summary:
         """`also` is whatever else the job reads from each block."""
         needs = self.needs | also if also else self.needs
-        if self._held is not None and needs[1:] == self.needs[1:]:
+        same_blocks = needs[1:] == self.needs[1:]
+        if self._held is not None and same_blocks:
             return fold(self._held, job, merge)
-        equation = self.equation
+        equation, coded = self.equation, self._codes if same_blocks else None
+
+        def design_of(block: Block) -> Design:
+            design = Design(equation, block)
+            if coded is not None and len(block):
+                key = (int(block.rows[0]), len(block))
+                design.codes = coded[key] if key in coded else coded.setdefault(key, design.codes)
+            return design
 
         def on_block(block: Block) -> Summary:
             if needs.ordered and len(equation.pieces(block)) > 1:
                 block = block.take(block.clock_order())
-            return reduce(merge, (run_job(job, Design(equation, piece)) for piece in equation.pieces(block)))
+            return reduce(merge, (run_job(job, design_of(piece)) for piece in equation.pieces(block)))
 
         return self.rows.fold(on_block, merge, needs)
+
+    @cached_property
+    def _codes(self) -> dict[tuple[int, int], Integers] | None:
+        """In memory, each block's levels are looked up once for all the passes."""
+        return {} if self.factors and self.table.source.in_memory else None
 
     @cached_property
     def _held(self) -> list[Design] | None:
