@@ -11,6 +11,7 @@ SUBJECTS: Mapping[str, str] = MappingProxyType(
         "model": "[of NAME] [with level = 0.9]",
         "coefficients": "[of NAME, ...] [with keep = [x, z], stars = false, intervals = true, level = 0.9, digits = 2]",
         "vcov": "[of NAME]",
+        "groups": "[of NAME]",
         "models": "",
         "tables": "",
         "residuals": "[of NAME]",

@@ -27,8 +27,9 @@ def picture_of(finding: Finding, model: Model, diagnosis: Diagnosis) -> Plot:
     elif concern == "interaction" and len(named) > 1:
         vs, by = map(Name, sorted(named[:2], key=lambda name: table.columns[name].kind in ("text", "boolean")))
     elif finding.kind == "serial":
-        if len(columns) < 2:
-            return Scene(model, columns[-1] if columns else None, diagnosis=diagnosis).draw("lag")
+        clocked = set(named) <= set(table.implied.clock.columns)
+        if clocked or len(columns) < 2:
+            return Scene(model, None if clocked else columns[-1], diagnosis=diagnosis).draw("lag")
         vs = columns[-1]
     elif concern in ("independence", "omitted") and finding.about:
         vs = finding.about[-1]

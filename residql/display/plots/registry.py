@@ -110,14 +110,13 @@ PLOTS: Mapping[str, PlotEntry] = MappingProxyType(
         "lag": PlotEntry(
             "serial:lag",
             "plot lag [vs COLUMN] [by COLUMN]",
-            "Each residual against the one before it, in row order or that of a time column. A slope is serial "
-            "correlation.",
+            "Each residual against the one before it, by the table's clock or by `vs`. A slope is serial correlation.",
             f"{_AIR} lag",
         ),
         "acf": PlotEntry(
             "serial:acf",
             "plot acf [vs COLUMN]",
-            "The correlation of residuals with those 1, 2, ... rows earlier, in row order or that of a time column.",
+            "The correlation of residuals with those 1, 2, ... steps earlier, by the table's clock or by `vs`.",
             f"{_AIR} acf",
         ),
         "partial": PlotEntry(

@@ -116,7 +116,8 @@ def _fit(scene: Scene, subject: Expr, predictors: list[Predictor]) -> Panel:
 
 
 def averaged_over(model: Model, fixed: set[str]) -> list[str]:
-    return [name for name in model.recipe.predictors if name not in fixed and not _follows(model, name, fixed)]
+    read = dict.fromkeys((*model.recipe.predictors, *columns_in(*model.recipe.groups)))
+    return [name for name in read if name not in fixed and not _follows(model, name, fixed)]
 
 
 def _follows(model: Model, name: str, fixed: set[str]) -> bool:

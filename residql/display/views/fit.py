@@ -73,6 +73,7 @@ def _part(fit: FitSummary, model: Fit, rows: Sequence[Coefficient], left: str) -
     hidden |= {row.term for term in folded for row in rows[term.start : term.stop]}
     listed = [row for row in rows if row.term not in hidden]
     unlisted = [*(term.label for term in folded), *(smooth.term for smooth in fit.smooths), *fit.offsets]
+    unlisted += [f"{name} effect" for name in fit.absorbed]
     joint, statistic = [_joint_test(model, term) for term in folded], "z" if math.isinf(model.covariance.df) else "t"
     table = [_coefficients(listed, joint, fit.level, statistic)] if listed or joint else []
     return [Paragraph(_equation(left, listed, unlisted)), *table]
@@ -98,7 +99,7 @@ def _joint_test(model: Fit, term: CodedTerm) -> JointTest:
     contrasts = model.to_terms[term.start : term.stop]
     contrasts = contrasts[~np.isnan(contrasts).any(axis=1)]
     by_column, df = model.estimate.term_df, len(contrasts)
-    within = model.covariance.df if model.sandwich or by_column is None else float(by_column[term.start])
+    within = model.covariance.joint_df(contrasts) if model.sandwich or by_column is None else by_column[term.start]
     f = np.nan if model.exact else model.covariance.wald(contrasts, contrasts @ model.coefficients)
     said = f"chi2 {number(f * df, 3)}" if math.isinf(within) else f"F {number(f, 3)}"
     return JointTest(term.label, df, "-" if math.isnan(f) else said, f_upper(f, df, within))
@@ -122,7 +123,9 @@ def _coefficients(listed: Sequence[Coefficient], joint: Sequence[JointTest], lev
     said = [f"... and {counted(more, 'more term')}. {HOW_TO_SAVE}"] if more > 0 else []
     if joint:
         how = f"show coefficients with keep = {quoted_text(joint[0].term)}"
-        said.append(f"The levels of {listing(own.term for own in joint)} are tested jointly. `{how}` lists them.")
+        tested = any(not math.isnan(own.p_value) for own in joint)
+        state = "are tested jointly" if tested else "have no joint test"
+        said.append(f"The levels of {listing(own.term for own in joint)} {state}. `{how}` lists them.")
     return Grid(
         ("term", "estimate", "std err", statistic, "p", "", f"{100 * level:g}% interval"),
         rows,
@@ -152,6 +155,9 @@ def _equation(left: str, listed: Sequence[Coefficient], unlisted: Sequence[str])
 
 def _figures(fit: FitSummary, model: Fit) -> Iterator[str]:
     facts, df = dict(fit.facts), f"{number(fit.df_residual, 5)} degrees of freedom"
+    if fit.absorbed:
+        levels = (f"{name} ({counted(count, 'level')})" for name, count in fit.absorbed.items())
+        yield f"Absorbed: {listing(levels)}. `show groups` lists them."
     if model.family.fixed_dispersion:
         yield f"Deviance {number(facts.pop('deviance'), 5)} on {df}"
     elif fit.r_squared_kind == "latent":
@@ -162,6 +168,7 @@ def _figures(fit: FitSummary, model: Fit) -> Iterator[str]:
         yield f"Residuals from {least} to {greatest}; quartiles {about}{first}, {median}, {third}"
         yield f"Residual SD (sigma) {number(fit.sigma)} on {df}"
     adjusted = "" if model.method.z_tests else f", adjusted {_share(fit.adj_r_squared)}"
+    adjusted += "" if fit.within_r_squared is None else f", within {_share(fit.within_r_squared)}"
     criteria = "" if math.isnan(fit.aic) else f"AIC {fit.aic:.1f}, BIC {fit.bic:.1f}"
     of_one_part = f"; {criteria}" if criteria and not model.chance else ""
     yield f"{R_SQUARED[fit.r_squared_kind]} {_share(fit.r_squared)}{adjusted}{of_one_part}"

@@ -13,6 +13,7 @@ from residql.model.summary import Coefficient, FitSummary, summarise
 from residql.words import listing
 
 _DECIMALS, _MOST_DECIMALS, _LARGEST = 3, 7, 1e10
+_NO_ERROR = "(none)"
 
 
 class Estimated(NamedTuple):
@@ -108,7 +109,7 @@ def _cells(row: Coefficient | None, layout: Layout) -> tuple[Aligned | str, Alig
     spell = _speller(row, layout.digits)
     estimate = _aligned(spell(row.estimate), stars(row.p_value) if layout.stars else "")
     if math.isnan(row.std_error):
-        return estimate, ""
+        return estimate, _NO_ERROR
     if layout.intervals:
         return estimate, Numbers(f"[{spell(row.conf_low)}, {spell(row.conf_high)}]")
     return estimate, _aligned(f"({spell(row.std_error)})")
@@ -142,9 +143,9 @@ def _included(columns: Sequence[Column], shown: Sequence[Estimated]) -> Iterator
     held = [{own.term for own in column.estimates} for column in columns]
     for term in dict.fromkeys(term for term in folded if term not in numbered):
         yield TableRow(term, ["yes" if term in own else "no" for own in held])
-    offsets = [column.summary.offsets for column in columns]
-    for term in dict.fromkeys(term for own in offsets for term in own):
-        yield TableRow(term, ["yes" if term in own else "no" for own in offsets])
+    others = [[*(f"{name} effects" for name in own.summary.absorbed), *own.summary.offsets] for own in columns]
+    for term in dict.fromkeys(term for own in others for term in own):
+        yield TableRow(term, ["yes" if term in own else "no" for own in others])
 
 
 def _figures(columns: Sequence[Column]) -> Iterator[TableRow]:
@@ -175,6 +176,8 @@ def _figures(columns: Sequence[Column]) -> Iterator[TableRow]:
         yield from figure(name, [fit.r_squared if fit.r_squared_kind == kind else math.nan for fit in fits], "z.3f")
     adjusted = [fit.adj_r_squared if fit.r_squared_kind == "centred" else math.nan for fit in fits]
     yield from figure("Adjusted R-squared", adjusted, "z.3f")
+    within = [math.nan if fit.within_r_squared is None else fit.within_r_squared for fit in fits]
+    yield from figure("Within R-squared", within, "z.3f")
     if any(not (column.model.family.is_normal or math.isnan(column.summary.aic)) for column in columns):
         yield from figure("AIC", [fit.aic for fit in fits], "z.1f")
 
@@ -184,6 +187,13 @@ def _notes(columns: Sequence[Column], shown: Sequence[Estimated], layout: Layout
     yield f"{100 * level:g}% intervals in brackets." if layout.intervals else "Standard errors in parentheses."
     if layout.stars:
         yield ", ".join(f"{marks} p < {bound:g}" for bound, marks in STARS[::-1]) + "."
+    lines = {own.line for own in shown}
+    for model, summary, estimates in columns:
+        drawn = [own.line in lines for own in estimates][: len(model.recipe.names)]
+        for rows, reason in model.covariance.errors(model.to_terms).reasons:
+            if lost := [name for name, *flags in zip(model.recipe.names, rows, drawn, strict=True) if all(flags)]:
+                each = "in each case " * (len(lost) > 1)
+                yield f"{summary.name} has no standard error for {listing(lost, 'or', 3)}: {each}{reason}."
     names, terms = {own.name for own in shown}, {own.term for own in shown}
     hidden = (own for column in columns for own in column.estimates if own.name not in names)
     if left := dict.fromkeys(

@@ -8,9 +8,10 @@ _KEEP = {"keep": 'the terms whose coefficients are shown, in order, such as [wt,
 ENTRIES = {
     "show": StatementEntry(
         "showing:show",
-        "show model | coefficients | vcov | residuals | dfbetas | anova | vif\n"
+        "show model | coefficients | vcov | groups | residuals | dfbetas | anova | vif\n"
         "show models | tables | TABLE [where COND]",
-        "Shows the fit again, a table about it, or a table's rows. `anova` is type II. `show coefficients of a, b` "
+        "Shows the fit again, a table about it, or a table's rows. `groups` are the levels of absorbed or random "
+        "effects, and `anova` is type II. `show coefficients of a, b` "
         "sets models side by side as in a paper, and `to` writes that as .tex, .md, .html or .docx.",
         "fit mpg ~ wt on mtcars as a; refit . ~ . + hp as b; show coefficients of a, b",
         {

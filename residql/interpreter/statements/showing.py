@@ -57,6 +57,12 @@ def show(context: Context, statement: NameStatement) -> Result:
         model = context.model()
         errors = model.sandwich.label if model.sandwich else "classical"
         return rows_result(f"{model.name}: covariance of the coefficients ({errors})", covariance_rows(model), most=24)
+    if subject == "groups":
+        from residql.model.group_levels import group_levels
+
+        model = context.model()
+        frame, notes = group_levels(model)
+        return rows_result(f"{model.name}: the levels of its groups", Rows.of(frame), notes, most=60)
     return _about_model(context.model(), subject)
 
 

@@ -92,7 +92,7 @@ def covariance_rows(model: Model) -> Rows:
     """A row and a column for each coefficient. Where it has no standard error, both are null."""
     parts = {"": model, **({"chance: ": model.chance} if model.chance else {})}
     names, first = [part + name for part, own in parts.items() for name in own.recipe.names], "term"
-    root = block_diag(*(own.to_terms @ own.covariance.root for own in parts.values()))
+    root = block_diag(*(own.covariance.joint_root(own.to_terms) for own in parts.values()))
     root[np.isnan(np.concatenate([own.covariance.standard_errors(own.to_terms) for own in parts.values()]))] = np.nan
     matrix, first_part = root @ root.T, len(model.recipe.names)
     if model.sandwich:  # which is found for each part alone
