@@ -19,7 +19,7 @@ _MOST_STEMS = 1000
 
 def has_leverage(scene: Scene) -> bool:
     """Whether these rows decided any coefficient."""
-    return len(scene.model.coefficients) > 0 and not is_held_out(scene.model)
+    return scene.model.estimate.solved.df > 0 and not is_held_out(scene.model)
 
 
 def _refuse_without_leverage(scene: Scene) -> None:
@@ -46,14 +46,14 @@ def leverage_panel(scene: Scene) -> Panel:
     lower = (10.0 ** math.floor(math.log10(greatest)),) if 0 < greatest < _CONTOURS[0] else ()
     marks: list[Mark] = [ZERO]
     for level in (*lower, *levels):
-        marks += _contour(level, scene.fitted.x.shape[1], x, y)
+        marks += _contour(level, influence.levels.parameters if influence.levels else scene.fitted.x.shape[1], x, y)
     marks += scene.scatter(
         scene.measure(x, lambda fitted: fitted.influence.leverage), standardized, distances, trend=False
     )
     return panel(title, x, y, marks, *scene.caption("influence"))
 
 
-def _contour(level: float, columns: int, x: Axis, y: Axis) -> list[Mark]:
+def _contour(level: float, columns: float, x: Axis, y: Axis) -> list[Mark]:
     """Where `residual^2 h / ((1 - h) columns)` equals `level`, above and below zero."""
     marks: list[Mark] = []
     for edge in (y.low, y.high):

@@ -56,6 +56,9 @@ def lineup(scene: Scene) -> Plot:
         scene.notes.append("The decoys are the real residuals, shuffled.")
     else:
         every = null_residuals(scene.fitted.whitened_x[drawn], _LINEUP, random)
+        if model.spec.absorbed and not scene.sampled:  # the real ones sum to zero in each level
+            roots = 1.0 if scene.fitted.root_weights is None else scene.fitted.root_weights
+            every = scene.fitted.whiten_new((every / roots).T).T
         every *= np.linalg.norm(residuals) / np.linalg.norm(every, axis=1, keepdims=True)
     every[real] = residuals
     shown = np.sort(random.permutation(np.flatnonzero(np.isfinite(across)))[:_LINEUP_ROWS])

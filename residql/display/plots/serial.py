@@ -17,6 +17,7 @@ from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
 from residql.formula.resolve import needs_of
 from residql.formula.terms import label
+from residql.model.grouping import crossed
 from residql.model.sample import in_sample
 from residql.syntax.expressions import Expr, Name
 from residql.tables.block import Block
@@ -31,6 +32,7 @@ class _Sequence(NamedTuple):
     order: Integers  # positions in the scene's rows, series by series and each in order of time
     steps: Integers  # which rise along it, and differ by k only where a row is k steps before another
     described: str = ""
+    absorbed: int = 0  # how many series have had their own mean taken out
 
     def pairs(self, lag: int) -> tuple[Integers, Integers]:
         """The positions of the earlier and later rows."""
@@ -60,7 +62,8 @@ def _in_sequence(scene: Scene) -> _Sequence:
         scene.notes.append(f"Rows with the same {label(time)} are taken in row order.")
         steps = np.arange(len(order)) + series[order] * _MOST_LAGS
     within = f" within {listing(map(label, groups))}" if groups else ""
-    return _Sequence(scene, order, steps, f", by {label(time)}{within}")
+    absorbed = bool(groups) and {*groups} in [{*crossed(expr)} for expr in scene.model.spec.absorbed]
+    return _Sequence(scene, order, steps, f", by {label(time)}{within}", absorbed * (int(series.max()) + 1))
 
 
 def _series(scene: Scene, groups: Sequence[Expr]) -> Integers:
@@ -133,16 +136,18 @@ def acf(scene: Scene) -> Plot:
     pairs = np.array([len(later) if np.ptp(steps) >= n else n for _, later in paired])
     if not pairs.any():
         raise ResidqlError("no two fitted rows are near enough in time to compare", "`time` sets the table's clock")
-    if scene.model.spec.absorbed:
-        scene.notes.append("Absorbing a series' own mean makes its residuals a little negatively correlated.")
+    centre = 0.0
+    if sequence.absorbed:
+        scene.notes.append("The band is below zero, since absorbed effects make each series' residuals sum to zero.")
+        centre = -sequence.absorbed / max(n - sequence.absorbed, 1)
     held = pairs > 0
     drawn, correlations = lags[held].astype(np.float64), products[held] / pairs[held] / np.mean(values[order] ** 2)
     reach: Floats = 1.959964 / np.sqrt(np.pad(pairs[held], 1, mode="edge"))
     along = np.concatenate([drawn[:1] - 0.5, drawn, drawn[-1:] + 0.5])
     marks: list[Mark] = [
-        Band("envelope", along, -reach, reach, "95% band at each lag"),
+        Band("envelope", along, centre - reach, centre + reach, "95% band at each lag"),
         ZERO,
         Stems(drawn, correlations),
     ]
-    y = holding(Axis("correlation"), correlations, reach, -reach, np.array([-0.2, 0.2]))
+    y = holding(Axis("correlation"), correlations, centre + reach, centre - reach, np.array([-0.2, 0.2]))
     return scene.plot("acf", panel(title, Axis(f"lag{sequence.described}", "whole"), y, marks, *caption))

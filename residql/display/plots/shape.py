@@ -63,7 +63,7 @@ def qq_panel(scene: Scene) -> Panel:
     marks: list[Mark] = [Line("reference", points.x[[0, -1]], points.x[[0, -1]]), points, labels]
     if not refitted:
         marks.insert(0, large_envelope(n, scene.seed, standardized=False))
-    elif _assumes_normal(scene) and model.n > DESIGN_MATTERS_UP_TO:
+    elif _assumes_normal(scene) and (model.n > DESIGN_MATTERS_UP_TO or model.spec.absorbed):
         marks.insert(0, large_envelope(n, scene.seed))
     elif _assumes_normal(scene):
         marks.insert(0, design_envelope(fitted.whitened_x, fitted.influence.slack, scene.seed))
