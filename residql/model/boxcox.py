@@ -36,9 +36,9 @@ class Profile:
     def __call__(self, lambdas: Floats) -> Floats:
         """Every lambda in one pass. Values are divided by their geometric mean, which takes the Jacobian's place."""
         problem, mean = self._problem, np.exp(self._log_mean)
-        spans_constant = problem.recipe.shifts.constant is not None
+        spans_constant = problem.recipe.shifts.constant is not None or bool(problem.spec.absorbed)
 
-        def job(design: Design) -> PartialFactor:
+        def responses(design: Design) -> list[Floats]:
             relative = self._values(design) / mean
             steps = [box_cox(lam) for lam in lambdas.tolist()]
             # Without an intercept to absorb it, the offset that the division took out must go back in.
@@ -46,9 +46,17 @@ class Profile:
             columns = [step.forward(relative) + offset for step, offset in zip(steps, offsets, strict=True)]
             if problem.recipe.offsets:
                 columns = [column - design.offset / mean**lam for column, lam in zip(columns, lambdas, strict=True)]
-            return partial_factor(design.columns, *columns, root_weights=design.root_weights)
+            return columns
 
-        sse = solve_factor(problem, factor_of(problem, job)).solution.sse
+        def job(design: Design) -> PartialFactor:
+            return partial_factor(design.columns, *responses(design), root_weights=design.root_weights)
+
+        if problem.spec.absorbed:
+            from residql.model.absorbed import solve_within
+
+            sse = solve_within(problem, lambda design: (responses(design), design.root_weights)).solved.solution.sse
+        else:
+            sse = solve_factor(problem, factor_of(problem, job)).solution.sse
         return np.nan_to_num(-problem.observations / 2 * np.log(np.maximum(sse, 1e-300)), nan=-np.inf)
 
     def best(self) -> float:

@@ -8,11 +8,13 @@ import numpy as np
 from residql import limits
 from residql.engine.arrays import Floats, Integers
 from residql.engine.clock import checkpoint
+from residql.engine.levels import indicators
 from residql.formula.resolve import columns_in, needs_of
 from residql.model.model import Model
 from residql.predict.groups import Groups
+from residql.predict.levels import Sparse
 from residql.predict.new_table import is_lacking
-from residql.predict.predictor import ARE_CLIPPED, Predicted, Predictor, finite
+from residql.predict.predictor import ARE_CLIPPED, Predicted, Predictor, finite, on_errors
 from residql.predict.remarks import Kind, Remark
 from residql.predict.settings import Grid, set_to, size_of
 from residql.syntax.expressions import Expr
@@ -26,6 +28,7 @@ _COUNT, _SKIPPED, _WEIGHT, _LINEAR, _FITTED, _INVERTED, _ESTIMATE, _OBSERVED, _G
 # Gives a block under each of some cases: the rows repeated, and for each row its case.
 Cases = Callable[[Block], Iterator[tuple[Block, Integers]]]
 Flags = dict[tuple[Kind, str], Floats]  # for each remark, how many rows of each cell have it
+_Sums = tuple[Floats, Flags, Sparse]
 
 
 class Averages(NamedTuple):
@@ -41,15 +44,16 @@ class Averages(NamedTuple):
     observed: Floats
     gradient: Floats
     remarks: list[Remark]
+    on_levels: Sparse | None  # the gradient on any absorbed or random levels
 
     def predicted(self, predictor: Predictor, level: float) -> Predicted:
-        low, high = map(finite, predictor.limits(self.estimate, self.gradient, level))
-        none = np.full(len(low), np.nan)
-        open_ended = [
-            Remark(np.isnan(low + high) & ~np.isnan(self.estimate), "limits", "a limit is undefined or unbounded")
-        ]
+        errors = predictor.errors(self.gradient, self.on_levels)
+        low, high = map(finite, predictor.limits(self.estimate, errors, level))
+        none, explained = np.full(len(low), np.nan), np.any([rows for rows, _ in errors.reasons], axis=0)
+        open_ended = np.isnan(low + high) & ~np.isnan(self.estimate) & ~explained
+        remarks = [*self.remarks, *on_errors(errors), Remark(open_ended, "limits", "a limit is undefined or unbounded")]
         medians = predictor.medians(self.inverted)
-        return Predicted(self.fitted, medians, self.estimate, low, high, none, none, self.remarks + open_ended)
+        return Predicted(self.fitted, medians, self.estimate, low, high, none, none, remarks)
 
 
 def weight_of(model: Model, table: Table) -> Expr | None:
@@ -109,8 +113,8 @@ def average(
     limits.enforce(cells, limits.GRID_ROWS, "this makes {} averages", "ask for fewer values or groups")
     width, weight = _GRADIENT + len(predictor.covariance.root), weight_of(model, table)
 
-    def job(whole: Block) -> tuple[Floats, Flags]:
-        sums, remarks = np.zeros((width, cells)), Flags()
+    def job(whole: Block) -> _Sums:
+        sums, remarks, on_levels = np.zeros((width, cells)), Flags(), 0
         for piece in model.pieces(whole) if len(whole) else ():
             first = groups.codes(piece) * count if groups else np.zeros(len(piece), dtype=np.int64)
             weights = weights_in(model, weight, piece)
@@ -131,24 +135,31 @@ def average(
                 if weights is not None:
                     rows[_WEIGHT:] = [row * np.resize(weights, len(cell)) for row in rows[_WEIGHT:]]
                 sums += _by_cell(rows, cell, cells)
+                if found.on_levels is not None:
+                    on_levels += (
+                        indicators(cell[kept, None], cells, 1.0 * rows[_WEIGHT][kept]).T @ found.on_levels[kept]
+                    )
                 for flagged, kind, text in found.remarks:
                     key = kind, f"some {ARE_CLIPPED}" if kind == "clipped" else text
                     remarks.setdefault(key, np.zeros(cells))[:] += np.bincount(cell[flagged], minlength=cells)
-        return sums, remarks
+        return sums, remarks, on_levels
 
-    def merge(a: tuple[Floats, Flags], b: tuple[Floats, Flags]) -> tuple[Floats, Flags]:
-        return a[0] + b[0], a[1] | {key: a[1].get(key, 0) + flags for key, flags in b[1].items()}
+    def merge(a: _Sums, b: _Sums) -> _Sums:
+        what = "these averages have at least {} slopes on the levels"
+        limits.enforce(getattr(a[2], "nnz", 0), limits.KEPT_CELLS, what, "ask for fewer values or groups")
+        return a[0] + b[0], a[1] | {key: a[1].get(key, 0) + flags for key, flags in b[1].items()}, a[2] + b[2]
 
     needs = predictor.needs | needs_of(*[model.response.expr] * observed, *(groups.exprs if groups else ()))
     needs |= needs_of(*filter(None, [weight]))
-    sums, flags = table.fold(job, merge, needs)
+    sums, flags, on_levels = table.fold(job, merge, needs)
     with np.errstate(all="ignore"):
         means = finite(sums / sums[_WEIGHT])
+        on_levels = None if isinstance(on_levels, int) else (on_levels * (1 / sums[_WEIGHT])[:, None]).tocsr()
     rows = sums[_COUNT] + sums[_SKIPPED]
     remarks = [Remark(counts == rows, kind, text) for (kind, text), counts in flags.items()]
     for (kind, text), counts in flags.items():
         remarks.append(Remark((counts > 0) & (counts < rows), kind, f"in some rows, {text}"))
-    return Averages(*sums[:_LINEAR], *means[_LINEAR:_GRADIENT], means[_GRADIENT:], remarks)  # type: ignore[call-arg]
+    return Averages(*sums[:_LINEAR], *means[_LINEAR:_GRADIENT], means[_GRADIENT:], remarks, on_levels)  # type: ignore[call-arg]
 
 
 def _by_cell(rows: list[np.ndarray], cell: Integers, cells: int) -> Floats:

@@ -29,7 +29,7 @@ def ready(model: Model, table: Table, response: bool = False) -> Table:
     if table.source is model.table.source and model.table.derived.items() <= table.derived.items():
         return table
     matching, observed = _Matching(model, table), columns_in(model.response.expr)
-    matching.require([*model.recipe.predictors, *(observed if response else ())])
+    matching.require([*model.recipe.predictors, *columns_in(*model.spec.absorbed), *(observed if response else ())])
     weights = columns_in(*filter(None, [model.averaging_weight]))
     for name in [*sorted(model.spread_needs.columns), *weights, *observed]:
         try:

@@ -4,6 +4,8 @@ The model is fitted again at a nearby lambda. At a fixed lambda the coefficients
 rests on the residuals, so the two errors are taken to be independent.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +13,19 @@ import numpy as np
 from residql.engine.arrays import Floats, inner_products
 from residql.engine.covariance import Covariance
 from residql.engine.fold import add
+from residql.engine.indicated import scaled_rows
+from residql.engine.levels import LevelSums
 from residql.formula.transforms import Chain, box_cox
 from residql.model.boxcox import Profile
+from residql.model.effects import Effects
+from residql.model.equation import Design
 from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.predict.joint import widened
 from residql.predict.residuals import Residuals, counts_of
 from residql.predict.row_spread import RowSpread
 from residql.predict.smeared import Smeared
+from residql.tables.block import Block
 
 _STEP = 0.25  # in standard errors of lambda; upwards, which is away from any pole
 
@@ -27,6 +34,12 @@ class NearbyPower(NamedTuple):
     lam: float
     shift: Floats  # in the coefficients; `shifted` below is the rows' columns times this
     residuals: tuple[Residuals, Residuals] | None = None  # over their SDs, at the estimated lambda and at this one
+    levels: Floats | None = None  # the shift in the response's part of each absorbed or random level
+
+    def of_levels(self, model: Model, block: Block) -> Floats | float:
+        """What the rows' levels add to `shifted`."""
+        codes = model.codes(block)
+        return 0.0 if codes is None or self.levels is None else np.append(self.levels, 0)[codes].sum(axis=1)
 
     def scale(self, model: Model) -> Chain:
         return Chain((*model.scale.steps[:-1], box_cox(self.lam)))
@@ -55,7 +68,8 @@ def nearby_power(model: Model, spread: RowSpread | None = None) -> NearbyPower |
     if spread is None:
         return nearby
     fitted, drawn = model.sample.fitted, model.sample.drawn
-    sd, moved = spread.sd(model, fitted.block, fitted.linear), _change(model, nearby, fitted) - fitted.x @ nearby.shift
+    sd = spread.of_residuals(model, fitted)
+    moved = _change(model, nearby, fitted.design) - fitted.x @ nearby.shift - nearby.of_levels(model, fitted.block)
     weights = counts_of(fitted)[drawn]
     here, there = (Residuals.of((own / sd)[drawn], weights) for own in (fitted.residual, fitted.residual + moved))
     return nearby._replace(residuals=(here, there))
@@ -74,15 +88,35 @@ def _refitted(model: Model, lam: float) -> NearbyPower:
     error = 0.02 / np.sqrt(max(2 * top - below - above, 1e-4))
     nearby = NearbyPower(lam + _STEP * float(error), np.empty(0))
 
+    change, effects = partial(_change, model, nearby), model.effects
+
     def job(fitted: Fitted) -> Floats:
-        change = model.method.whiten(fitted.design, _change(model, nearby, fitted), fitted.root_weights)
-        return inner_products(fitted.whitened_x, change * counts_of(fitted))
+        own = change(fitted.design) * counts_of(fitted)
+        if effects is None:
+            return inner_products(fitted.whitened_x, fitted.whiten_new(own))
+        return inner_products(scaled_rows(fitted.x, fitted.root_weights), scaled_rows(own, fitted.root_weights))
 
     inverse_root = model.estimate.solved.solution.inverse_root
-    return nearby._replace(shift=inverse_root @ (model.fold(job, add) @ inverse_root))
+    shift = inverse_root @ (model.fold(job, add) @ inverse_root)
+    return nearby._replace(shift=shift, levels=effects and _level_parts(model, effects, change))
 
 
-def _change(model: Model, nearby: NearbyPower, fitted: Fitted) -> Floats:
+def _level_parts(model: Model, effects: Effects, values: Callable[[Design], Floats]) -> Floats:
+    """What these values hold of each level."""
+    if model.spec.absorbed:
+        from residql.model.absorbed import solve_within
+
+        solved = solve_within(model.problem, lambda design: ([values(design)], design.root_weights)).solved
+        assert solved.effects
+        return solved.effects.values + solved.effects.slopes @ solved.coefficients
+
+    def sums(design: Design) -> LevelSums:
+        return LevelSums(design.codes, len(effects.values), values(design)[:, None], design.weights)
+
+    return effects.variance.own * model.problem.fold(sums, LevelSums.merge).totals()[:, 0]
+
+
+def _change(model: Model, nearby: NearbyPower, design: Design) -> Floats:
     """In the left side."""
-    response = model.evaluator.numbers(model.response.expr, fitted.block).data
-    return nearby.scale(model).forward(response) - fitted.observed
+    response = model.evaluator.numbers(model.response.expr, design.block).data
+    return nearby.scale(model).forward(response) - design.y

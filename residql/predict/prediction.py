@@ -83,7 +83,8 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
     found = rows.emit(job, predictor.needs | table.everything() | needs_of(*[model.response.expr] * observed), count)
     if found.frame.get_column("estimate").null_count() if table.is_small else not fitted:
         notes += _on_rows_lost(predictor, rows, count)
-    inputs = [own for name in inputs_of(model, model.recipe.predictors, names) for own in table.match(name)[:1]]
+    read = [*columns_in(*model.recipe.groups), *model.recipe.predictors]
+    inputs = [own for name in inputs_of(model, read, names) for own in table.match(name)[:1]]
     return prediction_of(predictor, level, found, [names[name] for name in inputs[:_SHOWN_INPUTS]], notes)
 
 
@@ -118,7 +119,8 @@ def left_out(predictor: Predictor, given: Collection[str]) -> list[str]:
     """The columns that the estimate depends on, and that are not given. Weights are not predictors."""
     model = predictor.model
     on_spread = sorted(model.method.needs.columns) if predictor.smearing else []
-    return [name for name in inputs_of(model, [*model.recipe.predictors, *on_spread], given) if name not in given]
+    read = [*model.recipe.predictors, *columns_in(*model.spec.absorbed), *on_spread]
+    return [name for name in inputs_of(model, read, given) if name not in given]
 
 
 def _has_response(predictor: Predictor, table: Table) -> bool:

@@ -8,8 +8,7 @@ import numpy as np
 from scipy import special
 
 from residql.engine.arrays import Floats, Mask
-from residql.engine.covariance import Covariance
-from residql.engine.distributions import t_multiplier
+from residql.engine.covariance import Covariance, Errors
 from residql.engine.lazy import cached
 from residql.errors import ResidqlError
 from residql.formula.terms import label
@@ -17,8 +16,9 @@ from residql.formula.transforms import Chain
 from residql.model.model import Model, NewRows
 from residql.predict.cloud import Cloud
 from residql.predict.joint import covariance_of
+from residql.predict.levels import Sparse, for_new_groups, knows_groups, level_gradient, with_levels
 from residql.predict.power import NearbyPower, nearby_power, with_lambda
-from residql.predict.ranges import Ranges, ranges_of
+from residql.predict.ranges import Ranges, fit_error, ranges_of
 from residql.predict.recorded import recorded_mean
 from residql.predict.remarks import Remark
 from residql.predict.response import refuse_hidden_transform
@@ -59,6 +59,7 @@ class Estimates(NamedTuple):
     estimate: Floats
     gradient: Floats  # a row for each parameter of `Predictor.covariance`; the model's coefficients come first
     remarks: list[Remark]
+    on_levels: Sparse | None = None  # the gradient on any absorbed or random levels
 
 
 class Slopes(NamedTuple):
@@ -135,10 +136,11 @@ class Predictor:
         model, linear = self.model, linears[0]
         if shifted is None:
             shifted = model.new_rows(block).x @ self.power.shift if self.power else linear
+        shifted = shifted + self.power.of_levels(model, block) if self.power else shifted
         estimate = model.scale.inverse(linear)
         if self.smearing:
             own, learned, v = self.smearing.spread.with_columns(model, block, linear)
-            sd = own * learned
+            sd = own * learned * self.smearing.spread.for_levels(model, block)[1]
             found = self.smeared(linear, sd, estimate)
             estimate, slope, rest = found[0], found[1], [[found[1] * sd], v * (found[2] / 2), found[3:]]
             rest += [[self.power.mean_slope(model, shifted, linear, sd)]] if self.power else []
@@ -170,39 +172,43 @@ class Predictor:
             gradient[p + len(found.rest) :] = news[1].x.T * found.on_linear[1]
         inverted = self.model.scale.inverse(np.clip(linear, *self.model.family.support) if self.censored else linear)
         remarks = self._on_fit(block, news[0], inverted) + self._on_smearing(block, linear, found.estimate)
-        return Estimates(linear, finite(inverted), found.estimate, gradient, remarks)
+        on_levels = level_gradient(self.model, news[0].codes, found.on_linear[0])
+        return Estimates(linear, finite(inverted), found.estimate, gradient, remarks, on_levels)
 
     def __call__(self, block: Block, level: float = 0.95) -> Predicted:
         model, news = self.model, [fit.new_rows(block) for fit in self.fits]
         new = news[0]
-        linear, own, error = new.linear, model.spread(block), model.covariance.standard_errors(new.x)
+        linear, own, errors = new.linear, model.spread(block), model.covariance.errors(new.x)
+        error = fit_error(model, new.x, errors.std_error)
         if self.power:
-            error = np.hypot(error, self.power.linear_slope(model, new.x @ self.power.shift, linear))
+            shifted = new.x @ self.power.shift + self.power.of_levels(model, block)
+            of_lambda = self.power.linear_slope(model, shifted, linear)
+            error, errors = np.hypot(error, of_lambda), errors._replace(std_error=np.hypot(errors.std_error, of_lambda))
         if self.inverts:
-            inverted, reach = model.scale.inverse(linear), t_multiplier(level, model.covariance.df) * error
+            inverted, errors = model.scale.inverse(linear), with_levels(model, errors, level_gradient(model, new.codes))
             found = Estimates(linear, finite(inverted), finite(inverted), new.x.T, self._on_fit(block, new, inverted))
-            conf_low, conf_high = self._inverted(linear - reach, linear + reach)
-        elif self.censored:  # the mean flattens towards a bound, so its error is taken on the latent scale
-            found = self._with_gradient(block, news)
-            latent = self.covariance.standard_errors(found.gradient.T) / self._recorded(linear)[1]
-            reach = t_multiplier(level, self.covariance.df) * np.where(np.isfinite(latent), latent, error)
-            conf_low, conf_high = np.sort([self._recorded(linear + side * reach)[0] for side in (-1, 1)], axis=0)
+            conf_low, conf_high = self._inverted(linear - (reach := errors.reach(level)), linear + reach)
         else:
             found = self._with_gradient(block, news)
-            conf_low, conf_high = self.limits(found.estimate, found.gradient, level)
+            errors = self.errors(found.gradient, found.on_levels)
+            if self.censored:
+                conf_low, conf_high = self._recorded_limits(linear, errors, error, level)
+            else:
+                conf_low, conf_high = self.limits(found.estimate, errors, level)
 
         def ranges(level: float | Floats) -> tuple[Floats, Floats]:
             return self._inverted(*self.ranges.limits(model, block, new, error, own, level))
 
         new_low, new_high = with_zeros(ranges, special.expit(news[1].linear), level) if model.chance else ranges(level)
         limits = [conf_low, conf_high, *(attainable(model, block, limit) for limit in (new_low, new_high))]
-        remarks = found.remarks
+        remarks = found.remarks + on_errors(errors)
         if self.cloud:
             marked = np.any([remark.rows for remark in remarks if remark.kind == "extrapolation"], axis=0)
             text = "extrapolation: no fitted row comes near this combination of values"
-            remarks.append(Remark(self.cloud.outside(new.x) & ~marked, "extrapolation", text))
+            x = for_new_groups(model).new_rows(block).x if knows_groups(model) else new.x
+            remarks.append(Remark(self.cloud.outside(x) & ~marked, "extrapolation", text))
         if not np.isfinite(sum(limit.sum() for limit in limits)):
-            remarks += self._on_limits(found, error, own, limits)
+            remarks += self._on_limits(found, errors, own, limits)
             limits = [finite(limit) for limit in limits]
         fitted = model.family.link.inverse(linear)
         return Predicted(finite(fitted), self.medians(found.inverted), found.estimate, *limits, remarks)  # type: ignore[call-arg, arg-type]
@@ -211,12 +217,23 @@ class Predictor:
         symmetric = self.censored or (self.model.family.is_normal and not self.model.chance)
         return inverted if symmetric else np.full(len(inverted), np.nan)
 
-    def limits(self, estimate: Floats, gradient: Floats, level: float) -> tuple[Floats, Floats]:
+    def errors(self, gradient: Floats, on_levels: Sparse | None = None) -> Errors:
+        """Of estimates or their averages, given the gradients as `Estimates` has them."""
+        return with_levels(self.model, self.covariance.errors(gradient.T), on_levels)
+
+    def limits(self, estimate: Floats, errors: Errors, level: float) -> tuple[Floats, Floats]:
         """By the delta method, on a scale that keeps the limits to values that a mean can take."""
-        scale, covariance = self._interval_scale, self.covariance
-        reach = t_multiplier(level, covariance.df) * covariance.standard_errors(gradient.T)
-        centre, reach = scale.forward(estimate), reach * scale.slope(estimate)
+        scale = self._interval_scale
+        centre, reach = scale.forward(estimate), errors.reach(level) * scale.slope(estimate)
         return scale.inverse(centre - reach), scale.inverse(centre + reach)
+
+    def _recorded_limits(self, linear: Floats, errors: Errors, error: Floats, level: float) -> tuple[Floats, Floats]:
+        """The mean flattens towards a bound, so its error is taken on the latent scale, where `error` is the fit's."""
+        slope = np.abs(self._recorded(linear)[1])
+        latent = np.where(slope > 0, errors.std_error / slope, error + 0 * errors.std_error)
+        reach = errors._replace(std_error=latent).reach(level)
+        low, high = np.sort([self._recorded(linear + side * reach)[0] for side in (-1, 1)], axis=0)
+        return low, high
 
     @cached
     def _interval_scale(self) -> Chain:
@@ -240,6 +257,9 @@ class Predictor:
         model, linear, given = self.model, new.linear, ~np.isnan(new.linear)
         remarks = [Remark(rows, "obstacle", text) for rows, text in new.obstacles]
         remarks += [Remark(rows & given, "extrapolation", text) for rows, text in model.recipe.extrapolations(block)]
+        if new.codes is not None and model.factors and knows_groups(model):
+            text = f"predicted as a new {model.factors.names[0]}"
+            remarks.append(Remark((new.codes[:, 0] < 0) & given, "group", text))
         if (lost := ~np.isfinite(inverted) & given).any():
             remarks.append(Remark(lost, "obstacle", f"the fit here matches no finite value of {model.response.name}"))
         if not self.censored and (past := ((linear < self._reach[0]) | (linear > self._reach[1])) & ~lost).any():
@@ -261,20 +281,32 @@ class Predictor:
                 remarks.append(Remark(bands == band + 1, "clipped", f"over {100 * _CLIPPED[band]:g}% {ARE_CLIPPED}"))
         return remarks
 
-    def _on_limits(self, found: Estimates, error: Floats, own: Floats, limits: list[Floats]) -> list[Remark]:
+    def _on_limits(self, found: Estimates, errors: Errors, own: Floats, limits: list[Floats]) -> list[Remark]:
         model, given = self.model, ~np.isnan(found.linear)
         if model.exact:
             return [Remark(given, "limits", "the fit is exact, so there are no intervals")]
         lacking = f"the spread needs a usable {listing(sorted(model.spread_needs.columns))}"
         assumed = bool(self.smearing and self.smearing.spread.follows_model) * ", and the mean is for a typical spread"
-        stuck = np.isnan(limits[0]) & ~np.isnan(error + found.estimate)
+        stuck = np.isnan(limits[0]) & ~np.isnan(errors.std_error + found.estimate)
         said: list[tuple[Mask, str]] = [
-            (np.isnan(error), "no interval: it rests on a row at leverage 1"),
             (np.isnan(own), f"{lacking}, so there is no range for a new value{assumed}"),
             (np.logical_or.reduce(np.isinf(limits)) & ~np.isnan(found.inverted), "a limit is unbounded"),
             (stuck, "no interval: the estimate is at the edge of what the response can be"),
         ]
         return [Remark(given & rows, "limits", text) for rows, text in said]
+
+
+def on_errors(errors: Errors) -> list[Remark]:
+    """Why intervals are lacking, or wider than usual."""
+    said = [(rows, f"no interval: {why}") for rows, why in errors.reasons]
+    given = ~np.isnan(errors.std_error)
+    said += [
+        (rows & given, f"the interval allows for resting on few clusters of {of}") for rows, of in errors.corrected
+    ]
+    merged: dict[str, Mask] = {}
+    for rows, text in said:
+        merged[text] = rows | merged.get(text, False)
+    return [Remark(rows, "limits", text) for text, rows in merged.items()]
 
 
 def finite(values: Floats) -> Floats:

@@ -9,7 +9,8 @@ from residql.engine.arrays import Floats, inner_products
 from residql.engine.covariance import Covariance, sandwich_root
 from residql.engine.distributions import t_multiplier
 from residql.model.model import Model, NewRows
-from residql.predict.row_spread import RowSpread, spreads_of
+from residql.predict.levels import error_sd, knows_groups, within_df
+from residql.predict.row_spread import RowSpread, slack_of, spreads_of
 from residql.search.rows import cases_of
 from residql.search.significance import CLEAR
 from residql.tables.block import Block
@@ -37,8 +38,14 @@ class Ranges(NamedTuple):
         Each limit has `(1 - level) / 2` beyond it, so under a negative level they change places.
         """
         linear, error = new.linear, self.covariance.standard_errors(new.x) if self.covariance else error
-        sd = own if self.spread is None else self.spread.sd(model, block, linear) + 0 * own
-        df = min(self.df, model.covariance.df)
+        sd, df, of_levels = own, min(self.df, model.covariance.df), model.level_variance(new.codes)
+        if self.spread:  # a new group's level is no part of the row's own error
+            before, after = error_sd(model, block), self.spread.of_errors(model, block, linear)
+            sd, of_levels = np.sqrt(own**2 - before**2 + after**2), of_levels * (after / before) ** 2
+        if new.codes is not None:
+            error = np.sqrt(error**2 + of_levels)
+        if new.codes is not None and knows_groups(model):
+            df = np.where(new.codes[:, 0] < 0, df, min(self.df, within_df(model)))  # type: ignore[assignment]
         if self.quantiles is None:
             return model.family.new_value_limits(linear, error, sd, level, df)
         reach = -special.ndtri((1 - level) / 2)
@@ -51,7 +58,8 @@ class Ranges(NamedTuple):
 
     def note(self, model: Model) -> str | None:
         follows = ["the residuals' own quantiles"] * (self.quantiles is not None)
-        follows += [f"a spread that changes with {self.spread.names(model)}"] if self.spread else []
+        if self.spread:
+            follows.append(f"a spread that changes with {self.spread._replace(follows_levels=False).names(model)}")
         if not follows:
             return None
         return (
@@ -83,11 +91,12 @@ def _learned(model: Model) -> Ranges:
     if len(z) < ROWS_FOR_QUANTILES:
         return found
     # Each row's error when it is left out of the fit, over the SD that a range would give it.
-    error, slack = (
-        np.nan_to_num((found.covariance or model.covariance).standard_errors(fitted.x)),
-        fitted.influence.slack,
+    error = np.nan_to_num(
+        found.covariance.standard_errors(fitted.x) if found.covariance else fit_error(model, fitted.x)
     )
-    z = fitted.residual / np.sqrt((sd * slack) ** 2 + error**2 * slack)
+    of_levels = model.level_variance(model.codes(fitted.block)) * (sd / spreads.modelled.own(model, fitted.block)) ** 2
+    slack = slack_of(model, fitted)
+    z = fitted.residual / np.sqrt((sd * slack) ** 2 + (error**2 + of_levels) * slack)
     ordered = np.flatnonzero(spreads.used)[np.argsort(z[spreads.used])]
     if not _anderson_darling(z[ordered]) > _NOT_NORMAL:
         return found
@@ -95,6 +104,14 @@ def _learned(model: Model) -> Ranges:
     ranks = (weights.cumsum() - weights / 2) / weights.mean() + 0.5
     scores = special.ndtri(ranks / (len(ranks) + 1))  # a new value is below the i-th with that chance
     return found._replace(quantiles=_at_scores(_SCORES, scores, z[ordered]))
+
+
+def fit_error(model: Model, x: Floats, found: Floats | None = None) -> Floats:
+    """Of the columns' part of the linear predictor. A range needs one even where too few clusters can show it."""
+    found = model.covariance.standard_errors(x) if found is None else found
+    if model.covariance.clusters and np.isnan(found).any():
+        return np.where(np.isnan(found), model.estimate.covariance.standard_errors(x), found)
+    return found
 
 
 def _covariance(model: Model, multiplier: Floats) -> Covariance | None:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from residql.engine.arrays import Mask
 
 # An `obstacle` or a `pole` leaves a row with no estimate.
-Kind = Literal["obstacle", "pole", "extrapolation", "clipped", "limits", "count"]
+Kind = Literal["obstacle", "pole", "extrapolation", "clipped", "limits", "count", "group"]
 
 
 class Remark(NamedTuple):

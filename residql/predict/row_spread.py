@@ -12,6 +12,7 @@ from residql.formula.terms import label
 from residql.model.estimators.variance import ModelledVariance
 from residql.model.fitted import Fitted
 from residql.model.model import Model
+from residql.predict.levels import error_sd, knows_groups, level_share
 from residql.predict.residuals import counts_of
 from residql.search.evidence import evidence_of
 from residql.search.rows import cases_of, once_per_model
@@ -22,29 +23,50 @@ from residql.tables.block import Block
 from residql.words import listing
 
 _CAP = 4.0  # SDs
+_LEAST_LEFT = 0.01  # a share of an error's variance that is too small to matter
 
 
 class RowSpread(NamedTuple):
     typical: float  # the root mean square of the model's own SD
     follows_model: bool = False
     learned: SpreadModel = SpreadModel()  # of the multiplier
+    follows_levels: bool = False  # whether it allows for the error in each row's absorbed or random levels
 
     @property
     def is_even(self) -> bool:
-        return not (self.follows_model or self.learned.follows)
+        return not (self.follows_model or self.follows_levels or self.learned.follows)
 
     def own(self, model: Model, block: Block) -> Floats:
         """The SD that the model gives. A row whose weight is unknown is taken to be typical."""
         if not self.follows_model:
             return np.full(len(block), self.typical)
-        own = model.spread(block)
+        own = error_sd(model, block)
         return np.where(np.isfinite(own), own, self.typical)
 
-    def sd(self, model: Model, block: Block, linear: Floats) -> Floats:
+    def of_errors(self, model: Model, block: Block, linear: Floats) -> Floats:
         own = self.own(model, block)
         return (
             own * self.learned.sd(self.learned.inputs(model.evaluator, block, linear)) if self.learned.follows else own
         )
+
+    def of_residuals(self, model: Model, fitted: Fitted) -> Floats:
+        return self.of_errors(model, fitted.block, fitted.linear) * self.for_levels(model, fitted.block)[0]
+
+    def sd(self, model: Model, block: Block, linear: Floats) -> Floats:
+        """That a mean is smeared with."""
+        return self.of_errors(model, block, linear) * self.for_levels(model, block)[1]
+
+    def for_levels(self, model: Model, block: Block) -> tuple[Floats | float, Floats | float]:
+        """The SD of a residual, and that to smear with, each over the SD of the row's error.
+
+        A level takes up part of its rows' errors. An absorbed one keeps that part, which already raises the inverted
+        fit, so less is left to smear. A random one is a conditional mean, so its doubt is still to be smeared.
+        """
+        if not self.follows_levels:
+            return 1.0, 1.0
+        share = level_share(model, block)
+        left = np.sqrt(np.maximum(1 - share, _LEAST_LEFT))
+        return left, left if model.spec.absorbed else np.sqrt(1 + share)
 
     def with_columns(self, model: Model, block: Block, linear: Floats) -> tuple[Floats, Floats, Floats]:
         """The model's SD, its multiplier, and the columns of the log variance whose slopes are uncertain."""
@@ -67,6 +89,8 @@ class RowSpread(NamedTuple):
         names = ["the fitted value" if expr is None else label(expr) for expr in self.learned.follows]
         if self.follows_model:
             names.insert(0, "the model's variance" if isinstance(model.method, ModelledVariance) else "the weights")
+        if self.follows_levels and model.factors:
+            names.append(f"the number of rows in each level of {listing(model.factors.names)}")
         return listing(names)
 
 
@@ -75,9 +99,12 @@ class Spreads:
 
     def __init__(self, model: Model) -> None:
         self._model, self._cases = model, cases_of(model)
-        own = model.spread(self._cases.block)[self._cases.drawn]
-        self.pooled = RowSpread(float(np.sqrt(np.mean(own**2))))
-        self.modelled = self.pooled._replace(follows_model=bool(own.max() > own.min() * (1 + 1e-9)))
+        own = error_sd(model, self._cases.block)[self._cases.drawn]
+        self.pooled = RowSpread(float(np.sqrt(np.mean(own**2))), follows_levels=knows_groups(model))
+        uneven = bool(model.spec.absorbed and np.ptp(level_share(model, self._cases.block)) > _LEAST_LEFT)
+        self.modelled = self.pooled._replace(
+            follows_model=bool(own.max() > own.min() * (1 + 1e-9)), follows_levels=uneven or knows_groups(model)
+        )
         self._searches: dict[float, tuple[RowSpread, Part | None]] = {}
 
     @cached
@@ -118,7 +145,7 @@ class Spreads:
     def residuals(self) -> Floats:
         """Of the search's cases, over the SD that the model and their leverage give them."""
         fitted = self._cases.fitted
-        return fitted.residual / self.modelled.own(self._model, fitted.block) / np.sqrt(fitted.influence.slack)
+        return fitted.residual / self.modelled.own(self._model, fitted.block) / np.sqrt(slack_of(self._model, fitted))
 
     def doubting(self, spread: RowSpread) -> RowSpread:
         """The same spread, with the likeliest part that was passed over at slopes of 0.
@@ -143,7 +170,8 @@ class Spreads:
     def _squares(self, learned: SpreadModel, fitted: Fitted, cap: float = np.inf) -> Squares:
         """Rows at leverage 1 are left out, since their residuals say nothing."""
         inputs = learned.inputs(self._model.evaluator, fitted.block, fitted.linear)
-        squares = (fitted.residual / self.modelled.own(self._model, fitted.block)) ** 2 / fitted.influence.slack + 1e-8
+        squares = (fitted.residual / self.modelled.own(self._model, fitted.block)) ** 2
+        squares = squares / slack_of(self._model, fitted) + 1e-8
         if cap < np.inf:
             squares = np.minimum(squares, (cap * learned.sd(inputs)) ** 2)
         kept = ~pinned if (pinned := fitted.influence.pinned).any() else slice(None)
@@ -165,6 +193,12 @@ class Spreads:
 
         learned = refitted(start, blocks)
         return self.modelled._replace(learned=bounded(learned, self._squares(learned, self._sampled).inputs))
+
+
+def slack_of(model: Model, fitted: Fitted) -> Floats:
+    """One less each row's leverage, to which a random level adds its own."""
+    slack = fitted.influence.slack
+    return slack * (1 - level_share(model, fitted.block)) if knows_groups(model) else slack
 
 
 def _with_levels(part: Levels, levels: tuple[str, ...]) -> Levels:

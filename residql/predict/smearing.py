@@ -83,6 +83,7 @@ def _as_asked(model: Model, method: str) -> Smearing:
     spreads = spreads_of(model)
     spread = spreads.modelled
     if method == "lognormal":
+        spread = spread._replace(follows_levels=spreads.pooled.follows_levels)
         reason = "The lognormal formula, as asked: it assumes normal errors."
     elif method == "duan":
         caution = ", though the model says that the spread differs" if spread.follows_model else ""
@@ -98,7 +99,7 @@ def _as_asked(model: Model, method: str) -> Smearing:
 def _chosen(model: Model) -> Smearing:
     """The first method, in the order that the residuals suggest, whose means add up; or else the nearest."""
     spreads, gate = spreads_of(model), _gate(model)
-    order: list[Callable[[], RowSpread]] = [lambda: spreads.modelled] * spreads.modelled.follows_model + [
+    order: list[Callable[[], RowSpread]] = [lambda: spreads.modelled] * (spreads.modelled != spreads.pooled) + [
         lambda: spreads.pooled
     ]
     varies = spreads.test.p_value < gate
@@ -133,7 +134,7 @@ def _predicts_worse(model: Model, spread: RowSpread, simpler: RowSpread) -> bool
     cases, losses = cases_of(model), []
     fitted, drawn, counts = cases.fitted, cases.drawn, spreads_of(model).weights[cases.drawn]
     for own in (spread, simpler):
-        residuals = Residuals.of((fitted.residual / own.sd(model, fitted.block, fitted.linear))[drawn], counts)
+        residuals = Residuals.of((fitted.residual / own.of_residuals(model, fitted))[drawn], counts)
         losses.append(
             (cases.response - _means(model, Smeared(model.scale, residuals), own, fitted))[drawn] ** 2 * counts
         )

@@ -53,7 +53,8 @@ class _Rows(NamedTuple):
     @classmethod
     def of(cls, model: Model, spread: RowSpread, fitted: Fitted) -> "_Rows":
         own, learned, v = spread.with_columns(model, fitted.block, fitted.linear)
-        sd, score = own * learned, model.method.score(fitted.whitened_residual)
+        sd = own * learned * spread.for_levels(model, fitted.block)[0]
+        score = model.method.score(fitted.whitened_residual)
         return cls(learned, sd, v, score, np.concatenate([[score / learned], powers(fitted.residual / sd), v[:1]]))
 
     @property
@@ -144,6 +145,8 @@ def _bread(model: Model, sums: _Sums, ridges: Floats, centred: bool) -> Floats:
     gamma[:] = np.linalg.pinv(sums.gram + np.diag(ridges), 1e-10, hermitian=True)
     gamma[0] -= sums.gram[0] / n @ gamma
     bread[-MOMENTS:, -MOMENTS - 1 :] = np.column_stack([np.eye(MOMENTS), -sums.functions[1:-1] / n]) / n
+    if model.effects:  # the levels take up the mean residual, and their error is counted apart
+        bread[p] = -centred * bread[-MOMENTS]
     return bread
 
 

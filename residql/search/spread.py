@@ -57,9 +57,11 @@ class Spread(NamedTuple):
 
 
 def drivers_of(cases: Cases) -> list[Predictor]:
-    """The predictors, the fitted value where it is more than one of them, and the weights."""
+    """The predictors, the fitted value where it says more than a sole one of them does, and the weights."""
     drivers, weights = list(cases.predictors), cases.model.spec.weights
-    if len(drivers) != 1 and np.ptp(cases.linear.values) > 1e-9 * np.abs(cases.linear.values).max():
+    if (len(drivers) != 1 or len(drivers[0].levels) > 3) and np.ptp(cases.linear.values) > 1e-9 * np.abs(
+        cases.linear.values
+    ).max():
         drivers.append(cases.linear)
     if weights is not None and (own := cases.predictor(weights)).distinct > 1 and own not in drivers:
         drivers.append(own)

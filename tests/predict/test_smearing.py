@@ -131,11 +131,11 @@ def test_the_interval_counts_the_error_of_the_factor():
     assert (row["conf_high"] - row["conf_low"]) / 2 == pytest.approx(1.96 * y.std() / np.sqrt(len(y)), rel=0.02)
 
 
-@pytest.mark.parametrize("using", ["cluster(id)", "random(id)"])
-def test_repeated_rows_add_no_precision_once_they_are_grouped(using):
+@pytest.mark.parametrize("script", ["cluster(id); smear predict", 'random(id); smear predict with group = "new"'])
+def test_repeated_rows_add_no_precision_once_they_are_grouped(script):
     rng = np.random.default_rng(8)
     y = np.exp(0.7 * rng.normal(size=500)).repeat(4) * rng.uniform(0.99, 1.01, 2_000)
-    row = last(f"fit log(y) ~ 1 on d using {using}; smear predict", d={"y": y, "id": np.arange(2_000) // 4})["rows"][0]
+    row = last(f"fit log(y) ~ 1 on d using {script}", d={"y": y, "id": np.arange(2_000) // 4})["rows"][0]
     assert (row["conf_high"] - row["conf_low"]) / 2 == pytest.approx(1.96 * y.std() / np.sqrt(500), rel=0.05)
 
 
@@ -210,9 +210,9 @@ def test_a_doubtful_spread_is_worded_so_as_not_to_contradict_check():
     rng, doubtful = np.random.default_rng(12), 0
     tables = [{"x": (x := rng.uniform(1, 10, 60)), "y": np.exp(rng.normal(x / 5, 0.4 + x / 30))} for _ in range(20)]
     scripts = [("fit log(y) ~ x on d", {"d": d}) for d in tables]
-    for script, given in [*scripts, ("fit log(Volume) ~ log(Girth) + log(Height) on trees", {})]:
+    for script, own_tables in [*scripts, ("fit log(Volume) ~ log(Girth) + log(Height) on trees", {})]:
         _, check, means = (
-            own.to_dict() for own in residql.run(f"{script}; check variance; smear predict", tables=given)
+            own.to_dict() for own in residql.run(f"{script}; check variance; smear predict", tables=own_tables)
         )
         (finding,), (reason,) = check["findings"], [note for note in means["notes"] if "smearing," in note]
         assert f"(p {p_value(finding['p_value'])})" in reason

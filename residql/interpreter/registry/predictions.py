@@ -7,6 +7,7 @@ _OPTIONS = LEVEL | {
     "range": '"normal" gives the classical range for one new value; by default ("auto") it follows the residuals '
     "where they contradict that",
 }
+_GROUP = {"group": '"new" leaves out the levels of `random(g)`; by default ("known") a fitted group has its own'}
 
 ENTRIES = {
     "predict": StatementEntry(
@@ -15,14 +16,14 @@ ENTRIES = {
         "Predicts in the response's own units: after a transform, the median. `at` crosses lists and ranges, and "
         "averages over the predictors that it leaves out. `by` averages within groups.",
         "fit dist ~ speed on cars; predict at speed = [10, 20]",
-        _OPTIONS,
+        _OPTIONS | _GROUP,
     ),
     "smear": StatementEntry(
         "predicting:predict",
         f"smear predict {_PREDICT_CLAUSES} [using duan | lognormal | variance]",
         "Predicts the mean in the response's own units, by the method that the residuals call for.",
         "fit log(dist) ~ log(speed) on cars; smear predict at speed = 21",
-        _OPTIONS,
+        _OPTIONS | _GROUP,
     ),
     "forecast": StatementEntry(
         "forecasting:forecast",

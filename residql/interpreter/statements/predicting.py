@@ -2,21 +2,23 @@
 
 from residql.display.views.predict import prediction_view
 from residql.errors import ResidqlError
+from residql.formula.resolve import columns_in
 from residql.formula.typed import typed_values
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
 from residql.model.model import Model
 from residql.predict.groups import Groups
-from residql.predict.new_table import ready
+from residql.predict.levels import for_new_groups, knows_groups
+from residql.predict.new_table import is_lacking, ready
 from residql.predict.prediction import Prediction, left_out, predict_at, predict_averages, predict_rows
 from residql.predict.predictor import Predictor, predictor_of
-from residql.predict.settings import Grid, as_kind, crossed, refuse_unused
+from residql.predict.settings import Grid, as_kind, crossed, inputs_of, refuse_unused
 from residql.predict.smearing import METHODS
 from residql.syntax.expressions import Name
 from residql.syntax.printer import text_of
 from residql.syntax.statements import Clauses, Statement
 from residql.tables.table import Table
-from residql.words import unknown
+from residql.words import listing, unknown
 
 
 def predict(context: Context, statement: Statement) -> Result:
@@ -27,6 +29,10 @@ def predict(context: Context, statement: Statement) -> Result:
     table = context.table() if clauses.on else model.whole.rows
     if clauses.where:  # which may read the model's derived columns
         table = context.selected(table, ready(model, table))
+    if _leaves_out_groups(context, model, grid, table):
+        later.append(f"Each prediction is for a new {listing(model.factors.names if model.factors else ())}.")
+        model = for_new_groups(model)
+        table = model.rows if table is context.model().rows else table
     normal = context.options.word("range", ("auto", "normal")) == "normal"
     predictor = predictor_of(model, smear, _method(clauses), ranges=not (normal or clauses.by))
     found = _predicted(context, predictor, table, grid, level)
@@ -35,6 +41,20 @@ def predict(context: Context, statement: Statement) -> Result:
         later.append(f"There is nothing to smear: {why}.")
     suggestion = "smear predict" if found.estimand == "median" else None
     return Result("predict", found, lambda: prediction_view(found), [*found.notes, *later], "rows", suggestion)
+
+
+def _leaves_out_groups(context: Context, model: Model, grid: Grid, table: Table) -> bool:
+    """As asked, or because the rows to predict name no group of the random intercept."""
+    clauses, columns = context.statement.clauses, columns_in(*model.recipe.groups)
+    asked = context.options.word("group", ("known", "new"))
+    if asked and not knows_groups(model):
+        why = "absorbed effects say nothing of a new level" if model.spec.absorbed else "this model has no groups"
+        raise ResidqlError(f"`group` is for a random intercept, and {why}", "fit with `using random(g)`")
+    if asked or not knows_groups(model):
+        return asked == "new"
+    if clauses.on:
+        return any(is_lacking(ready(model, table), name) for name in columns)
+    return bool(grid) and not (clauses.by or clauses.where) and grid.keys().isdisjoint(inputs_of(model, columns, grid))
 
 
 def _predicted(context: Context, predictor: Predictor, table: Table, grid: Grid, level: float) -> Prediction:
