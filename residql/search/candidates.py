@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats
+from residql.engine.indicated import kept_columns
 from residql.engine.lazy import cached
 from residql.formula.coding import Variable
 from residql.formula.resolve import columns_in
@@ -56,7 +57,7 @@ class MainEffect:
         predictor = self.predictor
         if not self.free or predictor.levels or predictor.expr is None:
             return []
-        found = curves(predictor, self.cases.extent(predictor.expr), self.cases.model.estimate.constant is not None)
+        found = curves(predictor, self.cases.extent(predictor.expr), self.cases.has_constant)
         return [form for form in found if form.variables != self.own.variables]
 
 
@@ -95,7 +96,7 @@ class Candidates:
         self.cases, self.model = cases, cases.model
         self.scales = scales_of(cases)
         kept = self.model.estimate.solved.solution.kept
-        x = cases.fitted.x.T
+        x = kept_columns(cases.fitted.design.x, kept).T
         present = x.any(axis=1)  # a sample may hold only some of a category's levels
         terms = self.model.recipe.terms
         self._own = {term.exprs: x[present & (term.start <= kept) & (kept < term.stop)] for term in terms}

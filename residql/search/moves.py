@@ -63,7 +63,7 @@ class Search:
                 ).base.whitener
             )
         if cases.model.spec.estimator_name in ("random", "ar1"):  # the evidence is of residuals that it has whitened
-            plain = Auxiliary(cases.weighted(cases.fitted.x.T), cases.weighted(cases.fitted.design.target), keep)
+            plain = Auxiliary(cases.weighted(cases.fitted.design.x.T), cases.weighted(cases.fitted.design.target), keep)
             whitener = find_dependence(cases, plain, order_of(cases)).whitener
         self._whitener = whitener
         self.cases, self.candidates = cases, Candidates(cases)
@@ -136,7 +136,7 @@ class Search:
 
     def _can_spread(self, candidate: Candidate) -> bool:
         spec = self.candidates.spec(candidate)
-        return spec.estimator_name in (None, "variance") and not spec.case_weights
+        return spec.estimator_name in (None, "variance") and not (spec.case_weights or spec.absorbed)
 
     def _score(self, candidate: Candidate) -> float:
         return scored.score if (scored := self.scorer(candidate)) else np.inf

@@ -82,7 +82,7 @@ def scales_of(cases: Cases) -> list[Scale]:
     own = Scale("own", model.spec.formula.left, response.transform, model.family)
     if not model.family.is_normal or cases.values(y).kind == "date" or len(np.unique(values)) < 3:
         return [own]
-    free = model.estimate.constant is not None  # a log would undo a fit that is meant to pass through zero
+    free = cases.has_constant  # a log would undo a fit that is meant to pass through zero
     whole = not (values % 1).any()
     counts = whole and np.median(values) <= _SMALL_COUNT
     linked = free and model.spec.estimator is None and extent.low >= 0 and (counts or extent.low == 0)

@@ -64,16 +64,17 @@ class Scorer:
         self.root_weights = np.ones(len(cases.rows)) if cases.root_weights is None else cases.root_weights
         self._offset = cases.fitted.design.offset
         self._own: tuple[int, int, int] | None = None
+        self._fitted = 0  # the model's own coefficients and levels
         start = self(candidates.start)
         assert start is not None
-        self._own = _size(start.fit)
+        self._own, self._fitted = _size(start.fit), start.fit.size - start.fit.df
         self.start = start._replace(score=self.weight * start.deviance + self.price(candidates.start, 0))
 
     @property
     def weight(self) -> float:
         """What a unit of deviance counts for. With few rows to spare, a deviance overstates the evidence."""
         n = self.cases.size
-        return max(n - (self._own or (0,))[0] - 1, 1) / math.hypot(n, n * n * self.cases.information / _CONVINCING_ROWS)
+        return max(n - self._fitted - 1, 1) / math.hypot(n, n * n * self.cases.information / _CONVINCING_ROWS)
 
     def price(self, candidate: Candidate, added: int) -> float:
         """Of the changes, and of `added` columns. The best of many choices gains `2 log(choices)` by chance."""
@@ -128,7 +129,7 @@ class Scorer:
         cases, scale, blocks = self.cases, candidate.scale, self.candidates.blocks(candidate)
         stops = np.cumsum([len(block) for block in blocks.values()]).tolist()
         places = {key: slice(stop - len(block), stop) for (key, block), stop in zip(blocks.items(), stops, strict=True)}
-        columns = cases.weighted(np.concatenate(list(blocks.values())))
+        columns = cases.weighted(np.concatenate([np.empty((0, len(cases.rows))), *blocks.values()]))
         y, family = scale.transform.forward(cases.response), scale.family
         keep, linear = (
             self.keep if without is None else self.keep & ~without,
@@ -140,7 +141,8 @@ class Scorer:
             working = y if family.is_normal else linear + family.working_residual(y, linear)
             relative = self.root_weights / precision
             response = cases.weighted(working - self._offset)
-            fit = Auxiliary(columns, response, keep, None if (relative == 1).all() else relative, self._whitener)
+            uneven = None if (relative == 1).all() else relative
+            fit = Auxiliary(columns, response, keep, uneven, self._whitener, cases.effects)
             before, linear = linear, working - (response - fit.explained) / self.root_weights
             if not np.isfinite(linear).all():
                 return None

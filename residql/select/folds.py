@@ -13,7 +13,7 @@ from residql.model.solving import is_smooth
 from residql.predict.predictor import Predictor, predictor_of
 from residql.select.scores import Predictions, observed_in
 from residql.select.splits import DEFAULT_FOLDS, Partition
-from residql.select.triangles import FoldFits, fold_fits
+from residql.select.triangles import FoldFits, columns_of, fold_fits, has_triangles
 from residql.tables.block import Block, Needs
 
 # Past either of these, least squares is not refitted.
@@ -74,7 +74,7 @@ class Folds:
             quick and model.spec.estimator_name in _REWEIGHTED and not (model.spec.case_weights or is_penalised(model))
         )
         self.shared = (
-            large and (model.ordinary or by_one_step) and not (model.exact or model.lam is not None or learns_ahead)
+            large and (model.ordinary or by_one_step) and has_triangles(model) and not (model.exact or model.lam is not None or learns_ahead)
         )
         self._method = (
             "duan"
@@ -107,13 +107,13 @@ def _from_triangles(
 ) -> Predictions:
     model = predictor.model
     fitted, observed = model.fitted(block), observed_in(model, block)
-    linear = fitted.linear + fits.shifts(fitted.columns, split.part_of(block).astype(np.int64))
+    linear = fitted.linear + fits.shifts(columns_of(model, fitted), split.part_of(block).astype(np.int64))
     mean, lost = predictor.estimates(block, linear), np.isnan(linear)
     bounded = covered = np.zeros(len(block), dtype=bool)
     if level is not None:
         own = model.spread(block)
         error = own * np.sqrt(fitted.influence.leverage)
-        new = NewRows(np.empty((len(block), 0)), linear, [])
+        new = NewRows(np.empty((len(block), 0)), linear, [], fitted.design.codes if model.effects else None)
         low, high = predictor.ranges._replace(covariance=None).limits(model, block, new, error, own, level)
         bounded, covered = low <= high, (low <= fitted.observed) & (fitted.observed <= high)
     reasons = ["no row of the other folds is like this one, as with a level seen only here"] * bool(lost.any())

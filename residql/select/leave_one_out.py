@@ -30,6 +30,8 @@ _PINNED = "the model cannot predict a row at leverage 1 without that row"
 def has_shortcut(model: Model) -> bool:
     if not (model.ordinary and model.df_residual > 1 and _columns_are_fixed(model)):
         return False
+    if model.effects and (model.scale.bends or not model.effects.variance.exact):
+        return False
     if not model.scale.bends:
         return True
     return not model.spec.weights and all(map(_has_no_pole, model.scale.bends)) and means_of(model).method == "duan"

@@ -47,7 +47,7 @@ def nested_test(first: Model, second: Model) -> NestedTest:
 
 def _apart_from_terms(model: Model) -> tuple[object, ...]:
     spec = model.spec
-    return spec.formula.left, model.lam, spec.weights, spec.case_weights, spec.estimator, set(model.recipe.offsets)
+    return spec.formula.left, model.lam, spec.weights, spec.case_weights, spec.estimator, {*model.recipe.offsets, *spec.absorbed}
 
 
 def _added(small: Model, large: Model) -> Floats | None:

@@ -135,7 +135,8 @@ def reaches_later_times(models: Sequence[Model], split: Partition) -> bool:
 
 def _categories(cases: Cases) -> list[Integers]:
     """The rows' levels in each category whose levels must have been fitted to be predicted."""
-    return [cases.predictor(variable.base).codes for variable in cases.model.recipe.variables if variable.levels]
+    categories = (variable.base for variable in cases.model.recipe.variables if variable.levels)
+    return [cases.predictor(expr).codes for expr in (*categories, *cases.model.spec.absorbed)]
 
 
 def at_random(model: Model, folds: int, seed: int) -> Partition:

@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
-from residql.engine.indicated import GroupedTriangle, Indicated, Matrix, PartialFactor, merge_factors, partial_factor
+from residql.engine.indicated import GroupedTriangle, Indicated, Matrix, PartialFactor, kept_columns, merge_factors, partial_factor
 from residql.engine.least_squares import solve
 from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.select.splits import Partition
+
+_MOST_AS_COLUMNS = 60
+_MOST_MEANS = 4_000_000  # in each fold
 
 
 class FoldFits(NamedTuple):
@@ -32,12 +35,32 @@ class FoldFits(NamedTuple):
         return np.where(np.abs(combined(1)) > 1e-6, np.nan, combined(0)) if self.slopes[1].any() else combined(0)
 
 
+def has_triangles(model: Model) -> bool:
+    """Of absorbed effects, the largest is held as codes and any others as columns, so those must have few levels."""
+    if not (model.factors and model.spec.absorbed):
+        return True
+    *others, largest = sorted(model.factors.sizes)
+    return sum(others) <= _MOST_AS_COLUMNS and largest * (model.recipe.width + sum(others) + 1) <= _MOST_MEANS
+
+
+def columns_of(model: Model, fitted: Fitted) -> Matrix:
+    """With those of any absorbed levels."""
+    if not (model.factors and model.spec.absorbed):
+        return fitted.columns
+    sizes = list(model.factors.sizes)
+    codes, largest = fitted.design.codes - np.cumsum([0, *sizes[:-1]]), int(np.argmax(sizes))
+    others = (codes[:, at] == np.arange(1, size)[:, None] for at, size in enumerate(sizes) if at != largest)
+    dense = np.concatenate([kept_columns(fitted.design.x, model.estimate.solved.solution.kept).T, *others]).T
+    width = dense.shape[1]
+    return Indicated(dense, sizes[largest] + np.arange(width), codes[:, largest], sizes[largest] + width)
+
+
 def fold_fits(model: Model, split: Partition) -> FoldFits:
     def job(fitted: Fitted) -> list[PartialFactor]:
         """The first is of the rows that are only ever fitted."""
         parts = np.nan_to_num(split.part_of(fitted.block) + 1, nan=split.parts + 1).astype(np.int16)
         order, stops = np.argsort(parts, kind="stable"), np.bincount(parts, minlength=split.parts + 2).cumsum()
-        x, residual, root = fitted.columns, fitted.working_residual[order], fitted.root_weights
+        x, residual, root = columns_of(model, fitted), fitted.working_residual[order], fitted.root_weights
         x = x[order] if isinstance(x, Indicated) else x.T.take(order, axis=1).T
         root = None if root is None else root[order]
         pieces = map(slice, [0, *stops[:-2]], stops[:-1])

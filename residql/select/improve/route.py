@@ -12,11 +12,11 @@ from residql.model.model import Model
 from residql.model.spec import ModelSpec
 from residql.search.moves import Move, Search, search_of
 from residql.search.ranking import AS_GOOD, Finalist
+from residql.search.rows import cases_of
 from residql.select.improve.held_out import HeldOut
 from residql.select.improve.outcome import Revision, TakenMove
 from residql.select.improve.steps import family_step, steps_of, untried
 from residql.syntax.expressions import Number
-from residql.syntax.printer import formula_text
 
 # What a change of form can cure. Outliers and dependence need the user's knowledge of the rows.
 CURABLE = frozenset(("linearity", "interaction", "variance", "normality"))
@@ -108,7 +108,7 @@ def _paying(model: Model, path: list[Move], held_out: HeldOut) -> tuple[list[Mov
     A new scale or spread mends the intervals, so it is worth having even where the means are only as good.
     """
     rivals, objection = [model.spec], _WORSE
-    if model.estimate.constant is None:  # a curve must do more than stand in for the intercept
+    if not cases_of(model).has_constant:  # a curve must do more than stand in for the intercept
         right = tuple(pair for pair in model.spec.formula.right if pair[1] != Number(0.0))
         rivals.append(replace(model.spec, formula=replace(model.spec.formula, right=right)))
     for size in range(len(path), 0, -1):
@@ -133,4 +133,4 @@ def _revisions(
         spec = taken if finalist is chosen else search.candidates.spec(finalist.candidate)
         note = objections.get(finalist, _WORSE if finalist.worse else None) if finalist.score < chosen.score else None
         statement = spec.statement(search.cases.model.table)
-        yield Revision(formula_text(spec.formula), statement, finalist.score, None, finalist is chosen, note)
+        yield Revision(spec.formula_text, statement, finalist.score, None, finalist is chosen, note)

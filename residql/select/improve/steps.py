@@ -12,7 +12,7 @@ from residql.search.moves import Move, Search
 from residql.search.scoring import Scored
 from residql.search.spread import find_spread
 from residql.select.improve.outcome import TakenMove
-from residql.syntax.printer import formula_text, text_of
+from residql.syntax.printer import text_of
 from residql.words import listing, number
 
 _CURVES = {
@@ -36,7 +36,7 @@ def steps_of(search: Search, spec: ModelSpec, moves: Sequence[Move], of_chance: 
         edits, reasons = zip(*_edits(search, before, move.candidate), strict=True)
         change, reason = listing(edits, most=6), _reason(search, before, move, reasons)
         reason += " That is in the chance of a positive amount." * of_chance
-        formula, statement = formula_text(move.spec.formula), move.spec.refit_from(spec)
+        formula, statement = move.spec.formula_text, move.spec.refit_from(spec)
         steps.append(TakenMove(move.kind, change[0].upper() + change[1:], reason, formula, statement))
         before, spec = move.candidate, move.spec
     return tuple(steps)
@@ -48,7 +48,7 @@ def family_step(old: ModelSpec, new: ModelSpec, fault: Finding) -> TakenMove:
         added := [part for part in new.formula.right if part not in old.formula.right]
     ):
         change = f"Add {text_of(added[0][1])}"
-    return TakenMove("method", change, fault.headline, formula_text(new.formula), new.refit_from(old))
+    return TakenMove("method", change, fault.headline, new.formula_text, new.refit_from(old))
 
 
 def _edits(search: Search, before: Candidate, after: Candidate) -> Iterator[tuple[str, str]]:
@@ -135,7 +135,7 @@ def untried(search: Search) -> Iterator[str]:
         yield f"{name} was not transformed, since the offset is on its present scale."
     elif extent.low < 0 <= extent.high:
         yield f"No log or root of {name} was tried, since it has negative values."
-    elif model.estimate.constant is None:
+    elif not search.cases.has_constant:
         yield "No logs or splines were tried, since a model with no intercept must pass through zero."
     elif extent.low == 0:
         yield f"No log of {name} was tried, since it has zeros."
