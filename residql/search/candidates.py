@@ -23,6 +23,7 @@ from residql.search.scales import Scale, scales_of
 from residql.syntax.expressions import Call, Expr, Name, literal_number, walk
 
 _RESHAPING = frozenset(("spline", "smooth", "if", "abs"))
+CROSSED_WHOLE = ("square", "spline", "own")  # the curves that may differ with another predictor
 _MANY_VALUES = 12
 
 
@@ -77,8 +78,7 @@ class Candidate(NamedTuple):
 
     def reformed(self, at: int, form: Form) -> "Candidate":
         products = (
-            p._replace(curved=False) if p.first == at and form.kind not in ("square", "spline") else p
-            for p in self.products
+            p._replace(curved=False) if p.first == at and form.kind not in CROSSED_WHOLE else p for p in self.products
         )
         return self._replace(forms=(*self.forms[:at], form, *self.forms[at + 1 :]), products=tuple(products))
 
@@ -86,7 +86,9 @@ class Candidate(NamedTuple):
         return self._replace(products=tuple(p for p in self.products if {*p[:2]} != {*product[:2]}))
 
     def crossed(self, product: Interaction) -> "Candidate":
-        return self._replace(products=(*self.uncrossed(product).products, product))
+        return self._replace(products=(*self.uncrossed(product).products, product)).reformed(
+            product.first, self.forms[product.first]
+        )
 
 
 class Candidates:

@@ -10,7 +10,7 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.clock import checkpoint
 from residql.engine.influence import largest
-from residql.search.candidates import Candidate, Interaction
+from residql.search.candidates import CROSSED_WHOLE, Candidate, Interaction
 from residql.search.forms import Form
 from residql.search.scoring import Scored, Scorer
 
@@ -143,7 +143,7 @@ class Screen:
         now = next((product for product in candidate.products if {*product[:2]} == {first, second}), None)
         ways = [] if {first, second} in self._candidates.own_pairs else [Interaction(first, second)]
         for curve, other in ((first, second), (second, first)):
-            if candidate.forms[curve].kind in ("square", "spline", "own") and candidate.forms[curve].straight:
+            if candidate.forms[curve].kind in CROSSED_WHOLE and candidate.forms[curve].straight:
                 ways.append(Interaction(curve, other, curved=True))
         changes = [Exchange(0, way) for way in ways if way != now] + ([Exchange(0, now, removes=True)] if now else [])
         return sorted(self._exchanges(now, changes), key=lambda change: -change.gain)

@@ -15,6 +15,7 @@ from residql.search.climb import Exchange, Screen, best_of
 from residql.search.dependence import find_dependence
 from residql.search.edits import adding, power
 from residql.search.evidence import Evidence, evidence_of, gather
+from residql.search.families import family_moves
 from residql.search.forms import as_variable, curves
 from residql.search.order import order_of
 from residql.search.ranking import AS_GOOD, Finalist, ranked
@@ -23,7 +24,7 @@ from residql.search.scoring import Scorer
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import Spread, find_spread
 from residql.search.strays import Strays
-from residql.syntax.expressions import Binary, Expr
+from residql.syntax.expressions import Binary, Expr, Name
 
 MoveKind = Literal["response", "predictor", "interaction", "variance", "method"]
 
@@ -77,9 +78,17 @@ class Search:
         with np.errstate(all="ignore"):
             return ranked(self.scorer)
 
+    @cached
+    def _for_limit(self) -> Move | None:
+        """A floor or a cap bends the residuals and narrows their spread, so its cure is theirs too."""
+        found = (own for own in family_moves(self._evidence) if own.kind == "limit")
+        return next((Move("method", own.spec, self.candidates.start) for own in found), None)
+
     @np.errstate(all="ignore")
     def fixes(self, concern: str, among: Sequence[Predictor] = ()) -> list[Move]:
-        """For a fault in these predictors. A better scale for the response comes first, whatever the fault."""
+        """For a fault in these predictors. A better family or scale for the response comes first, whatever the fault."""
+        if self._for_limit:
+            return [self._for_limit]
         goal, start = self.finalists[0].candidate, self.candidates.start
         found = [self._rescaling(goal)] if goal.scale is not start.scale else []
         goal = next((own for own, _, _ in self.finalists if own.scale is start.scale and own != start), start)
@@ -145,10 +154,17 @@ class Search:
         return Move(kind, self.candidates.spec(candidate), candidate)
 
     def _rescaling(self, goal: Candidate) -> Move:
-        """Both sides at once: the new scale, with every log or root that stands in for a predictor there."""
+        """Both sides at once: the new scale, with every log or root that stands in for a predictor there.
+
+        The model's worst bend also gets any curve that it still needs, or the move would leave the fault in sight.
+        """
+        bends = [
+            own for own in self._evidence.features if own.concern == "linearity" and own.p_value < CLEAR["linearity"]
+        ]
+        bent = self.candidates.position(max(bends, key=lambda own: own.share).predictors[0]) if bends else None
         forms = []
-        for form, own in zip(goal.forms, self.candidates.start.forms, strict=True):
-            single = form.straight or form
+        for at, (form, own) in enumerate(zip(goal.forms, self.candidates.start.forms, strict=True)):
+            single = form if at == bent else form.straight or form
             forms.append(single if single.kind != "line" or form is single else own)
         rescaled = Candidate(goal.scale, tuple(forms))
         return self._move("response" if goal.scale.family.is_normal else "method", rescaled)
@@ -234,6 +250,8 @@ class Search:
         forms = [] if driver.levels else list(curves(driver, self.cases.extent(driver.expr)))
         if not forms:
             return (driver.expr,), base.gain(driver.contrasts).share * base.sse
+        if not isinstance(driver.expr, Name):  # no log of a log
+            forms = [own for own in forms if own.variables[0] == forms[0].variables[0]]
         shares = {own: base.gain(own.columns).share for own in forms if own.kind in _SPREAD_FORMS}
         best = max(shares, key=lambda own: shares[own] - _SPREAD_FORMS[own.kind])
         return best.variables, shares[best] * base.sse

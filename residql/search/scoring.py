@@ -99,6 +99,9 @@ class Scorer:
         crossed = (forms[at] for pair in self.candidates.own_pairs for at in pair)
         total += _CURVED_PRODUCT_PRICE * sum(len(form.columns) - 1 for form in crossed if form.kind == "spline")
         clutter = len(candidate.products) + sum(forms[at].kind not in ("line", "log", "root") for at in changed)
+        total += (
+            _CLUTTER_PRICE / 2 * (clutter > 0 and scale.kind not in ("own", "plain", "poisson"))
+        )  # the scale left it
         own = self._own[0] if self._own else 0
         crowding = max(own + added - max(own, int((size + 0.5) / _ROWS_A_COLUMN)), 0)
         # On the model's own scale its terms are the user's choice, so to drop one earns nothing.

@@ -74,7 +74,10 @@ class Folds:
             quick and model.spec.estimator_name in _REWEIGHTED and not (model.spec.case_weights or is_penalised(model))
         )
         self.shared = (
-            large and (model.ordinary or by_one_step) and has_triangles(model) and not (model.exact or model.lam is not None or learns_ahead)
+            large
+            and (model.ordinary or by_one_step)
+            and has_triangles(model)
+            and not (model.exact or model.lam is not None or learns_ahead)
         )
         self._method = (
             "duan"

@@ -47,14 +47,21 @@ def nested_test(first: Model, second: Model) -> NestedTest:
 
 def _apart_from_terms(model: Model) -> tuple[object, ...]:
     spec = model.spec
-    return spec.formula.left, model.lam, spec.weights, spec.case_weights, spec.estimator, {*model.recipe.offsets, *spec.absorbed}
+    return (
+        spec.formula.left,
+        model.lam,
+        spec.weights,
+        spec.case_weights,
+        spec.estimator,
+        {*model.recipe.offsets, *spec.absorbed},
+    )
 
 
 def _added(small: Model, large: Model) -> Floats | None:
     """The contrasts that are zero if the smaller model is enough. None if it does not lie within the larger."""
     rank, inner, own = len(large.coefficients), len(small.coefficients), set(small.recipe.names)
     further = [name not in own for name in large.recipe.names]
-    if rank > _WIDE and (rank, inner) == (len(further), len(own)) and sum(further) == rank - inner:
+    if (rank > _WIDE or large.effects) and (rank, inner) == (len(further), len(own)) and sum(further) == rank - inner:
         return large.to_terms[further]
 
     def factor(fitted: Fitted) -> Floats:

@@ -1,6 +1,7 @@
 """Ways to divide a model's rows into parts that are held out in turn."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from residql.engine.fold import Summary, add
 from residql.engine.quantiles import quantiles
 from residql.engine.seeds import uniform_by_number
 from residql.errors import ResidqlError
+from residql.formula.terms import label
+from residql.model.grouping import crossed
 from residql.model.model import Model
 from residql.model.serial import follows_clock
 from residql.model.spec import ModelSpec
@@ -105,7 +108,7 @@ def whole_groups(models: Sequence[Model], group: Expr, folds: int | None, seed: 
             seen = np.bincount(np.unique(levels * (codes.max() + 1) + codes) // (codes.max() + 1))
             if np.mean(seen[levels] == 1) > _MOST_UNSEEN:
                 return None
-    return by_group(Variables.beside(models[0].whole, [group]), folds, seed) if codes.any() else None
+    return by_group(Variables.beside(models[0].whole, crossed(group)), folds, seed) if codes.any() else None
 
 
 def later_times(models: Sequence[Model], folds: int) -> Partition | None:
@@ -182,18 +185,22 @@ def _looked_up(keys: Integers, parts: Integers, wanted: Integers) -> Floats:
     return np.where(keys[at] == wanted, parts[at], np.nan)
 
 
+def _joined(first: Integers, second: Integers) -> Integers:
+    """A key for each pair of keys."""
+    return (uniform_by_number(first) * 2.0**53).astype(second.dtype) ^ second
+
+
 def by_group(group: Variables, folds: int | None, seed: int) -> Partition:
-    """Each group in turn if they are few, and otherwise whole groups dealt into folds."""
-    (expr, *others), evaluator = group.exprs, group.evaluator
-    if others:
-        raise ResidqlError("`by` takes one column here", "`derive` can join several into one", others[0].span)
+    """Several columns are crossed. Each group in turn if they are few, and otherwise whole groups dealt into folds."""
+    evaluator, name, span = group.evaluator, ":".join(map(label, group.exprs)), group.exprs[0].span
 
     def keys_of(block: Block) -> tuple[Integers, Integers]:
-        values = evaluator(expr, block)
-        if values.data.ndim > 1:
-            values = evaluator.numbers(expr, block)
-        known = np.flatnonzero(~values.absent)
-        return known, values.take(known).group_keys()
+        columns = [evaluator(expr, block) for expr in group.exprs]
+        for expr, values in zip(group.exprs, columns, strict=True):
+            if values.data.ndim > 1:
+                evaluator.numbers(expr, block)  # which refuses a basis by name
+        known = np.flatnonzero(~np.any([values.absent for values in columns], axis=0))
+        return known, reduce(_joined, (values.take(known).group_keys() for values in columns))
 
     def merge(a: list[Integers], b: list[Integers]) -> list[Integers]:
         limits.enforce(len(a[0]), _MOST_GROUPS, "there are at least {} groups", "plain `validate` holds out rows")
@@ -202,7 +209,7 @@ def by_group(group: Variables, folds: int | None, seed: int) -> Partition:
     found = group.model.rows.fold(lambda block: [np.unique(keys_of(block)[1])], merge, group.needs)
     keys = np.unique(np.concatenate(found))
     if len(keys) < 2:
-        raise ResidqlError(f"`{group.name}` needs two groups or more in the fitted rows", span=expr.span)
+        raise ResidqlError(f"`{name}` needs two groups or more in the fitted rows", span=span)
     count = min(folds or (len(keys) if len(keys) <= _EACH_GROUP_UP_TO else DEFAULT_FOLDS), len(keys))
     parts = uniform_by_number(keys, seed).argsort().argsort() % count
 
@@ -213,9 +220,7 @@ def by_group(group: Variables, folds: int | None, seed: int) -> Partition:
         return part
 
     how = "one at a time" if count == len(keys) else f"in {count} folds"
-    return Partition(
-        count, part_of, f"holding out the {len(keys):,} groups of {group.name} {how}", group.needs, related=True
-    )
+    return Partition(count, part_of, f"holding out the {len(keys):,} groups of {name} {how}", group.needs, related=True)
 
 
 def forward_in_time(time: Variables, folds: int) -> Partition:

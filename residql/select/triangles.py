@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
-from residql.engine.indicated import GroupedTriangle, Indicated, Matrix, PartialFactor, kept_columns, merge_factors, partial_factor
+from residql.engine.indicated import (
+    GroupedTriangle,
+    Indicated,
+    Matrix,
+    PartialFactor,
+    kept_columns,
+    merge_factors,
+    partial_factor,
+)
 from residql.engine.least_squares import solve
 from residql.model.fitted import Fitted
 from residql.model.model import Model
