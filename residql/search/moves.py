@@ -86,7 +86,7 @@ class Search:
 
     @np.errstate(all="ignore")
     def fixes(self, concern: str, among: Sequence[Predictor] = ()) -> list[Move]:
-        """For a fault in these predictors. A better family or scale for the response comes first, whatever the fault."""
+        """For a fault in these predictors. A better family or scale comes first, whatever the fault."""
         if self._for_limit:
             return [self._for_limit]
         goal, start = self.finalists[0].candidate, self.candidates.start

@@ -19,6 +19,7 @@ from residql.tables.block import Block, Needs
 # Past either of these, least squares is not refitted.
 _ROWS_TO_REFIT, _WORK_TO_REFIT = 10_000, 1e9  # rows times columns squared
 _FEW_ROWS = 1500
+_SLIGHT_LEVERAGE = 0.005  # an average that widens a range too little for each row's own to be worth finding
 _REWEIGHTED = ("variance", "poisson", "gamma", "negbin", "logistic")
 
 
@@ -115,8 +116,9 @@ def _from_triangles(
     bounded = covered = np.zeros(len(block), dtype=bool)
     if level is not None:
         own = model.spread(block)
-        error = own * np.sqrt(fitted.influence.leverage)
-        new = NewRows(np.empty((len(block), 0)), linear, [], fitted.design.codes if model.effects else None)
+        typical = model.estimate.solved.df / model.n
+        error = own * np.sqrt(typical if typical < _SLIGHT_LEVERAGE else fitted.influence.leverage)
+        new = NewRows(np.empty((len(block), 0)), linear, [])
         low, high = predictor.ranges._replace(covariance=None).limits(model, block, new, error, own, level)
         bounded, covered = low <= high, (low <= fitted.observed) & (fitted.observed <= high)
     reasons = ["no row of the other folds is like this one, as with a level seen only here"] * bool(lost.any())
