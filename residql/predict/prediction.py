@@ -81,7 +81,7 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
         else table.source.height
     )
     found = rows.emit(job, predictor.needs | table.everything() | needs_of(*[model.response.expr] * observed), count)
-    if found.frame.get_column("estimate").null_count() if table.is_small else not fitted:
+    if found.frame.get_column("estimate").null_count() if table.is_small else not fitted or _may_reach_pole(predictor):
         notes += _on_rows_lost(predictor, rows, count)
     read = [*columns_in(*model.recipe.groups), *model.recipe.predictors]
     inputs = [own for name in inputs_of(model, read, names) for own in table.match(name)[:1]]
@@ -185,6 +185,10 @@ def _on_rows_lost(predictor: Predictor, rows: Table, count: int) -> list[str]:
     return [f"{total:,} of {counted(count, 'row')} {has} no prediction: {'; '.join(reasons)}."] if total else []
 
 
+def _may_reach_pole(predictor: Predictor) -> bool:
+    return predictor.censored and bool(predictor.model.scale.bends)
+
+
 def _on_fitted_rows(predictor: Predictor, table: Table) -> list[str]:
     """Refuses a model that has no mean for its own rows, and reports clipping."""
     model, smearing = predictor.model, predictor.smearing
@@ -213,16 +217,17 @@ def _on_fitted_rows(predictor: Predictor, table: Table) -> list[str]:
 
 
 def _refuse_without_mean(predictor: Predictor, lost: bool, where: str = " here") -> None:
-    if lost:
+    """After `censored` the rows keep their nulls, since no other statement would give their medians."""
+    if lost and not predictor.censored:
         model = predictor.model
         name, left = model.response.name, label(model.spec.formula.left)
         message = (
             f"the mean of {name} does not exist{where}: the errors of {left} reach the pole, where {name} is infinite"
         )
-        ways = "`predict` gives the median"
+        ways, using = ([], "two_part(gamma)") if model.chance else (["`predict` gives the median"], "gamma")
         if model.response.extent.low > 0:
-            ways += f"; `refit {text_of(model.response.expr)} ~ . using gamma` models the mean itself"
-        raise ResidqlError(message, ways)
+            ways.append(f"`refit {text_of(model.response.expr)} ~ . using {using}` models the mean itself")
+        raise ResidqlError(message, "; ".join(ways))
 
 
 def _on_lags(predictor: Predictor, grid: Grid) -> list[str]:

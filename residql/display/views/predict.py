@@ -29,7 +29,9 @@ def prediction_view(found: Prediction) -> Document:
 def _grid(found: Prediction, name: str) -> Grid:
     """The last column is each row's note. Columns with nothing to say are left off."""
     titles = {"row": "row"} | {own: own for own in found.shown[:_MOST_INPUTS]} | {"observed": "observed"}
-    titles |= {"median": CENTRES[found.unsmeared]} if found.method else {}
+    titles |= (
+        {"median": CENTRES[found.unsmeared]} if found.method or (found.latent and found.unsmeared == "median") else {}
+    )
     titles |= {"fitted": "fitted"} if found.latent else {}
     titles |= {"estimate": name}
     grid = grid_of_rows(found.rows, [*titles, "conf_low", "conf_high", "pred_low", "pred_high", "note"])
