@@ -1,6 +1,5 @@
 """What absorbed and random levels add to a prediction, beyond their values."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,6 @@ _MOST_UNSEEN = 0.2  # the share of an estimate's variance that may rest on level
 def knows_groups(model: Model) -> bool:
     """Whether its predictions include the levels of a random intercept."""
     return model.effects is not None and not model.spec.absorbed
-
-
-def for_new_groups(model: Model) -> Model:
-    """Without a random intercept's levels. What it learns is kept with the model that it came from."""
-    if not knows_groups(model):
-        return model
-    return replace(model.for_new_groups(), smearings=model.smearings.setdefault("new_groups", {}))
 
 
 def error_sd(model: Model, block: Block) -> Floats:

@@ -8,7 +8,7 @@ from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
 from residql.model.model import Model
 from residql.predict.groups import Groups
-from residql.predict.levels import for_new_groups, knows_groups
+from residql.predict.levels import knows_groups
 from residql.predict.new_table import is_lacking, ready
 from residql.predict.prediction import Prediction, left_out, predict_at, predict_averages, predict_rows
 from residql.predict.predictor import Predictor, predictor_of
@@ -31,7 +31,7 @@ def predict(context: Context, statement: Statement) -> Result:
         table = context.selected(table, ready(model, table))
     if _leaves_out_groups(context, model, grid, table):
         later.append(f"Each prediction is for a new {listing(model.factors.names if model.factors else ())}.")
-        model = for_new_groups(model)
+        model = model.for_new_groups()
         table = model.rows if table is context.model().rows else table
     normal = context.options.word("range", ("auto", "normal")) == "normal"
     predictor = predictor_of(model, smear, _method(clauses), ranges=not (normal or clauses.by))
