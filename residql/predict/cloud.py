@@ -7,7 +7,6 @@ import numpy as np
 from residql.engine.arrays import Floats, Mask
 from residql.engine.indicated import squared_lengths
 from residql.model.model import Model
-from residql.predict.levels import for_new_groups
 
 _FAR = 2.0  # times the largest squared distance of a fitted row
 
@@ -32,7 +31,7 @@ def cloud_of(model: Model) -> Cloud:
         for term in model.recipe.terms:
             numeric[term.start : term.stop] = not all(variable.levels for variable in term.variables)
         axes = solution.inverse_root @ np.linalg.qr(solution.inverse_root[numeric[solution.kept]].T)[0]
-        farthest = squared_lengths(for_new_groups(model).fitted(model.sample.fitted.block).x, axes).max()
+        farthest = squared_lengths(model.for_new_groups().fitted(model.sample.fitted.block).x, axes).max()
         model.smearings["cloud"] = Cloud(axes, _FAR * float(farthest))
     found: Cloud = model.smearings["cloud"]
     return found

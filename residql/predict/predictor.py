@@ -16,7 +16,7 @@ from residql.formula.transforms import Chain
 from residql.model.model import Model, NewRows
 from residql.predict.cloud import Cloud
 from residql.predict.joint import covariance_of
-from residql.predict.levels import Sparse, for_new_groups, knows_groups, level_gradient, with_levels
+from residql.predict.levels import Sparse, knows_groups, level_gradient, with_levels
 from residql.predict.power import NearbyPower, nearby_power, with_lambda
 from residql.predict.ranges import Ranges, fit_error, ranges_of
 from residql.predict.recorded import recorded_mean
@@ -205,7 +205,7 @@ class Predictor:
         if self.cloud:
             marked = np.any([remark.rows for remark in remarks if remark.kind == "extrapolation"], axis=0)
             text = "extrapolation: no fitted row comes near this combination of values"
-            x = for_new_groups(model).new_rows(block).x if knows_groups(model) else new.x
+            x = model.for_new_groups().new_rows(block).x if knows_groups(model) else new.x
             remarks.append(Remark(self.cloud.outside(x) & ~marked, "extrapolation", text))
         if not np.isfinite(sum(limit.sum() for limit in limits)):
             remarks += self._on_limits(found, errors, own, limits)
