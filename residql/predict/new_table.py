@@ -10,6 +10,7 @@ from residql.formula.resolve import columns_in
 from residql.model.model import Model
 from residql.syntax.expressions import Name
 from residql.tables.block import Derived, Needs
+from residql.tables.clock import Clock
 from residql.tables.table import Table
 from residql.tables.values import Column, Values
 from residql.words import nearest
@@ -39,7 +40,22 @@ def ready(model: Model, table: Table, response: bool = False) -> Table:
                 raise
             if name not in table.columns:
                 matching.added[name] = missing_column(model.table.columns[name])
-    return replace(table, derived={**table.derived, **matching.added})
+    clock = table.clock or _inherited_clock(model, matching)
+    return replace(table, derived={**table.derived, **matching.added}, clock=clock)
+
+
+def _inherited_clock(model: Model, matching: "_Matching") -> Clock | None:
+    """The one that was set for the model. A lag cannot do without it; errors that follow it can."""
+    fitted = model.table
+    if fitted.clock is None or not fitted.stored(model.needs).timed:
+        return None
+    try:
+        matching.require(fitted.clock.columns)
+    except ResidqlError:
+        if fitted.stored(model.recipe.needs).timed:
+            raise
+        return None
+    return fitted.clock
 
 
 def missing_column(column: Column) -> Derived:
