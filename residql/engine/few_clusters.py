@@ -50,10 +50,11 @@ class Directions(NamedTuple):
     residuals: Floats  # the cluster's, along each
 
     @classmethod
-    def of(cls, basis: Floats, residuals: Floats, least: float) -> "Directions":
+    def of(cls, basis: Floats, residuals: Floats, least: float, more: float) -> "Directions":
+        """Those of leverage over `least`, to which columns that are not in `basis` add `more`."""
         leverages, axes = np.linalg.eigh(basis @ basis.T)
         axes = axes[:, leverages > least]
-        return cls(axes.T @ basis, np.minimum(leverages[leverages > least], 1), residuals @ axes)
+        return cls(axes.T @ basis, np.minimum(leverages[leverages > least] + more, 1), residuals @ axes)
 
     @property
     def score_change(self) -> Floats:

@@ -92,6 +92,11 @@ class Clustered(Sandwich):
         rough = f"With only {count} clusters these standard errors are rough, and often too small."
         return Meat(matrix * small_sample_factor(summary, count, n, df), count - 1, (rough,) if count < _ROUGH else ())
 
+    def overlap(self, summary: ClusterSums, n: int, df: float) -> Floats:
+        """What both ways count, and `finish` takes off."""
+        *ways, both = (sums.totals()[1][:, :-1] for sums in summary.sums)
+        return inner_products(both) * small_sample_factor(summary, min(map(len, ways)), n, df)
+
 
 def small_sample_factor(summary: ClusterSums, clusters: int, n: int, df: float) -> float:
     """Levels that lie within clusters cost no degrees of freedom, since a cluster's rows already count as one."""

@@ -118,6 +118,7 @@ def _resolved(
         if not columns_in(column) or column == left or (isinstance(column, Binary) and column.operator in "+-*/"):
             hint = "name the columns of groups, as in `y ~ x | firm + year + region:year`"
             raise ResidqlError(f"`{text_of(column)}` cannot be absorbed", hint, column.span)
+    spec = replace(spec, absorbed=tuple({frozenset(crossed(expr)): expr for expr in spec.absorbed}.values()))
     # A column that cannot be used may still be named, to take it out of `.`.
     right = [
         (sign, Name(table.find(part).name, span=part.span) if sign == "-" and isinstance(part, Name) else own(part))

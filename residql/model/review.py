@@ -125,17 +125,25 @@ def robust_covariance(
         unknown = (solution.inverse_root, np.concatenate(found.pinned_basis).T)
     df = np.inf if estimate.method.z_tests and (sandwich.independent or meat.df >= _DF_AS_NORMAL) else meat.df
     covariance = Covariance(sandwich_root(bread, matrix), df, unknown)
-    if isinstance(sandwich, Clustered):
-        nested = ((at, sandwich.names[own.argmax()]) for at, own in enumerate(summed.nested()) if own.any())
-        covariance = covariance._replace(nested=tuple(nested))
-    if not (isinstance(sandwich, Clustered) and solution.rank):
+    if not isinstance(sandwich, Clustered):
         return covariance, meat.notes
+    nested = ((at, sandwich.names[own.argmax()]) for at, own in enumerate(summed.nested()) if own.any())
     ways = (heavy_clusters(problem, estimate, sandwich, summed, way, bread) for way in range(len(sandwich.groups)))
-    covariance = covariance._replace(clusters=tuple(filter(None, ways)))
-    if len(sandwich.groups) == 1 or (values := np.linalg.eigvalsh(matrix))[0] > -1e-12 * values[-1]:
+    covariance = covariance._replace(clusters=tuple(filter(None, ways)), nested=tuple(nested))
+    if (
+        len(sandwich.groups) == 1
+        or not solution.rank
+        or (values := np.linalg.eigvalsh(matrix))[0] > -1e-12 * values[-1]
+    ):
         return covariance, meat.notes
-    # As in fixest, this is done among the terms as they were typed.
     to_terms = estimate.solved.to_terms(problem.recipe)[solution.kept]
-    root = np.linalg.solve(to_terms, positive_root(to_terms @ bread @ matrix @ bread.T @ to_terms.T))
-    mended = "The two-way covariance had negative eigenvalues, which are set to 0; clustering one way is safer here."
+    typed = to_terms @ bread @ matrix @ bread.T @ to_terms.T
+    if (typed.diagonal() > 0).all():  # as in fixest, among the terms as they were typed
+        root = np.linalg.solve(to_terms, positive_root(typed))
+        mended = "The two-way covariance had negative eigenvalues, which are set to 0."
+    else:  # that would leave an error near 0 (Davezies, D'Haultfoeuille and Guyonvarch 2018)
+        root = sandwich_root(bread, matrix + sandwich.overlap(summed, n, n - estimate.solved.df))
+        mended = (
+            "A two-way variance came out negative, so the one-way variances are added, which errs on the large side."
+        )
     return covariance._replace(root=root), (*meat.notes, mended)

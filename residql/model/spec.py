@@ -14,7 +14,14 @@ from residql.words import unknown
 ESTIMATORS = {"variance": "variance(x, ...)", "huber": "huber", "mm": "mm", "gamma": "gamma", "poisson": "poisson"}
 ESTIMATORS |= {"negbin": "negbin", "logistic": "logistic", "two_part": "two_part[(gamma)]"}
 ESTIMATORS |= {"censored": "censored(low = a, high = b)", "random": "random(g)", "ar1": "ar1"}
-STANDARD_ERRORS = {"hc0": "hc0", "hc1": "hc1", "hc2": "hc2", "hc3": "hc3", "cluster": "cluster(g)", "hac": "hac(k)"}
+STANDARD_ERRORS = {
+    "hc0": "hc0",
+    "hc1": "hc1",
+    "hc2": "hc2",
+    "hc3": "hc3",
+    "cluster": "cluster(g[, h])",
+    "hac": "hac(k)",
+}
 CASE_WEIGHTS = ("frequency", "sampling")
 # The least and most arguments, where that is not just what the spelling shows.
 _ARGUMENTS = {"variance": (1, math.inf), "two_part": (0, 1), "censored": (1, 2), "cluster": (1, 2)}
@@ -96,7 +103,7 @@ class ModelSpec:
             return replace(given, arguments=tuple(map(own, given.arguments))) if given and reads else given
 
         calls = {name: call(getattr(self, name)) for name in ("estimator", "errors", "case_weights")}
-        absorbed = tuple(dict.fromkeys(map(own, self.absorbed)))
+        absorbed = tuple(map(own, self.absorbed))
         return replace(self, weights=self.weights and own(self.weights), absorbed=absorbed, **calls)  # type: ignore[arg-type]
 
     def using(self, *methods: Expr) -> "ModelSpec":

@@ -45,6 +45,7 @@ add(paste(s, "weights w using cluster(firm)"), ols(f, vcov = ~firm, weights = ~w
 add(paste(s, "using cluster(worker, firm)"), ols(f, vcov = ~worker + firm))
 add(paste(s, "using cluster(region:firm)"), ols(f, vcov = ~region^firm))
 add(paste(s, "weights frequency(w) using cluster(worker)"), ols(f, jobs[rep(1:n, jobs$w), ], ~worker))
+add("fit y ~ x + kind on jobs using cluster(region, year)", suppressWarnings(ols(y ~ x + kind, vcov = ~region + year)))
 add("fit y ~ x + x^2 | worker + region:year on jobs", ols(y ~ x + I(x^2) | worker + region^year))
 add("fit y ~ x | worker + year on jobs using cluster(floor(worker / 3))", ols(y ~ x | worker + year, vcov = ~I(floor(worker / 3))))
 add("fit y ~ treated:factor(year, base = 2003) | worker + year on jobs", ols(y ~ i(year, treated, 2003) | worker + year))

@@ -207,6 +207,21 @@ def test_one_treated_cluster_has_no_standard_error(form, where):
     assert "There is no standard error for" in " ".join(fit["notes"])
 
 
+@pytest.mark.parametrize("stores", [2, 5])
+def test_one_treated_cluster_is_seen_beside_a_long_series_of_days(stores):
+    store, day = np.divmod(np.arange(stores * 400), 400)
+    table = {"store": store, "day": day, "d": (store == 0) * (day > 200) * 1, "y": np.sin(np.arange(len(day)) ** 2)}
+    assert by_term(last("fit y ~ d | store + day on t using cluster(store)", t=table), "std_error") == {"d": None}
+
+
+def test_a_negative_two_way_variance_never_gives_an_error_near_0():
+    a, b = np.divmod(np.arange(900), 30)
+    y = (-1.0) ** (a + b) + np.sin(a) / 100 + np.cos(b) / 100
+    fit = last("fit y ~ 1 on t using cluster(a, b)", t={"a": a, "b": b, "y": y})
+    one_way = [np.var(y.reshape(30, 30).mean(axis=axis), ddof=1) / 30 for axis in (0, 1)]
+    assert values(fit, "std_error") == pytest.approx([np.sqrt(sum(one_way))])
+
+
 def test_the_levels_of_the_cluster_have_none_but_a_slope_keeps_r_s():
     # R: vcovCL(lm(frate ~ unemp + state, fatalities), ~state, type = "HC1")
     errors = by_term(last("fit frate ~ unemp + state on fatalities using cluster(state)"), "std_error")

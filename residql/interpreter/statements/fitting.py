@@ -25,7 +25,7 @@ def fit_result(model: Model, level: float) -> Result:
 
 def fit_model(context: Context, statement: FormulaStatement) -> Result:
     assert statement.formula is not None
-    spec = _absorbing(ModelSpec(statement.formula), statement.absorbed)
+    spec = ModelSpec(statement.formula, absorbed=statement.absorbed)
     return _fitted(context, _with_clauses(spec, statement.clauses), context.table())
 
 
