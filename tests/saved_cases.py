@@ -33,6 +33,18 @@ CASES = {
     "two_part_gamma": ("fit expenditure ~ income + owner on creditcard using two_part(gamma), hc1", "creditcard"),
     "censored": ("fit medv ~ lstat + rm on boston using censored(high = 50)", "boston"),
     "random": ("fit log(weight) ~ Time + factor(Diet) on chickweight using random(Chick)", "chickweight"),
+    "absorbed": (
+        "fit log(fatal) ~ beertax + unemp | state + year on fatalities using cluster(state, year)",
+        "fatalities",
+    ),
+    "absorbed_poisson": (
+        "fit fatal ~ beertax + offset(log(pop)) | state + year:I(unemp > 7):I(drinkage > 20) on fatalities using poisson",
+        "fatalities",
+    ),
+    "levels_alone": ("fit fatal ~ 1 | state on fatalities", "fatalities"),
+    "few_clusters": ("fit log(mpg) ~ wt + I(carb = 8) on mtcars using cluster(gear)", "mtcars"),
+    "ar1": ("fit level ~ year on lakehuron using ar1", "lakehuron"),
+    "panel_lag": ("time year by state on fatalities; fit log(fatal) ~ lag(log(fatal)) + beertax", "fatalities"),
     "exact": ("table t: x = 1..4, y = 2 * x; fit y ~ x", "t"),
 }
 # For each table: a predictor, a value of it, and where it is the only one, a value of the response.
@@ -46,6 +58,8 @@ _ASKED = {
     "insurance": ("Age", '">35"', None),
     "warpbreaks": ("tension", '"L"', None),
     "creditcard": ("income", 3, None),
+    "fatalities": ("beertax", 1, None),
+    "lakehuron": ("year", 1980, "level = 579"),
     "t": ("x", 9, "y = 5"),
 }
 
@@ -66,6 +80,8 @@ def questions(table):
         f"estimate {x} / 2",
         *([f"smear predict at {x} = {value}", f"solve {x} at {y}", f"explain {x}"] if y else []),
         "show model",
+        f'smear predict {on} with group = "new"',
+        "show groups",
         "show vcov",
         "show anova",
         "show vif",

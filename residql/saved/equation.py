@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from residql import limits
@@ -20,6 +21,7 @@ from residql.model.equation import Equation
 from residql.model.spec import CASE_WEIGHTS, ModelSpec
 from residql.saved.document import Field, Json
 from residql.saved.expressions import KINDS, Reader, Writer, expr_of, tree_of
+from residql.saved.groups import group_fields, read_groups
 from residql.syntax.expressions import Call, Expr, Formula, Name
 
 Sightings = Mapping[Expr, Sighting]
@@ -44,6 +46,7 @@ def equation_fields(equation: Equation, out: Writer) -> Json:
         "learned": out.learned(equation.evaluator),
         "response": _response_fields(equation, out),
         "ranges": [_range_fields(expr, own, out) for expr, own in recipe.sightings.items() if expr in described],
+        "groups": equation.factors and group_fields(equation.factors),
         "design": _design_fields(recipe, out),
         "variance_design": spread and _design_fields(spread, out),
     }
@@ -52,14 +55,18 @@ def equation_fields(equation: Equation, out: Writer) -> Json:
 def read_equation(field: Field, reader: Reader) -> Equation:
     spec = _read_spec(field["specification"], reader)
     sightings = {reader.expr(own["of"]): _read_range(own) for own in field["ranges"]}
-    evaluator = reader.evaluator(field, [spec.formula.left, *sightings])
-    recipe = _read_design(field["design"], reader, evaluator, sightings)
+    evaluator = reader.evaluator(field, [spec.formula.left, *spec.groups, *sightings])
+    recipe = _read_design(field["design"], reader, evaluator, sightings, bool(spec.absorbed))
+    recipe, factors = (
+        replace(recipe, groups=spec.groups),
+        read_groups(field["groups"], spec.groups) if spec.groups else None,
+    )
     varies = spec.estimator_name == "variance"
     spread = _read_design(field["variance_design"], reader, evaluator, sightings) if varies else None
     field["ranges"].require(_described(recipe, spread) <= sightings.keys(), "complete")
     n = field["rows"].whole(1)
     response = _read_response(field["response"], reader, spec.formula.left, evaluator, n)
-    return Equation(spec, n, recipe, spread, response, field["total_weight"].positive())
+    return Equation(spec, n, recipe, spread, response, field["total_weight"].positive(), factors=factors)
 
 
 def _described(*recipes: Recipe | None) -> set[Expr]:
@@ -73,6 +80,7 @@ def _spec_fields(spec: ModelSpec, out: Writer) -> Json:
     return {
         "left": out.expr(spec.formula.left),
         "right": [{"sign": sign, "term": out.expr(part)} for sign, part in spec.formula.right],
+        "absorbed": out.exprs(spec.absorbed),
         "where": spec.where and out.expr(spec.where),
         "without": [tree_of(own) for own in spec.without] or None,
         "weights": spec.weight and {"kind": spec.weighting, "of": out.expr(spec.weight)},
@@ -86,6 +94,7 @@ def _read_spec(field: Field, reader: Reader) -> ModelSpec:
     field["right"].require(right, "a list of terms")
     formula = Formula(reader.expr(field["left"]), right)
     spec = ModelSpec(formula, reader.optional(field.get("where")), tuple(map(expr_of, field.each("without"))))
+    spec = replace(spec, absorbed=tuple(map(reader.expr, field.each("absorbed"))))
     if own := field.get("weights"):
         kind, weight = own["kind"].word(("precision", *CASE_WEIGHTS)), reader.expr(own["of"])
         spec = spec.weighted(weight if kind == "precision" else Call(kind, (weight,)))
@@ -177,7 +186,9 @@ def _design_fields(recipe: Recipe, out: Writer) -> Json:
     }
 
 
-def _read_design(field: Field, reader: Reader, evaluator: Evaluator, sightings: Sightings) -> Recipe:
+def _read_design(
+    field: Field, reader: Reader, evaluator: Evaluator, sightings: Sightings, absorbing: bool = False
+) -> Recipe:
     variables, centres, terms, width = [], {}, list[CodedTerm](), 0
     for own in field["variables"]:
         variables.append(variable := _read_variable(own, reader, sightings))
@@ -186,14 +197,14 @@ def _read_design(field: Field, reader: Reader, evaluator: Evaluator, sightings: 
     for own in field["terms"]:
         members = tuple(variables[at] for at in own["variables"].positions(len(variables)))
         skips = tuple(int(flag.flag()) for flag in own["omits_base"])
-        own.require(len(skips) == len(members) and (members or not terms), "a term")
+        own.require(len(skips) == len(members) and (members or not (terms or absorbing)), "a term")
         own.require(all(v.levels or not skip for v, skip in zip(members, skips, strict=True)), "a term")
         size = math.prod((len(v.levels or v.labels) or 1) - skip for v, skip in zip(members, skips, strict=True))
         own.require(width + size <= limits.MODEL_COLUMNS, "within the limit on a model's columns")
         terms.append(CodedTerm(members, skips, width, width := width + size))
     used = {variable.expr for term in terms for variable in term.variables}
     field["variables"].require(len(used) == len(variables), "the list of the terms' variables")
-    shifts = plan_shifts(terms, {expr: seen.extent for expr, seen in sightings.items()}, centres)
+    shifts = plan_shifts(terms, {expr: seen.extent for expr, seen in sightings.items()}, centres, absorbing)
     field.require(shifts.centres == centres, "a design that can be centred so")
     offsets = tuple(map(reader.expr, field.each("offsets")))
     field.require(all(isinstance(own, Call) and own.function == "offset" for own in offsets), "right in its offsets")

@@ -2,30 +2,16 @@
 
 import numpy as np
 
-from residql.engine.covariance import Covariance
 from residql.engine.least_squares import Solution, inverse_triangle
 from residql.model.equation import Equation
 from residql.model.method import Estimate, Method
 from residql.model.model import Fit
 from residql.model.solving import Solved
+from residql.saved.covariances import covariance_fields, read_covariance
 from residql.saved.document import Field, Json
+from residql.saved.groups import level_fields, read_levels
 
 _R_SQUARED_KINDS = ("centred", "uncentred", "deviance", "latent")
-
-
-def covariance_fields(covariance: Covariance) -> Json:
-    found = {"root": covariance.root, "df": covariance.df}
-    if covariance.unknown is not None:
-        found["undefined"] = {"basis": covariance.unknown[0], "directions": covariance.unknown[1]}
-    return found
-
-
-def read_covariance(field: Field, size: int) -> Covariance:
-    unknown = None
-    if own := field.get("undefined"):
-        basis = own["basis"].array(size, None)
-        unknown = basis, own["directions"].array(basis.shape[1], None)
-    return Covariance(field["root"].array(size, None, finite=False), field["df"].number(0), unknown)
 
 
 def estimate_fields(fit: Fit) -> Json:
@@ -36,6 +22,10 @@ def estimate_fields(fit: Fit) -> Json:
         "coefficients": fit.coefficients,
         "further_digits": estimate.correction,
         "covariance": covariance_fields(fit.covariance),
+        "classical_covariance": None
+        if fit.covariance is estimate.covariance
+        else covariance_fields(estimate.covariance),
+        "levels": solved.effects and level_fields(solved.effects),
         "column_df": estimate.term_df,
         "information_root": solution.root,
         "redundant": {"columns": solved.dropped, "repeat": solution.repeats} if len(solved.dropped) else None,
@@ -46,14 +36,17 @@ def estimate_fields(fit: Fit) -> Json:
         "residual_sum_of_squares": estimate.sse,
         "explained_sum_of_squares": estimate.explained,
         "r_squared": {"kind": estimate.r_squared_kind, "value": estimate.r_squared},
+        "within_r_squared": estimate.within_r_squared,
         "figures": [{"name": name, "value": value} for name, value in estimate.facts] or None,
     }
 
 
 def read_estimate(field: Field, equation: Equation, method: Method) -> Estimate:
-    """With the covariance that was asked for. What only the fitting needed is NaN."""
+    """What only the fitting needed is NaN."""
     solved = _read_solved(field, width := equation.recipe.width)
     rank = solved.solution.rank
+    if equation.factors:
+        solved = solved._replace(effects=read_levels(field["levels"], equation))
     facts = {own["name"].text(): own["value"].number() for own in field.each("figures")}
     field.require("deviance" in facts or not method.family.fixed_dispersion, "complete in its figures")
     return Estimate(
@@ -61,7 +54,7 @@ def read_estimate(field: Field, equation: Equation, method: Method) -> Estimate:
         solved,
         solved.sse,
         field["sigma"].number(0),
-        read_covariance(field["covariance"], rank),
+        read_covariance(field.get("classical_covariance") or field["covariance"], rank),
         r_squared=field["r_squared"]["value"].number(),
         r_squared_kind=field["r_squared"]["kind"].word(_R_SQUARED_KINDS),
         exact=field["exact"].flag(),
@@ -69,6 +62,7 @@ def read_estimate(field: Field, equation: Equation, method: Method) -> Estimate:
         correction=own.array(rank) if (own := field.get("further_digits")) else None,
         explained=own.number() if (own := field.get("explained_sum_of_squares")) else None,
         term_df=own.array(width, finite=False) if (own := field.get("column_df")) else None,
+        within_r_squared=own.number() if (own := field.get("within_r_squared")) else None,
         facts=tuple(facts.items()),
     )
 

@@ -1,9 +1,8 @@
 """Each estimator's distribution of the response about the linear predictor."""
 
-import numpy as np
-
 from residql.engine.arrays import Floats
 from residql.model.equation import Equation
+from residql.model.estimators.ar1 import Autoregressive
 from residql.model.estimators.censored import Censored, CensoredNormal
 from residql.model.estimators.glm import Generalised
 from residql.model.estimators.huber import Huber
@@ -17,7 +16,6 @@ from residql.model.family import Family, Gamma, Poisson
 from residql.model.method import Method
 from residql.saved.document import Field, Json
 from residql.saved.expressions import Reader, Writer
-from residql.tables.block import Block
 
 
 class _Censored(Censored):
@@ -28,13 +26,12 @@ class _Censored(Censored):
 
 
 class _RandomIntercept(Method):
+    """Without what only whitening the fitted rows needs."""
+
     ordinary = False
 
-    def __init__(self, ratio: float) -> None:
-        self._ratio = ratio
-
-    def relative_spread(self, block: Block, weights: Floats | None) -> Floats:
-        return np.sqrt(super().relative_spread(block, weights) ** 2 + self._ratio)
+    def __init__(self, between: float) -> None:
+        self.between = between
 
 
 def method_fields(method: Method, out: Writer) -> Json:
@@ -66,7 +63,9 @@ def _own_fields(method: Method, out: Writer) -> Json:
             bounds = {"low": columns.low, "high": columns.high, "means": columns.means}
             return {"kind": "variance", **bounds, "slopes": method.slopes}
         case RandomIntercept() | _RandomIntercept(), _:
-            return {"kind": "random", "variance_ratio": method._ratio}
+            return {"kind": "random", "variance_ratio": method.between}
+        case Autoregressive(), _:
+            return {"kind": "ar1", "rho": method.rho}
     return {"kind": {Method: "least_squares", Penalised: "penalised"}[type(method)]}
 
 
@@ -99,6 +98,9 @@ def _read_own(field: Field, reader: Reader, equation: Equation, rank: int) -> Me
         case "variance" if recipe := equation.spread_recipe:
             columns = SpreadColumns(recipe, *(field[name].array(recipe.width) for name in ("low", "high", "means")))
             return ModelledVariance(columns, field["slopes"].array(recipe.width - 1), 0)
+        case "ar1":
+            field["rho"].require(abs(rho := field["rho"].finite()) < 1, "a correlation")
+            return Autoregressive(rho)
         case "random":
             return _RandomIntercept(field["variance_ratio"].finite(0))
     raise field["kind"].refusal("a method that this release knows")

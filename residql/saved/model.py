@@ -15,6 +15,7 @@ from residql.model.model import Model
 from residql.model.review import Review
 from residql.model.standard_errors import sandwich_for
 from residql.model.summary import coefficients, summarise
+from residql.saved.covariances import read_covariance
 from residql.saved.document import Field, Json, damage, model_in, text_of_document
 from residql.saved.effects import effect_fields, read_effects
 from residql.saved.equation import equation_fields, read_equation
@@ -32,8 +33,8 @@ def model_text(model: Model) -> str:
     body = {
         "fit": _fit_fields(model, out),
         "chance": model.chance and _fit_fields(model.chance, out),
-        "predictions": prediction_fields(model, out),
-        "effects": effect_fields(model),
+        **_learned_fields(model, out),
+        "new_groups": None if (marginal := model.for_new_groups()) is model else _learned_fields(marginal, out),
     }
     return text_of_document({"about": about, "table": out.table(model.needs), "functions": out.functions(), **body})
 
@@ -46,8 +47,9 @@ def model_from(text: str | bytes, source: str, functions: Mapping[str, Function]
         model = _read_fit(field["fit"], reader, name)
         if model.spec.estimator_name == "two_part":
             model = replace(model, chance=_read_fit(field["chance"], reader, name))
-        model.smearings.update(read_predictions(field["predictions"], reader, model))
-        model.smearings.update(read_effects(field["effects"]))
+        _restore_learned(field, reader, model)
+        if (marginal := model.for_new_groups()) is not model:
+            _restore_learned(field["new_groups"], reader, marginal)
         known = [row.estimate for row in summarise(model).coefficients if not np.isnan(row.estimate)]
         field["fit"].require(len(known) == len(model.coefficients), "a fit with an estimate for each column")
     except HostMismatch:
@@ -58,6 +60,14 @@ def model_from(text: str | bytes, source: str, functions: Mapping[str, Function]
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise damage(source, str(error)) from error
     return model
+
+
+def _learned_fields(model: Model, out: Writer) -> Json:
+    return {"predictions": prediction_fields(model, out), "effects": effect_fields(model)}
+
+
+def _restore_learned(field: Field, reader: Reader, model: Model) -> None:
+    model.smearings.update(read_predictions(field["predictions"], reader, model) | read_effects(field["effects"]))
 
 
 def _fit_fields(model: Model, out: Writer) -> Json:
@@ -75,6 +85,9 @@ def _read_fit(field: Field, reader: Reader, name: str) -> Model:
     equation = read_equation(field, reader)
     rank = len(field["estimates"]["columns"].positions(equation.recipe.width))
     estimate = read_estimate(field["estimates"], equation, read_method(field["method"], reader, equation, rank))
+    covariance = estimate.covariance
+    if field["estimates"].get("classical_covariance"):
+        covariance = read_covariance(field["estimates"]["covariance"], rank)
     errors = equation.spec.errors or (Call("hc1", ()) if equation.spec.weighting == "sampling" else None)
     # The quartiles of five numbers are those numbers.
     five = field["residual_quartiles"].array(5, finite=False)
@@ -82,7 +95,7 @@ def _read_fit(field: Field, reader: Reader, name: str) -> Model:
     return Model(
         **equation.fields_of(Equation),
         estimate=estimate,
-        covariance=estimate.covariance,
+        covariance=covariance,
         sandwich=errors and sandwich_for(errors, equation.evaluator),
         lam=own.finite() if (own := field.get("lambda")) else None,
         log_likelihood=field["log_likelihood"].number(),

@@ -17,8 +17,8 @@ from residql.predict.residuals import Residuals
 from residql.predict.row_spread import RowSpread
 from residql.predict.smeared import MOMENTS, logged
 from residql.predict.smearing import METHODS, Smearing, smearing_of
+from residql.saved.covariances import covariance_fields, read_covariance
 from residql.saved.document import Field, Json
-from residql.saved.estimates import covariance_fields, read_covariance
 from residql.saved.expressions import Reader, Writer
 from residql.search.spread_model import Curve, Levels, Part, Product, SpreadModel
 
@@ -33,7 +33,9 @@ def prediction_fields(model: Model, out: Writer) -> Json:
     joint = None if _smears(model) else covariance_of(model)
     return {
         "smearing": _smearings(model, out),
-        "mean_covariance": covariance_fields(joint) if joint and joint is not model.covariance else None,
+        "mean_covariance": covariance_fields(joint, model.covariance)
+        if joint and joint is not model.covariance
+        else None,
         "new_values": _range_fields(ranges_of(model), out),
         "nearby_lambda": power and {"lambda": power.lam, "shift": power.shift},
         "cloud": {"axes": cloud.axes, "limit": cloud.limit},
@@ -49,7 +51,9 @@ def read_predictions(field: Field, reader: Reader, model: Model) -> dict[Any, An
     if own := field.get("nearby_lambda"):
         found["lambda"] = NearbyPower(own["lambda"].finite(), own["shift"].array(rank))
     if own := field.get("mean_covariance"):
-        found["joint"] = read_covariance(own, rank + (len(model.chance.coefficients) if model.chance else 1))
+        found["joint"] = read_covariance(
+            own, rank, len(model.chance.coefficients) if model.chance else 1, model.covariance
+        )
     for own in field.each("smearing"):
         smearing = _read_smearing(own, reader, model, found.get("lambda"))
         for use in own["used_for"]:
@@ -91,7 +95,7 @@ def _smearing_fields(smearing: Smearing, model: Model, out: Writer) -> Json:
         "spread": _spread_fields(smearing.spread, out),
         "errors": _condensed(smearing, model)._asdict(),
         "errors_by_lambda": nearby and [own._asdict() for own in nearby],
-        "covariance": covariance_fields(smearing.covariance),
+        "covariance": covariance_fields(smearing.covariance, model.covariance),
     }
 
 
@@ -121,8 +125,8 @@ def _read_smearing(field: Field, reader: Reader, model: Model, power: NearbyPowe
     slopes = len(spread.learned.slopes)
     if spread.follows_model and isinstance(model.method, ModelledVariance):
         slopes += len(model.method.slopes)
-    coefficients = len(model.coefficients) + (len(model.chance.coefficients) if model.chance else 0)
-    covariance = read_covariance(field["covariance"], coefficients + slopes + MOMENTS + 2)
+    further = slopes + MOMENTS + 2 + (len(model.chance.coefficients) if model.chance else 0)
+    covariance = read_covariance(field["covariance"], len(model.coefficients), further, model.covariance)
     return Smearing(method, spread, _read_residuals(field["errors"]), covariance, power)
 
 
