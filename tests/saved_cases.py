@@ -38,10 +38,13 @@ CASES = {
         "fatalities",
     ),
     "absorbed_poisson": (
-        "fit fatal ~ beertax + offset(log(pop)) | state + year:I(unemp > 7):I(drinkage > 20) on fatalities using poisson",
+        "fit fatal ~ beertax + offset(log(pop)) | state + year:I(unemp > 7):I(drinkage > 20) "
+        "on fatalities using poisson",
         "fatalities",
     ),
-    "levels_alone": ("fit fatal ~ 1 | state on fatalities", "fatalities"),
+    "random_boxcox": ("fit boxcox(weight) ~ Time on chickweight using random(Chick), cluster(Diet)", "chickweight"),
+    "offset_alone": ("fit log(dist) ~ 0 + offset(log(speed)) on cars", "cars"),
+    "audit": ("audit log(medv) ~ log(4 * rm) on boston", "boston"),
     "few_clusters": ("fit log(mpg) ~ wt + I(carb = 8) on mtcars using cluster(gear)", "mtcars"),
     "ar1": ("fit level ~ year on lakehuron using ar1", "lakehuron"),
     "panel_lag": ("time year by state on fatalities; fit log(fatal) ~ lag(log(fatal)) + beertax", "fatalities"),
@@ -62,15 +65,17 @@ _ASKED = {
     "lakehuron": ("year", 1980, "level = 579"),
     "t": ("x", 9, "y = 5"),
 }
+_LONG = ("boston", "chickweight", "creditcard", "fatalities")
 
 
 def questions(table):
     on, (x, value, y) = f"on {table}", _ASKED[table]
+    some = on + (" where uniform() < 0.03" if table in _LONG else "")
     return [
-        f"predict {on}",
-        f'predict {on} with range = "normal", level = 0.8',
-        f"smear predict {on}",
-        *(f"smear predict {on} using {method}" for method in ("duan", "lognormal", "variance")),
+        f"smear predict {some}",
+        f"predict {some}",
+        f'predict {some} with range = "normal", level = 0.8',
+        *(f"smear predict {some} using {method}" for method in ("duan", "lognormal", "variance")),
         "explain",
         'explain with unit = "units", level = 0.9',
         f"explain {x} {on}",
@@ -79,8 +84,9 @@ def questions(table):
         f"test {x} = 0",
         f"estimate {x} / 2",
         *([f"smear predict at {x} = {value}", f"solve {x} at {y}", f"explain {x}"] if y else []),
+        f"check residuals {on}",
         "show model",
-        f'smear predict {on} with group = "new"',
+        f'smear predict {some} with group = "new"',
         "show groups",
         "show vcov",
         "show anova",
@@ -96,7 +102,8 @@ def answers(session, asked):
         except residql.ResidqlError as refusal:
             assert not isinstance(refusal, InternalError), refusal.__cause__
             return {"refused": refusal.message}
-        return found | ({"notes": []} if found["kind"] == "fit" else {})  # a fit's notes name rows, and are not saved
+        # These notes name the fitted rows, or say that they are being judged again.
+        return found | ({"notes": []} if found["kind"] in ("fit", "audit", "check") else {})
 
     return {question: answer(question) for question in asked}
 

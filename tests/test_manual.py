@@ -65,7 +65,10 @@ def test_the_readme_lists_every_page():
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
 def test_a_worked_example_ends_in_expectations_that_hold(script, folder):
-    results = residql.run(script.read_text(encoding="utf-8"), files=folder)
+    text = script.read_text(encoding="utf-8")
+    for earlier in re.findall(r"^# Run (\S+) first", text, re.MULTILINE):
+        residql.run((script.parent / earlier).read_text(encoding="utf-8"), files=folder)
+    results = residql.run(text, files=folder)
     assert results[-1].kind == "expect"
     assert not results[-1].failed, results[-1].text()
     assert all(result.text() for result in results)

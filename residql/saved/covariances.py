@@ -16,6 +16,7 @@ def covariance_fields(covariance: Covariance, coefficients: Covariance | None = 
         "df": covariance.df,
         "undefined": unknown and {"basis": unknown[0], "directions": unknown[1]},
         "within_groups": within and {"columns": np.flatnonzero(within.columns), "df": within.df},
+        "nested": [{"grouping": at, "within": name} for at, name in covariance.nested] or None,
         "few_clusters": "same" if shared else list(map(_cluster_fields, clusters)) or None,
     }
 
@@ -29,6 +30,9 @@ def read_covariance(field: Field, rank: int, further: int = 0, coefficients: Cov
     if own := field.get("within_groups"):
         within = np.isin(np.arange(rank), own["columns"].positions(rank))
         found = found._replace(within=Stratum(within, own["df"].number(0)))
+    found = found._replace(
+        nested=tuple((own["grouping"].whole(), own["within"].text()) for own in field.each("nested"))
+    )
     if coefficients and (own := field.get("few_clusters")) and own.holds(str):
         own.word(["same"])
         return found._replace(clusters=coefficients.clusters)

@@ -4,11 +4,12 @@ import hashlib
 import json
 import math
 from collections.abc import Collection, Iterator
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
 
-from residql import __version__, limits
+from residql import limits
 from residql.engine.arrays import Floats, Integers
 from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
@@ -27,7 +28,10 @@ class Damaged(ValueError):
 
 
 def text_of_document(model: Json) -> str:
-    head, body = {"format": FORMAT, "version": VERSION, "written_by": __version__}, {"model": _plain(model)}
+    head, body = (
+        {"format": FORMAT, "version": VERSION, "written_by": import_module("residql").__version__},
+        {"model": _plain(model)},
+    )
     text = _laid_out(head | {"sha256": checksum(head | body)} | body) + "\n"
     limits.enforce(len(text), limits.MODEL_BYTES, "saved, this model would take {} bytes", "fit fewer columns")
     return text

@@ -63,6 +63,7 @@ def read_equation(field: Field, reader: Reader) -> Equation:
     )
     varies = spec.estimator_name == "variance"
     spread = _read_design(field["variance_design"], reader, evaluator, sightings) if varies else None
+    reader.require_learned(field, evaluator.learned, recipe.offsets)
     field["ranges"].require(_described(recipe, spread) <= sightings.keys(), "complete")
     n = field["rows"].whole(1)
     response = _read_response(field["response"], reader, spec.formula.left, evaluator, n)
@@ -202,13 +203,12 @@ def _read_design(
         size = math.prod((len(v.levels or v.labels) or 1) - skip for v, skip in zip(members, skips, strict=True))
         own.require(width + size <= limits.MODEL_COLUMNS, "within the limit on a model's columns")
         terms.append(CodedTerm(members, skips, width, width := width + size))
-    used = {variable.expr for term in terms for variable in term.variables}
-    field["variables"].require(len(used) == len(variables), "the list of the terms' variables")
+    field["variables"].require(len({own.expr for own in variables}) == len(variables), "a list of different variables")
     shifts = plan_shifts(terms, {expr: seen.extent for expr, seen in sightings.items()}, centres, absorbing)
-    field.require(shifts.centres == centres, "a design that can be centred so")
+    field.require(shifts.centres.items() <= centres.items(), "a design that can be centred so")
     offsets = tuple(map(reader.expr, field.each("offsets")))
     field.require(all(isinstance(own, Call) and own.function == "offset" for own in offsets), "right in its offsets")
-    return Recipe(evaluator, tuple(terms), tuple(variables), shifts, sightings, offsets)
+    return Recipe(evaluator, tuple(terms), tuple(variables), shifts._replace(centres=centres), sightings, offsets)
 
 
 def _read_variable(field: Field, reader: Reader, sightings: Sightings) -> Variable:

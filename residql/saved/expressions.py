@@ -121,10 +121,13 @@ class Reader:
             own.require(isinstance(call := self.expr(own["of"]), Call), "about a function")
             assert isinstance(call, Call)
             learned[call] = _read_state(call, own)
+        self.require_learned(field, learned, exprs)
+        return Evaluator(self.functions, learned)
+
+    def require_learned(self, field: Field, learned: Mapping[Call, Any], exprs: Iterable[Expr]) -> None:
         for node in (node for expr in exprs for node in walk(expr) if isinstance(node, Call)):
             function = self.functions.get(node.function)
             field.require(node in learned or not (function and function.learn), "complete in what it learned")
-        return Evaluator(self.functions, learned)
 
 
 def tree_of(expr: Expr) -> Any:

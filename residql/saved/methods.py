@@ -1,5 +1,7 @@
 """Each estimator's distribution of the response about the linear predictor."""
 
+import numpy as np
+
 from residql.engine.arrays import Floats
 from residql.model.equation import Equation
 from residql.model.estimators.ar1 import Autoregressive
@@ -15,7 +17,6 @@ from residql.model.estimators.variance import ModelledVariance, SpreadColumns
 from residql.model.family import Family, Gamma, Poisson
 from residql.model.method import Method
 from residql.saved.document import Field, Json
-from residql.saved.expressions import Reader, Writer
 
 
 class _Censored(Censored):
@@ -25,26 +26,20 @@ class _Censored(Censored):
         self.family, self.scale_slopes, self.scale_error = family, scale_slopes, scale_error
 
 
-class _RandomIntercept(Method):
-    """Without what only whitening the fitted rows needs."""
-
-    ordinary = False
-
-    def __init__(self, between: float) -> None:
-        self.between = between
+def method_fields(method: Method) -> Json:
+    return {**_own_fields(method), "label": method.label, "other_parameters": method.parameters}
 
 
-def method_fields(method: Method, out: Writer) -> Json:
-    return {**_own_fields(method, out), "label": method.label, "other_parameters": method.parameters}
-
-
-def read_method(field: Field, reader: Reader, equation: Equation, rank: int) -> Method:
-    method = _read_own(field, reader, equation, rank)
+def read_method(field: Field, equation: Equation, rank: int) -> Method:
+    if equation.factors and equation.spec.estimator_name == "random":
+        lost = np.full(len(equation.factors.counts), np.nan)  # the shares that whiten the fitted rows
+        return RandomIntercept(lost[:, None], lost, field["label"].text(), field["variance_ratio"].finite(0))
+    method = _read_own(field, equation, rank)
     method.label, method.parameters = field["label"].text(), field["other_parameters"].whole()
     return method
 
 
-def _own_fields(method: Method, out: Writer) -> Json:
+def _own_fields(method: Method) -> Json:
     match method, method.family:
         case Censored(), CensoredNormal(low, high, sigma):
             errors = {"log_sigma_slopes": method.scale_slopes, "log_sigma_error": method.scale_error}
@@ -62,14 +57,14 @@ def _own_fields(method: Method, out: Writer) -> Json:
         case ModelledVariance(columns=columns), _:
             bounds = {"low": columns.low, "high": columns.high, "means": columns.means}
             return {"kind": "variance", **bounds, "slopes": method.slopes}
-        case RandomIntercept() | _RandomIntercept(), _:
+        case RandomIntercept(), _:
             return {"kind": "random", "variance_ratio": method.between}
         case Autoregressive(), _:
             return {"kind": "ar1", "rho": method.rho}
     return {"kind": {Method: "least_squares", Penalised: "penalised"}[type(method)]}
 
 
-def _read_own(field: Field, reader: Reader, equation: Equation, rank: int) -> Method:
+def _read_own(field: Field, equation: Equation, rank: int) -> Method:
     def generalised(family: Family) -> Method:
         return Generalised(family, "")
 
@@ -101,6 +96,4 @@ def _read_own(field: Field, reader: Reader, equation: Equation, rank: int) -> Me
         case "ar1":
             field["rho"].require(abs(rho := field["rho"].finite()) < 1, "a correlation")
             return Autoregressive(rho)
-        case "random":
-            return _RandomIntercept(field["variance_ratio"].finite(0))
     raise field["kind"].refusal("a method that this release knows")

@@ -11,10 +11,12 @@ from residql.errors import ResidqlError
 from residql.formula.faults import Tally
 from residql.formula.function import Function
 from residql.model.equation import Equation
+from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.model.review import Review
 from residql.model.standard_errors import sandwich_for
 from residql.model.summary import coefficients, summarise
+from residql.saved.audits import audit_fields, read_audit
 from residql.saved.covariances import read_covariance
 from residql.saved.document import Field, Json, damage, model_in, text_of_document
 from residql.saved.effects import effect_fields, read_effects
@@ -35,6 +37,7 @@ def model_text(model: Model) -> str:
         "chance": model.chance and _fit_fields(model.chance, out),
         **_learned_fields(model, out),
         "new_groups": None if (marginal := model.for_new_groups()) is model else _learned_fields(marginal, out),
+        "audit": audit_fields(model, out) if isinstance(model, Audit) else None,
     }
     return text_of_document({"about": about, "table": out.table(model.needs), "functions": out.functions(), **body})
 
@@ -47,6 +50,8 @@ def model_from(text: str | bytes, source: str, functions: Mapping[str, Function]
         model = _read_fit(field["fit"], reader, name)
         if model.spec.estimator_name == "two_part":
             model = replace(model, chance=_read_fit(field["chance"], reader, name))
+        if own := field.get("audit"):
+            model = read_audit(own, reader, model)
         _restore_learned(field, reader, model)
         if (marginal := model.for_new_groups()) is not model:
             _restore_learned(field["new_groups"], reader, marginal)
@@ -73,7 +78,7 @@ def _restore_learned(field: Field, reader: Reader, model: Model) -> None:
 def _fit_fields(model: Model, out: Writer) -> Json:
     return {
         **equation_fields(model, out),
-        "method": method_fields(model.method, out),
+        "method": method_fields(model.method),
         "estimates": estimate_fields(model),
         "lambda": model.lam,
         "log_likelihood": model.log_likelihood,
@@ -84,7 +89,7 @@ def _fit_fields(model: Model, out: Writer) -> Json:
 def _read_fit(field: Field, reader: Reader, name: str) -> Model:
     equation = read_equation(field, reader)
     rank = len(field["estimates"]["columns"].positions(equation.recipe.width))
-    estimate = read_estimate(field["estimates"], equation, read_method(field["method"], reader, equation, rank))
+    estimate = read_estimate(field["estimates"], equation, read_method(field["method"], equation, rank))
     covariance = estimate.covariance
     if field["estimates"].get("classical_covariance"):
         covariance = read_covariance(field["estimates"]["covariance"], rank)
@@ -92,11 +97,13 @@ def _read_fit(field: Field, reader: Reader, name: str) -> Model:
     # The quartiles of five numbers are those numbers.
     five = field["residual_quartiles"].array(5, finite=False)
     review = Review(np.nan, np.nan, Tally(), (), Extent(5, np.nan, five[0], five[4]), (five,), (), (), None)
+    groupings = len(equation.spec.absorbed)
+    field.require(all(at < groupings for at, _ in covariance.nested), "right in its nested groupings")
     return Model(
         **equation.fields_of(Equation),
         estimate=estimate,
         covariance=covariance,
-        sandwich=errors and sandwich_for(errors, equation.evaluator),
+        sandwich=sandwich_for(errors, equation.evaluator) if errors else None,
         lam=own.finite() if (own := field.get("lambda")) else None,
         log_likelihood=field["log_likelihood"].number(),
         notes=(),

@@ -37,7 +37,7 @@ def prediction_fields(model: Model, out: Writer) -> Json:
         if joint and joint is not model.covariance
         else None,
         "new_values": _range_fields(ranges_of(model), out),
-        "nearby_lambda": power and {"lambda": power.lam, "shift": power.shift},
+        "nearby_lambda": power and {"lambda": power.lam, "shift": power.shift, "level_shift": power.levels},
         "cloud": {"axes": cloud.axes, "limit": cloud.limit},
     }
 
@@ -46,10 +46,11 @@ def read_predictions(field: Field, reader: Reader, model: Model) -> dict[Any, An
     rank, cloud = len(model.coefficients), field["cloud"]
     found: dict[Any, Any] = {
         "cloud": Cloud(cloud["axes"].array(rank, None), cloud["limit"].number(0)),
-        "ranges": _read_ranges(field["new_values"], reader, rank),
+        "ranges": _read_ranges(field["new_values"], reader, model),
     }
     if own := field.get("nearby_lambda"):
-        found["lambda"] = NearbyPower(own["lambda"].finite(), own["shift"].array(rank))
+        levels = model.effects and own["level_shift"].array(len(model.effects.values))
+        found["lambda"] = NearbyPower(own["lambda"].finite(), own["shift"].array(rank), levels=levels)
     if own := field.get("mean_covariance"):
         found["joint"] = read_covariance(
             own, rank, len(model.chance.coefficients) if model.chance else 1, model.covariance
@@ -117,7 +118,7 @@ def _condensed(smearing: Smearing, model: Model) -> Residuals:
 
 
 def _read_smearing(field: Field, reader: Reader, model: Model, power: NearbyPower | None) -> Smearing:
-    method, spread = field["method"].word(METHODS), _read_spread(field["spread"], reader)
+    method, spread = field["method"].word(METHODS), _read_spread(field["spread"], reader, model)
     field["method"].require(method != "lognormal" or logged(model.scale), "one for this response")
     if power:
         field.require(len(nearby := tuple(map(_read_residuals, field["errors_by_lambda"]))) == 2, "complete")
@@ -148,12 +149,12 @@ def _range_fields(ranges: Ranges, out: Writer) -> Json:
     }
 
 
-def _read_ranges(field: Field, reader: Reader, rank: int) -> Ranges:
+def _read_ranges(field: Field, reader: Reader, model: Model) -> Ranges:
     return Ranges(
-        _read_spread(own, reader) if (own := field.get("spread")) else None,
+        _read_spread(own, reader, model) if (own := field.get("spread")) else None,
         own.array(_QUANTILES, finite=False) if (own := field.get("quantiles")) else None,
         field["df"].number(0),
-        read_covariance(own, rank) if (own := field.get("covariance")) else None,
+        read_covariance(own, len(model.coefficients)) if (own := field.get("covariance")) else None,
     )
 
 
@@ -162,6 +163,7 @@ def _spread_fields(spread: RowSpread, out: Writer) -> Json:
     return {
         "typical_sd": spread.typical,
         "follows_model": spread.follows_model,
+        "follows_levels": spread.follows_levels,
         "constant": learned.constant,
         "low": learned.bounds[0],
         "high": learned.bounds[1],
@@ -169,13 +171,14 @@ def _spread_fields(spread: RowSpread, out: Writer) -> Json:
     }
 
 
-def _read_spread(field: Field, reader: Reader) -> RowSpread:
+def _read_spread(field: Field, reader: Reader, model: Model) -> RowSpread:
     parts = tuple(_read_part(own, reader) for own in field.each("parts"))
     simple = {(type(part), part.expr) for part in parts if not isinstance(part, Product)}
     factors = {(type(own), own.expr) for part in parts if isinstance(part, Product) for own in part[:2]}  # type: ignore[union-attr]
     field.require(factors <= simple, "a spread whose products are of its own parts")
+    field.require(not (follows_levels := field["follows_levels"].flag()) or model.effects, "a spread for this model")
     learned = SpreadModel(parts, field["constant"].number(), (field["low"].number(), field["high"].number()))
-    return RowSpread(field["typical_sd"].number(0), field["follows_model"].flag(), learned)
+    return RowSpread(field["typical_sd"].number(0), field["follows_model"].flag(), learned, follows_levels)
 
 
 def _part_fields(part: Part, out: Writer) -> Json:

@@ -6,8 +6,10 @@ from pathlib import Path
 from residql.display.document import Paragraph
 from residql.errors import ResidqlError
 from residql.interpreter.result import Result
+from residql.interpreter.statements.auditing import audit_result
 from residql.interpreter.statements.fitting import fit_result
 from residql.interpreter.workspace import Context
+from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.saved.document import VERSION, refuse_oversized
 from residql.saved.model import model_from, model_text
@@ -68,6 +70,6 @@ def kept(context: Context, text: str | bytes, source: str, script: tuple[str, ..
     model, current = model_from(text, source, context.functions, context.new_model_name()), context.workspace.table
     context.keep_model(model := model.on_wider(replace(model.table, script=script)))
     context.workspace = replace(context.workspace, table=current)
-    result = fit_result(model, 0.95)
+    result = audit_result(model) if isinstance(model, Audit) else fit_result(model, 0.95)
     result.suggestion = None
     return result
