@@ -21,6 +21,11 @@ Judge = Callable[["Checker", Sequence[Expr]], Finding]
 Found = TypeVar("Found")
 
 _CAUSES = {
+    "groups": "the stripes",
+    "bands": "the bands",
+    "zeros": "the zeros",
+    "offset": "the offset",
+    "intercept": "the missing intercept",
     "outliers": "the outliers",
     "influence": "the influential rows",
     "linearity": "the curve",
@@ -80,13 +85,13 @@ class Checker:
 
     def side_effect(self, finding: Finding, appearance: str, *causes: str, sure: bool = True) -> Finding:
         """`appearance` is a clause, such as "The residuals look skewed"."""
-        source = listing(_CAUSES.get(cause) or self._bunching() for cause in causes)
+        source = listing(map(self._cause_named, causes))
         message = f"{appearance}, but that {'comes' if sure else 'may come'} from {source}."
         return finding.saying(message, verdict="note", cause=causes[0], fix=None, revision=None)
 
-    def _bunching(self) -> str:
-        kind = self.finding("groups").kind
-        return f"the {self.families.limits[0].word if kind == 'limit' else 'stripes' if kind == 'yes or no' else kind}"
+    def _cause_named(self, concern: str) -> str:
+        kind = self.finding(concern).kind if concern in ("groups", "linearity") else ""
+        return f"the {self.families.limits[0].word}" if kind == "limit" else _CAUSES.get(kind) or _CAUSES[concern]
 
     def nothing(self, finding: Finding, enough: int = ENOUGH_DF) -> Finding:
         """An `ok`, unless there are too few rows for that to mean much."""

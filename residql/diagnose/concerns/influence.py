@@ -21,6 +21,7 @@ from residql.syntax.expressions import Expr
 from residql.words import listing
 
 _DECIDES_ALONE = 0.98  # leverage
+_DECISIVE = 5.0  # Cook's distance
 
 
 def pulling(checker: Checker) -> tuple[Integers, Removal] | None:
@@ -157,4 +158,6 @@ def _on_distance(checker: Checker, finding: Finding, positions: Integers) -> Fin
         return checker.side_effect(found, moves, *filter(None, causes)) if large else finding
     without = removal(checker, rows)
     found = found.saying(f"{opening}, and much rests on {without.them}.", without.said, fix=without.statement)
-    return replace(found, verdict="unclear" if large else "note")
+    return replace(
+        found, verdict="problem" if distances[0] > _DECISIVE and without.matters else "unclear" if large else "note"
+    )

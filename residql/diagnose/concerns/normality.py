@@ -1,6 +1,7 @@
 """A long tail on one side, or heavy tails on both."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -87,12 +88,16 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     if tail.verdict == "ok" or not shows or checker.once(pulling) or checker.evidence.codes:
         return _apparent(checker, finding, values)
     if tail.side > 0 and grows_with_the_mean(checker) and checker.first_problem("variance"):
-        message = "The residuals have a long upper tail, which with the growing spread marks a skewed response."
+        message = (
+            "The residuals have a long upper tail, which with a spread that follows the mean marks a skewed response."
+        )
         return finding.saying(message, verdict="note", cause="variance")
     if cause := checker.first_problem("linearity", "interaction", "variance"):
         return checker.side_effect(
             finding, f"The residuals look {'skewed' if tail.side else 'heavy-tailed'}", cause, sure=False
         )
+    if not tail.side and kurtosis < KURTOSIS:
+        finding, tail = replace(finding, verdict="note"), tail._replace(verdict="note")
     have = "may have" if tail.verdict == "unclear" else "have"
     if tail.side:
         long, short = ("above", "below") if tail.side > 0 else ("below", "above")

@@ -111,7 +111,9 @@ def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
             return True
     others = [own.values[keep] for own in (*cases.numbers, *cases.unused) if not own.levels and own is not column]
     rows = np.array([y, *others[: len(y) // 4], values])
-    return _completes(rows) or (min(y.min(), values.min()) > 0 and _completes(np.log(rows[rows.min(axis=1) > 0])))
+    positive = rows[:, (y > 0) & (values > 0)]
+    has_logs = positive.shape[1] > max(len(y) / 2, len(rows) + 3)
+    return _completes(rows) or (has_logs and _completes(np.log(positive[positive.min(axis=1) > 0])))
 
 
 def _completes(rows: Floats) -> bool:

@@ -22,6 +22,7 @@ from residql.syntax.expressions import Expr
 from residql.words import counted, number
 
 _METHOD = "generalised ESD test"
+_GROSS = 4.5  # SDs, short of which a row is a problem only if it sways the fit
 _GAP = 2.5  # a row this many times as far out as the next is no part of a tail
 
 
@@ -54,6 +55,8 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     if cause:
         return _put_down_to(checker, finding, strays.positions, cause)
     without = removal(checker, every_row_like(checker, strays.positions))
+    if not without.matters and size < _GROSS:
+        finding = replace(finding, verdict="unclear")
     hidden = size < FAR and len(strays.positions) > 1  # they draw the fit to themselves, which `huber` would not resist
     finding = finding.saying(*_described(checker, strays.positions[0], without.rows))
     return advised(checker, finding, strays.positions, without, "mm" if hidden else "huber")

@@ -175,7 +175,8 @@ def _on_errors(checker: Checker, scale: Floats) -> str:
     if ratios.max() > 1.1:
         return f"standard errors are up to {percent(1 - 1 / ratios.max())} too small"
     if ratios.min() < 0.85:
-        return f"standard errors are up to {percent(1 / ratios.min() - 1)} too large"
+        excess = 1 / ratios.min()
+        return f"standard errors are up to {percent(excess - 1) if excess < 2 else times(excess)} too large"
     return "the noisiest rows count for too much"
 
 

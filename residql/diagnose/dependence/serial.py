@@ -86,13 +86,16 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
         finding, variables=columns_of(within, order.time), about=exprs_of(within, order.time), kind="serial"
     )
     finding = replace(finding, clock=_clock_for(checker, order, within))
-    if verdict == "ok":
-        return _apparent(checker, finding, serial) or finding.saying(f"No residual is clearly tied to {before}.")
     # Where nothing shows that the order means anything, a likeness must be plain to see, or else the only fault.
-    if verdict == "problem" and not _is_timed(checker, order, within):
+    is_timed = _is_timed(checker, order, within)
+    if verdict == "ok" or (verdict == "unclear" and not is_timed and seen < 1.5 * CORRELATION):
+        finding = replace(finding, verdict="ok")
+        return _apparent(checker, finding, serial) or finding.saying(f"No residual is clearly tied to {before}.")
+    if verdict == "problem" and not is_timed:
         glaring = abs(seen) >= 2 * CORRELATION and serial.p_value < CLEAR["independence"] * GLARING**2
         faults = ("influence", "outliers", "groups", "linearity", "interaction", "variance")
-        finding = finding if glaring or not checker.first_problem(*faults) else replace(finding, verdict="unclear")
+        is_sure = glaring or (serial.rho > 0 and not checker.first_problem(*faults))
+        finding = finding if is_sure else replace(finding, verdict="unclear")
     how = {"problem": "tends to", "unclear": "may", "note": "tends slightly to"}[finding.verdict]
     is_hidden = abs(seen) < min(CORRELATION, abs(serial.rho) / 2)
     others = "the absorbed levels" if model.spec.absorbed else "the other faults"
