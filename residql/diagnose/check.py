@@ -8,7 +8,7 @@ import numpy as np
 from residql.diagnose.checker import Checker
 from residql.diagnose.concerns import JUDGES, TAKE_COLUMNS, independence
 from residql.diagnose.finding import Diagnosis, Finding
-from residql.diagnose.fixes import with_fix
+from residql.diagnose.fixes import revised, with_fix
 from residql.diagnose.registry import CONCERNS
 from residql.diagnose.thresholds import FEWEST_DF
 from residql.engine.influence import largest
@@ -68,12 +68,11 @@ def _graver_part(model: Model, amount: Finding, chance: Finding | None) -> Findi
     """Of a two-part model, whose parts share their terms and standard errors."""
     if chance is None or chance.gravity >= amount.gravity or chance.verdict == "ok":
         return amount
-    spec, revision = model.spec, chance.revision
-    revision = revision and replace(
-        spec, formula=replace(revision.formula, left=spec.formula.left), where=revision.where, errors=revision.errors
-    )
-    part = f"This is in the chance that {model.response.name} is positive."
-    return chance.adding(part, of_chance=True, revision=revision, fix=revision and revision.refit_from(spec))
+    found = chance.adding(f"This is in the chance that {model.response.name} is positive.", of_chance=True)
+    if not (own := chance.revision):
+        return found
+    formula = replace(own.formula, left=model.spec.formula.left)
+    return revised(model, found, replace(model.spec, formula=formula, where=own.where, errors=own.errors))
 
 
 def _unjudgeable(model: Model) -> str | None:

@@ -93,7 +93,7 @@ def _still_estimable(model: Model, reduced: Model) -> Mask:
     """Losing a base level leaves numbers under the same names, but they no longer mean the same."""
     solved = model.estimate.solved
     idle = idle_directions(reduced)[solved.solution.kept][:, ~np.isin(reduced.estimate.solved.dropped, solved.dropped)]
-    return np.asarray(~np.isnan(model.to_terms[:, 0]) & ~clean_product(model.to_terms, idle).any(axis=1))
+    return np.asarray(~np.isnan(model.to_terms).any(axis=1) & ~clean_product(model.to_terms, idle).any(axis=1))
 
 
 def _change(full: Coefficient, reduced: Coefficient, estimable: bool) -> Change:

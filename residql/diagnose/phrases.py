@@ -39,7 +39,7 @@ def _is_logged(model: Model) -> bool:
 def amount(model: Model, change: float) -> str:
     """A change in the linear predictor: a percentage on a log scale, and otherwise a plain number."""
     if _is_logged(model):
-        return percent(abs(float(np.expm1(change)))) if change < 1 else f"a factor of {number(np.exp(change), 2)}"
+        return percent(abs(float(np.expm1(change)))) if change < 0.65 else f"a factor of {number(np.exp(change), 2)}"
     return number(abs(change), 3)
 
 
@@ -82,7 +82,9 @@ def row_weights(raw: Auxiliary) -> Floats:
 
 def on_errors(inflation: Floats) -> str:
     """From each coefficient's true variance over the one reported."""
-    understated = float(np.sqrt(inflation.max()))
+    understated = float(np.sqrt(inflation.max(initial=0)))
+    if not understated:  # there are no coefficients
+        return ""
     if understated < 1.05:
         return "So the standard errors are unreliable, and mostly too large."
     return (

@@ -22,6 +22,7 @@ class Removal(NamedTuple):
     cooks_distance: float  # of them all together
     changes: tuple[str, ...]  # clauses; none where nothing changes much
     matters: bool = True  # whether a coefficient moves by a standard error, or the residual SD by a sixth
+    can_be_fitted: bool = True
 
     @property
     def them(self) -> str:
@@ -32,8 +33,10 @@ class Removal(NamedTuple):
         return f"Without {self.them} {', and '.join(self.changes) or 'the coefficients hardly move'}."
 
     @property
-    def statement(self) -> str:
+    def statement(self) -> str | None:
         """Plain `impact` finds the rows again, where they are too many to type."""
+        if not self.can_be_fitted:
+            return None
         return f"impact rows {', '.join(map(str, np.sort(self.rows)))}" if len(self.rows) <= 10 else "impact"
 
 
@@ -66,21 +69,21 @@ def removal(checker: Checker, rows: Integers) -> Removal:
         reduced = fit_without(model, rows)
     except ResidqlError:
         checkpoint()
-        return Removal(rows, np.inf, ("the model cannot be fitted",))
+        return Removal(rows, np.inf, ("the model cannot be fitted",), can_be_fitted=False)
     solved, after = model.estimate.solved, reduced.estimate.solved
-    if after.solution.rank < solved.solution.rank:
+    if not np.array_equal(after.solution.kept, solved.solution.kept):
         return Removal(rows, np.inf, ("some coefficient cannot be estimated",))
     shift = solved.solution.root @ (after.coefficients - solved.coefficients)[solved.solution.kept]
     now, then = model.to_terms @ model.coefficients, reduced.to_terms @ reduced.coefficients
     moves = np.nan_to_num(np.abs(then - now) / model.covariance.standard_errors(np.nan_to_num(model.to_terms)))
     moves[: model.recipe.intercept and len(moves) > 1] = 0
-    at, changes = int(np.argmax(moves)), []
-    if moves[at] >= 0.25:
+    most, changes = moves.max(initial=0), []
+    if most >= 0.25:
+        at = int(np.argmax(moves))
         changes.append(
             f"the coefficient of {model.recipe.names[at]} goes from {number(now[at], 3)} to {number(then[at], 3)}"
         )
-    if (shrinks := 1 - reduced.sigma / model.sigma) >= 0.05:
+    if (shrinks := 1 - reduced.sigma / model.sigma) >= 0.05 and not model.family.discrete:
         changes.append(f"the residual SD is {percent(shrinks)} smaller")
-    return Removal(
-        rows, float(shift @ shift) / (len(shift) * model.sigma**2), tuple(changes), moves[at] >= 1 or shrinks > 1 / 6
-    )
+    distance = float(shift @ shift) / (max(len(shift), 1) * model.sigma**2)
+    return Removal(rows, distance, tuple(changes), most >= 1 or shrinks > 1 / 6)

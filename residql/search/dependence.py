@@ -47,7 +47,7 @@ class Grouped:
         codes, rho = self.group.codes, min(self.rho, 0.99)
         sizes = np.maximum(np.bincount(codes, keep), 1)
         share = (1 - 1 / np.sqrt(1 + sizes * rho / (1 - rho))) / sizes
-        sums = np.array([np.bincount(codes, own * keep) for own in np.atleast_2d(values)])
+        sums = np.array([np.bincount(codes, own * keep) for own in np.atleast_2d(values)]).reshape(-1, len(sizes))
         return (values - (sums * share)[:, codes].reshape(values.shape)) / np.sqrt(1 - rho)
 
 
@@ -87,7 +87,7 @@ def related_levels(cases: Cases, fit: Auxiliary, group: Predictor) -> tuple[Gain
     Also the largest share of itself by which a clear slope changes once rows are compared only within their groups.
     """
     x, counts = cases.fitted.x.T, np.maximum(np.bincount(group.codes), 1)
-    means = np.array([np.bincount(group.codes, own) / counts for own in x]).reshape(len(x), -1)[:, group.codes]
+    means = np.array([np.bincount(group.codes, own) / counts for own in x]).reshape(-1, len(counts))[:, group.codes]
     varies = ((x - means).std(axis=1) > 0.05 * x.std(axis=1)) & (means.std(axis=1) > 0.05 * x.std(axis=1))
     varies &= x.std(axis=1) > 0
     if not varies.any() or group.distinct < varies.sum() + 6:

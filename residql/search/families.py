@@ -18,7 +18,7 @@ from residql.model.model import Model
 from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Gain
 from residql.search.edits import adding, call
-from residql.search.evidence import Evidence
+from residql.search.evidence import Evidence, evidence_of
 from residql.search.link import by_likelihood, linear_of, settled
 from residql.search.rows import Cases, Predictor
 from residql.search.significance import CLEAR
@@ -73,9 +73,9 @@ class Exposure(NamedTuple):
 
 
 def refitted(cases: Cases, spec: ModelSpec, clock: Clock | None = None) -> Model | None:
-    """On these cases' rows; None if it cannot be fitted. They hold only the amounts of a two-part model."""
+    """On these cases' rows; None if it cannot be fitted. A sample holds only a two-part model's amounts."""
     table = replace(cases.table, clock=clock) if clock else cases.table
-    if cases.model.chance and spec.estimator and spec.estimator.function == "two_part":
+    if cases.model.chance and cases.is_sample and spec.estimator and spec.estimator.function == "two_part":
         spec = replace(spec, estimator=call("gamma") if spec.estimator.arguments else None)
         table = table.restricted(*cases.model.filters)
     try:
@@ -265,12 +265,26 @@ class Families:
     def exposure(self) -> Exposure | None:
         """An unused column to which counts are proportional. It may be 0 only where they are."""
         cases, model, y = self._cases, self._model, self._cases.response
-        if self._family.name not in ("poisson", "negbin") or model.recipe.offsets or self._spec.weights:
+        if model.recipe.offsets or self._spec.weights:
             return None
+        if self._family.name not in ("poisson", "negbin"):
+            return self._exposure_as_counts()
         amounts = [own for own in cases.unused if own.kind == "number" and own.distinct > 1 and own.values.min() >= 0]
         amounts = [own for own in amounts if not y[own.values == 0].any() and np.ptp(own.values[own.values > 0])]
         found = filter(None, (self._as_exposure(own, len(amounts)) for own in amounts))
         return max(found, key=lambda own: own.gain.share, default=None)
+
+    def _exposure_as_counts(self) -> Exposure | None:
+        """Of small counts that are fitted by least squares, where a column that bounds them explains much."""
+        cases, y = self._cases, self._cases.response
+        if self._spec.estimator or (y % 1).any() or not 0 <= y.min() <= _SMALL_COUNT / 2 or self.is_yes_or_no:
+            return None
+        bounds = (own for own in cases.unused if own.kind == "number" and np.median(own.values / (y + 1)) > 2)
+        if not any(self._evidence.raw.gain(cases.whitened(own.contrasts)).net_share > 0.3 for own in bounds):
+            return None
+        counted = self._untransformed().using(call("poisson"), self._spec.errors or call("hc3"))
+        model = refitted(cases, counted)
+        return model and Families(evidence_of(model)).exposure
 
     def _as_exposure(self, column: Predictor, searched: int) -> Exposure | None:
         cases, spec, exposed = self._cases, self._spec, column.values > 0

@@ -86,7 +86,8 @@ class MeanSearch:
         )
         columns = gain.axes @ block[part]
         found = Feature((predictor,), columns, columns, by_likelihood(self._cases, fit, columns, gain), looks)
-        if self._cases.numbers == (predictor,) and len(block) + 2 < predictor.distinct <= fit.size / 2:
+        replicated = max(min(fit.size / 2, 25), fit.size / 10)  # many small cells test the errors' shape, not a curve
+        if self._cases.numbers == (predictor,) and len(block) + 2 < predictor.distinct <= replicated:
             lack_of_fit = self._by_level(fit, (predictor,), predictor.codes, np.ones(len(fit.keep)), 2 * looks)
             if lack_of_fit.p_value < min(found.p_value, CLEAR["linearity"]) and found.p_value > _ENTERS_AT:
                 return lack_of_fit

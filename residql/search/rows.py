@@ -186,7 +186,16 @@ class Cases:
 
     @cached
     def effects(self) -> Levels | None:
-        return Levels.of(self.fitted.design.codes, self.root_weights) if self.model.spec.absorbed else None
+        """In a sample, a factor whose levels it holds only a few rows of keeps the levels that all the rows gave it."""
+        if not self.model.spec.absorbed:
+            return None
+        codes, every = self.fitted.design.codes, Levels.of(self.fitted.design.codes, self.root_weights)
+        if not self.is_sample:
+            return every
+        assert self.model.factors is not None
+        held = np.array(every.sizes) * _ROWS_A_LEVEL < len(codes)
+        held[np.argmax(self.model.factors.sizes)] = True
+        return Levels.of(codes[:, held], self.root_weights)
 
     @property
     def has_constant(self) -> bool:

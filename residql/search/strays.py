@@ -137,7 +137,7 @@ def _beyond_a_gap(sizes: Floats, usual: float, most: int) -> Integers:
 def likeliest_subset(fit: Auxiliary) -> tuple[Integers, float]:
     """In a small table, the few rows that an S fit sets farthest out, with a p-value that allows for every subset."""
     used = np.flatnonzero(fit.keep & fit.free)
-    if not 2 * fit.solution.rank + 4 <= len(used) <= 100:
+    if not 2 * fit.solution.rank + 4 <= len(used) <= 100 or fit.df < 4 or not fit.solution.rank:
         return NO_ROWS, 1.0
     basis, y = fit.basis[:, used], fit.residual[used] / fit.sigma
     order = used[largest(np.abs(y - s_search(basis, y, 60, len(y), 4)[0] @ basis), min(fit.df // 4, 8))]

@@ -122,6 +122,7 @@ def _on_limit(checker: Checker) -> Finding | None:
     return Finding("groups", "note", "", "rows at one end", count, None, share, (name,), rows, kind="limit").saying(
         f"{name} has a {word} at {number(value)}: {percent(share)} of the rows sit exactly on it.",
         _AT_ZERO if value == 0 == model.response.extent.low else _CUT_OFF,
+        "To use `censored`, write the absorbed effects as `factor` terms." if model.spec.absorbed else "",
         verdict=verdict,
         remedies=checker.families.for_limits,
     )
@@ -193,9 +194,10 @@ def _on_bands(checker: Checker) -> Finding:
         advice = "They come in long runs of rows: find what changed between the runs, and add it."
     else:
         advice = "No column here tells them apart: find what does, and add it."
-    apart = amount(checker.model, float(np.diff(means).mean()))
+    gap = float(np.diff(means).mean())
+    apart = f"about {amount(checker.model, gap)} apart, " if checker.model.family.is_normal else ""
     return finding.saying(
-        f"The residuals fall in {len(means)} separate bands, about {apart} apart, "
+        f"The residuals fall in {len(means)} separate bands, {apart}"
         "so the rows are of different kinds and one fit suits few of them.",
         advice,
         verdict="problem",

@@ -69,6 +69,7 @@ def advised(checker: Checker, finding: Finding, positions: Integers, without: Re
     elif finding.concern == "influence" and len(finding.variables) == 1 and _could_be_a_bend(checker, positions):
         advice = f"A sharp bend at that end of {finding.variables[0]} would look the same. {advice}"
     resists = model.spec.estimator is None or (model.spec.estimator.function, method) == ("huber", "mm")
+    resists &= not (model.spec.absorbed or model.spec.case_weights)
     if not resists or finding.verdict != "problem" or not without.changes:
         return finding.adding(without.said, f"{advice}.")
     if method == "mm" and len(positions) > 1:
@@ -158,6 +159,6 @@ def _on_distance(checker: Checker, finding: Finding, positions: Integers) -> Fin
         return checker.side_effect(found, moves, *filter(None, causes)) if large else finding
     without = removal(checker, rows)
     found = found.saying(f"{opening}, and much rests on {without.them}.", without.said, fix=without.statement)
-    return replace(
-        found, verdict="problem" if distances[0] > _DECISIVE and without.matters else "unclear" if large else "note"
-    )
+    if distances[0] > _DECISIVE and without.matters and without.can_be_fitted and checker.evidence.raw.df >= ENOUGH_DF:
+        return replace(found, verdict="problem")
+    return replace(found, verdict="unclear" if large else "note")

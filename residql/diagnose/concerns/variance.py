@@ -172,9 +172,9 @@ def _pattern(checker: Checker, spread: Spread, scale: Floats, doubtful: bool) ->
 def _on_errors(checker: Checker, scale: Floats) -> str:
     """How far the worst coefficient's standard error is from the truth, if the spread is as modelled."""
     ratios = np.sqrt(row_weights(checker.evidence.raw) ** 2 @ scale**2)
-    if ratios.max() > 1.1:
+    if ratios.max(initial=1) > 1.1:
         return f"standard errors are up to {percent(1 - 1 / ratios.max())} too small"
-    if ratios.min() < 0.85:
+    if ratios.min(initial=1) < 0.85:
         excess = 1 / ratios.min()
         return f"standard errors are up to {percent(excess - 1) if excess < 2 else times(excess)} too large"
     return "the noisiest rows count for too much"

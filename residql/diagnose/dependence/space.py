@@ -58,7 +58,9 @@ def in_space(checker: Checker, east: Predictor, north: Predictor) -> Finding:
         f"Rows that are near in {east.name} and {north.name} {have} similar residuals (Moran's I is "
         f"{number(moran, 2)})."
     )
-    inflation = 1 + moran * count * max(likeness(pull[rows]) for pull in row_weights(evidence.raw))
+    inflation = 1 + moran * count * max(
+        likeness(pull[rows]) for pull in [np.zeros(len(fit.keep)), *row_weights(evidence.raw)]
+    )
     consequence = (
         "So the fit misses something about place, and 95% intervals may cover "
         f"{coverage(np.sqrt(max(inflation, 1)))} or less."
