@@ -23,7 +23,7 @@ from residql.predict.recorded import recorded_mean
 from residql.predict.remarks import Remark
 from residql.predict.response import refuse_hidden_transform
 from residql.predict.smeared import Smeared, reach_of
-from residql.predict.smearing import Smearing, smearing_of
+from residql.predict.smearing import Smearing, smearing_for_means, smearing_of
 from residql.predict.support import attainable, unbounding, with_zeros
 from residql.tables.block import Block, Needs
 from residql.words import listing
@@ -314,13 +314,19 @@ def finite(values: Floats) -> Floats:
 
 
 def predictor_of(
-    model: Model, mean: bool = False, method: str | None = None, as_typed: bool = False, ranges: bool = True
+    model: Model,
+    mean: bool = False,
+    method: str | None = None,
+    as_typed: bool = False,
+    ranges: bool = True,
+    intervals: bool = True,
 ) -> Predictor:
     """With `mean`, smears wherever inverting the fit would give something else.
 
     A derived response that hides a log or a root is then refused, unless its own mean is wanted (`as_typed`). Without
     `ranges`, nothing is learned about the range for one new value, which is then the classical one. `two_part` and
-    `censored` always give the mean, since their inverted fits describe only some rows.
+    `censored` always give the mean, since their inverted fits describe only some rows. Without `intervals`,
+    only `estimates` and `ranges` may be used.
     """
     if mean and not as_typed:
         refuse_hidden_transform(model)
@@ -330,7 +336,7 @@ def predictor_of(
         raise ResidqlError(f"`{method}` needs every row's residual, and a censored row has none", hint)
     mean = mean or censored or model.chance is not None
     smears = mean and model.estimand != "mean" and not (model.exact or censored)
-    smearing = smearing_of(model, method) if smears else None
+    smearing = (smearing_of if intervals else smearing_for_means)(model, method) if smears else None
     return Predictor(
         model,
         "mean" if mean else model.estimand,

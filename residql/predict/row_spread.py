@@ -130,7 +130,11 @@ class Spreads:
         if (first := strongest_trend(self.residuals, self.used, drivers)).p_value >= gate:
             return None
         found = model_spread(self.residuals, self.used, first, drivers, gate, _CAP)
-        return self._on_all_rows(found.model, _CAP) if found.ratio >= ratio else None
+        if found.ratio < ratio:
+            return None
+        # A sample fixes a few slopes well enough for a range, but may lack some of a category's levels.
+        by_level = any(isinstance(part, Levels) for part in found.model.parts)
+        return self._on_all_rows(found.model, _CAP) if by_level else self.modelled._replace(learned=found.model)
 
     @cached
     def used(self) -> Mask:

@@ -16,7 +16,7 @@ from residql.predict.residuals import Residuals
 from residql.predict.row_spread import RowSpread, spreads_of
 from residql.predict.smeared import Lognormal, Smeared, logged
 from residql.predict.totals import Miss, worst_miss
-from residql.predict.uncertainty import measure
+from residql.predict.uncertainty import measure, residuals_of
 from residql.search.rows import cases_of
 from residql.search.significance import CLEAR
 from residql.syntax.printer import text_of
@@ -54,6 +54,14 @@ def smearing_of(model: Model, method: str | None) -> Smearing:
     return found
 
 
+def smearing_for_means(model: Model, method: str | None) -> Smearing:
+    """The same means, for a caller that makes no intervals. Its covariance may lack the smearing's own part."""
+    if (method or "default") in model.smearings:
+        return smearing_of(model, method)
+    with np.errstate(all="ignore"):
+        return _as_asked(model, method, intervals=False) if method else _chosen(model, intervals=False)
+
+
 def _gate(model: Model) -> float:
     """Looser than `check`'s: pooling wrongly biases a mean, while modelling needlessly only widens its interval.
 
@@ -63,12 +71,17 @@ def _gate(model: Model) -> float:
     return float(np.clip(min(rows / 100, 125 / rows), 0.01, 0.4))
 
 
-def _tried(model: Model, method: str, spread: RowSpread, doubting: bool = True) -> tuple[Smearing, Miss]:
-    if doubting and model.observations <= _ROWS_TO_DOUBT:
+def _tried(
+    model: Model, method: str, spread: RowSpread, intervals: bool, doubting: bool = True
+) -> tuple[Smearing, Miss]:
+    if intervals and doubting and model.observations <= _ROWS_TO_DOUBT:
         spread = spreads_of(model).doubting(spread)
-    smearing = Smearing(
-        method, spread, *measure(model, spread, centred=method != "lognormal"), nearby_power(model, spread)
-    )
+    if intervals:
+        smearing = Smearing(
+            method, spread, *measure(model, spread, centred=method != "lognormal"), nearby_power(model, spread)
+        )
+    else:
+        smearing = Smearing(method, spread, residuals_of(model, spread), model.covariance, None)
     smeared = smearing.smeared(model.scale)
     return smearing, worst_miss(model, lambda fitted: _means(model, smeared, spread, fitted))
 
@@ -79,7 +92,7 @@ def _means(model: Model, smeared: Smeared, spread: RowSpread, fitted: Fitted) ->
     return means
 
 
-def _as_asked(model: Model, method: str) -> Smearing:
+def _as_asked(model: Model, method: str, intervals: bool = True) -> Smearing:
     spreads = spreads_of(model)
     spread = spreads.modelled
     if method == "lognormal":
@@ -92,11 +105,11 @@ def _as_asked(model: Model, method: str) -> Smearing:
         if spreads.test.trends and (spreads.test.p_value < _gate(model) or not spread.follows_model):
             spread = spreads.searched(_gate(model))
         reason = f"Variance smearing, as asked: the residual spread {_follows(model, spread, 'follows')}."
-    smearing, miss = _tried(model, method, spread, doubting=method == "variance")
+    smearing, miss = _tried(model, method, spread, intervals, doubting=method == "variance")
     return smearing._replace(reason=reason, warning=_warning(model, miss, asked=True))
 
 
-def _chosen(model: Model) -> Smearing:
+def _chosen(model: Model, intervals: bool = True) -> Smearing:
     """The first method, in the order that the residuals suggest, whose means add up; or else the nearest."""
     spreads, gate = spreads_of(model), _gate(model)
     order: list[Callable[[], RowSpread]] = [lambda: spreads.modelled] * (spreads.modelled != spreads.pooled) + [
@@ -108,7 +121,7 @@ def _chosen(model: Model) -> Smearing:
         order.insert(0 if varies else len(order), lambda: spreads.searched(gate))
     trials: list[tuple[Smearing, Miss]] = []
     for spread in (own() for own in order):
-        trials.append(_tried(model, "duan" if spread.is_even else "variance", spread))
+        trials.append(_tried(model, "duan" if spread.is_even else "variance", spread, intervals))
         if not trials[-1][1].fails:
             break
     best, miss = min(trials, key=lambda trial: trial[1].size)

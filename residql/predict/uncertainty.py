@@ -63,6 +63,17 @@ class _Rows(NamedTuple):
         return np.concatenate([self.v * (self.functions[2] - 1), self.functions[1:]])
 
 
+def residuals_of(model: Model, spread: RowSpread) -> Residuals:
+    """What `measure` gives first, without the cost of the rest."""
+
+    def standardised(fitted: Fitted) -> tuple[Floats, Floats | None]:
+        return fitted.residual / spread.of_residuals(model, fitted), fitted.design.case_weights
+
+    if model.sample.note is None:
+        return Residuals.of(*standardised(model.sample.fitted))
+    return Residuals.from_bins(model.fold(lambda fitted: binned(*standardised(fitted)), add))
+
+
 def measure(model: Model, spread: RowSpread, centred: bool) -> tuple[Residuals, Covariance]:
     """`centred` is false for a method that does not use the residuals' own mean. A chance's coefficients come last."""
     sandwich, few, solution = sandwich_of(model), model.n <= EXACT_UP_TO, model.estimate.solved.solution
