@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from residql.diagnose.monitor.registry import HELD_OUT_CONCERNS
 from residql.diagnose.registry import CONCERNS
 from residql.display.plots.registry import PLOTS
 from residql.infer.classical.registry import TESTS
@@ -66,7 +67,7 @@ class Vocabulary:
                 yield from (*self._models(), *self._tables())
             case "check" | "expect_no_problems":
                 yield from [("residuals", "Every concern.")] if len(self.before) == 1 else []
-                yield from _entries(CONCERNS)
+                yield from _entries({**CONCERNS, **HELD_OUT_CONCERNS})
             case "test" if len(self.before) == 1:
                 yield from _entries(TESTS)
             case "plot":
