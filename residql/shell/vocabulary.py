@@ -1,6 +1,7 @@
 """The names that make sense at one place in a statement."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from residql.diagnose.monitor.registry import HELD_OUT_CONCERNS
@@ -13,6 +14,7 @@ from residql.interpreter.registry import STATEMENTS
 from residql.interpreter.session import Session
 from residql.interpreter.statements.expecting import FIGURES, OF_A_TERM, VALIDATION_FIGURES
 from residql.interpreter.subjects import SUBJECTS
+from residql.model.spec import CASE_WEIGHTS
 from residql.syntax.partial import Tokens, clauses_in, verb_of
 from residql.syntax.printer import quoted_name
 from residql.syntax.tokens import PlacedToken, open_brackets, unquoted
@@ -22,7 +24,7 @@ from residql.tables.table import Table
 Names = Iterator[tuple[str, str]]  # each as it is typed, with a few words on it
 
 _METHODS = {"fit": FITTING, "refit": FITTING, "smear": SMEARING, "validate": VALIDATING}
-_ON_ANY_TABLE = ("fit", "derive", "plot_data")
+_ON_ANY_TABLE = ("fit", "derive", "plot_data", "time", "audit")
 
 
 class Vocabulary:
@@ -46,6 +48,8 @@ class Vocabulary:
                 return iter(STATEMENTS[self.verb].options.items())
             case "using" if starts_item:
                 return _entries(_METHODS.get(self.verb, {}))
+            case "weights" if self.before[-1] == clause:
+                return chain(((f"{kind}(", "a kind of weight") for kind in CASE_WEIGHTS), self._expressions())
             case "at" if starts_item:
                 return self._columns()
             case "vs" | "by" if self.verb != "plot_data":
@@ -58,7 +62,7 @@ class Vocabulary:
         match self.verb:
             case "help" if len(self.before) == 1:
                 yield from ((topic.name, topic.kind) for topic in all_topics(self.session.functions))
-            case "use" | "compare":
+            case "use" | "compare" | "save":
                 yield from self._models()
             case "describe":
                 yield from self._tables()
@@ -68,11 +72,14 @@ class Vocabulary:
             case "check" | "expect_no_problems":
                 yield from [("residuals", "Every concern.")] if len(self.before) == 1 else []
                 yield from _entries({**CONCERNS, **HELD_OUT_CONCERNS})
-            case "test" if len(self.before) == 1:
-                yield from _entries(TESTS)
+            case "test" | "estimate":
+                yield from _entries(TESTS) if self.verb == "test" and len(self.before) == 1 else ()
+                yield from (*self._columns(), ("coef(", "of a term"))
             case "plot":
                 yield from _entries(PLOTS)
-            case "explain":
+            case "time":
+                yield from (("row", "The rows are in order as they stand."), *self._columns())
+            case "explain" | "contrast" | "solve":
                 yield from self._columns()
             case "expect":
                 yield from ((figure, "of the fit") for figure in FIGURES)
@@ -82,7 +89,7 @@ class Vocabulary:
                 yield from self._functions()
             case "derive" if len(self.before) > 2:
                 yield from self._expressions()
-            case "fit" | "refit" | "plot_data":
+            case "fit" | "refit" | "plot_data" | "suppose" | "audit":
                 yield from self._expressions()
 
     def _expressions(self) -> Names:
