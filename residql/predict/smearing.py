@@ -72,7 +72,7 @@ def _gate(model: Model) -> float:
 
 
 def _tried(
-    model: Model, method: str, spread: RowSpread, intervals: bool, doubting: bool = True
+    model: Model, method: str, spread: RowSpread, intervals: bool, doubting: bool = True, clear: RowSpread | None = None
 ) -> tuple[Smearing, Miss]:
     if intervals and doubting and model.observations <= _ROWS_TO_DOUBT:
         spread = spreads_of(model).doubting(spread)
@@ -83,7 +83,7 @@ def _tried(
     else:
         smearing = Smearing(method, spread, residuals_of(model, spread), model.covariance, None)
     smeared = smearing.smeared(model.scale)
-    return smearing, worst_miss(model, lambda fitted: _means(model, smeared, spread, fitted))
+    return smearing, worst_miss(model, lambda fitted: _means(model, smeared, spread, fitted), clear)
 
 
 def _means(model: Model, smeared: Smeared, spread: RowSpread, fitted: Fitted) -> Floats:
@@ -119,9 +119,10 @@ def _chosen(model: Model, intervals: bool = True) -> Smearing:
     misleads = varies and _predicts_worse(model, spreads.searched(gate), order[0]())
     if spreads.test.trends and not misleads:
         order.insert(0 if varies else len(order), lambda: spreads.searched(gate))
+    clear = spreads.searched(gate) if spreads.test.p_value < CLEAR["variance"] and not misleads else None
     trials: list[tuple[Smearing, Miss]] = []
     for spread in (own() for own in order):
-        trials.append(_tried(model, "duan" if spread.is_even else "variance", spread, intervals))
+        trials.append(_tried(model, "duan" if spread.is_even else "variance", spread, intervals, clear=clear))
         if not trials[-1][1].fails:
             break
     best, miss = min(trials, key=lambda trial: trial[1].size)
@@ -189,6 +190,7 @@ def _warning(model: Model, miss: Miss, asked: bool) -> str | None:
         else "No smearing method matches these data, so do not rely on these means"
     )
     ways = ["Without `using`, the method is chosen from the data"] if asked else []
-    if model.response.extent.low >= 0:
-        ways.append(f"`refit {text_of(model.response.expr)} ~ . using poisson, hc3` models the mean itself")
+    if (low := model.response.extent.low) >= 0:
+        using = "two_part(gamma)" if model.chance or not (low or model.spec.groups) else "poisson, hc3"
+        ways.append(f"`refit {text_of(model.response.expr)} ~ . using {using}` models the mean itself")
     return f"{lead}: they {miss}. {'; '.join([*ways, '`check residuals` may show why'])}."

@@ -11,9 +11,14 @@ from residql.model.dependence import sandwich_of
 from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.predict.residuals import counts_of
+from residql.predict.row_spread import RowSpread
 from residql.words import number
 
-_QUARTERS = ("lowest", "second", "third", "highest")
+_PLACES = (
+    "over the fitted rows",
+    *(f"in the {own} quarter of the fitted values" for own in ("lowest", "second", "third", "highest")),
+    *(f"where the residual spread is {own}" for own in ("narrow", "wide")),
+)
 _ROWS_TO_SPLIT = 80
 # In standard errors. A right model's overall total strays less than these suggest, since its smearing is learned from
 # the same rows. The quarters are several, and totals of skewed values stray further than normal theory says.
@@ -37,11 +42,16 @@ class Miss(NamedTuple):
         return f"average {number(self.predicted)} {self.where}, where the data average {number(self.observed)}"
 
 
-def worst_miss(model: Model, means_of: Callable[[Fitted], Floats]) -> Miss:
-    """From sums over every fitted row. Rows that have no mean are left out of both totals."""
+def worst_miss(model: Model, means_of: Callable[[Fitted], Floats], spread: RowSpread | None = None) -> Miss:
+    """From sums over every fitted row. Rows that have no mean are left out of both totals.
+
+    With a `spread`, its narrow and wide rows are judged apart too, since one pooled spread errs both ways there.
+    """
     sample, centre = model.sample, model.response.extent.mean
     linear = np.sort(sample.fitted.linear[sample.drawn])
     cuts = linear[np.arange(1, 4) * len(linear) // 4] if model.observations >= _ROWS_TO_SPLIT else linear[:0]
+    spread = spread if len(cuts) else None
+    middle = spread and np.exp(np.log(spread.of_residuals(model, sample.fitted)).mean())
     sandwich = sandwich_of(model)
     dependent = sandwich if sandwich and not sandwich.independent else None
 
@@ -51,6 +61,9 @@ def worst_miss(model: Model, means_of: Callable[[Fitted], Floats]) -> Miss:
         inside = np.ones((1 + 4 * bool(len(cuts)), len(means))) * known
         if len(cuts):
             inside[1:] *= (fitted.linear > cuts[:, None]).sum(axis=0) == np.arange(4)[:, None]
+        if spread:
+            wide = spread.of_residuals(model, fitted) > middle
+            inside = np.concatenate([inside, [known & ~wide, known & wide]])
         errors, departures = np.where(known, observed - means, 0), observed - centre
         repeats = counts_of(fitted) if model.spec.weighting == "sampling" else inside[0]
         terms = np.array([inside[0], departures, departures**2, np.abs(observed), errors, errors**2, repeats])
@@ -76,5 +89,4 @@ def worst_miss(model: Model, means_of: Callable[[Fitted], Floats]) -> Miss:
     floor = _NEGLIGIBLE * np.maximum(magnitude, magnitude[0] / 4)
     sizes = np.nan_to_num(np.abs(gap) / np.maximum(chance, floor)) * (counts >= 10)
     at = 0 if sizes[0] > 1 else int(np.argmax(sizes))
-    where = f"in the {_QUARTERS[at - 1]} quarter of the fitted values" if at else "over the fitted rows"
-    return Miss(float(sizes.max()), float(centre + seen[at] - gap[at]), float(centre + seen[at]), where)
+    return Miss(float(sizes.max()), float(centre + seen[at] - gap[at]), float(centre + seen[at]), _PLACES[at])

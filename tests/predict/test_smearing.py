@@ -8,6 +8,8 @@ from scipy import special
 from support import column, last, refusal
 
 import residql
+from residql.predict.predictor import predictor_of
+from residql.predict.totals import worst_miss
 from residql.words import number, p_value
 
 
@@ -158,7 +160,7 @@ def test_means_that_miss_the_data_say_so_first():
     x = rng.uniform(-3, 3, 2_000)
     d = {"x": x, "y": np.exp(x + 0.3 * x**2 + 0.2 * rng.normal(size=len(x)))}
     first = last("fit log(y) ~ x on d; smear predict at x = 0", d=d)["notes"][0]
-    assert first.startswith("No smearing method matches") and "using poisson, hc3" in first
+    assert first.startswith("No smearing method matches") and "using two_part(gamma)" in first
 
 
 @pytest.mark.parametrize("left", ["log(y + 1)", "log(y + 100)", "sqrt(y)", "asinh(y)"])
@@ -252,3 +254,20 @@ def test_totals_are_those_of_every_row_and_not_of_a_sample():
         -1
     ].value.warning
     assert f"the data average {number(y.mean())}" in warning
+
+
+def test_pooled_means_that_add_up_overall_still_miss_where_the_spread_differs():
+    rng = np.random.default_rng(12)
+    x, wide = rng.normal(size=3000), rng.random(3000) < 0.3
+    session = residql.Session(tables={"d": {"x": x, "g": wide, "y": np.exp(x / 4 + rng.normal(0, 0.3 + 0.6 * wide))}})
+    session.run("fit log(y) ~ x + g on d as m")
+    model = session.workspace.models["m"]
+    pooled = predictor_of(model, mean=True, method="duan")
+    found = predictor_of(model, mean=True).smearing.spread
+
+    def means(fitted):
+        return pooled.estimates(fitted.block)
+
+    assert not worst_miss(model, means).fails
+    assert worst_miss(model, means, found).where == "where the residual spread is narrow"
+    assert worst_miss(model, means, found).fails

@@ -21,6 +21,9 @@ SCRIPTS = [
     "fit y ~ x + weekend(day) using gamma; predict by g",
     "fit log(y) ~ x using random(site); smear predict where z > 1",
     "fit log(y) ~ smooth(x) using variance(x); smear predict at x = 2",
+    "fit log(y * (z < 1)) ~ x using two_part, cluster(site); predict; predict by g",
+    "fit log(min(y, 8)) ~ x weights sampling(x) using censored(high = 8); predict at x = 1..3; predict by g",
+    "fit boxcox(min(y, 20)) ~ x | site + g using hc1; smear predict where z > 1; smear predict at x = 2",
     "fit boxcox(y) ~ x; test box_cox",
     f"{FIT}; test breusch_pagan; test white; test goldfeld_quandt; test reset; test shapiro_wilk",
     f"{FIT}; test anderson_darling; test jarque_bera; test outlier; "
