@@ -5,8 +5,9 @@ from residql.interpreter.registry.entry import StatementEntry
 ENTRIES = {
     "check": StatementEntry(
         "checking:check_model",
-        "check residuals | check CONCERN, ... [vs COLUMN, ...]",
-        "Says what is wrong with the model, whether it matters, and what to type to fix it.",
+        "check residuals | check CONCERN, ... [vs COLUMN, ...] [on TABLE] [where COND]",
+        "Says what is wrong with the model, whether it matters, and what to type to fix it. With `on` or `where`, it "
+        "says whether the model still holds on those rows: their bias, the coverage of its ranges, and extrapolation.",
         "fit spending ~ years on health; check residuals",
     ),
     "test": StatementEntry(
@@ -31,8 +32,8 @@ ENTRIES = {
     ),
     "expect_no_problems": StatementEntry(
         "checking:expect_no_problems",
-        "expect no problems [in CONCERN, ...]",
-        "A gate that fails if `check` finds a problem, or cannot judge what was asked.",
+        "expect no problems [in CONCERN, ...] [on TABLE] [where COND]",
+        "A gate that fails if `check` finds a problem, or cannot judge what was asked. With `on`, it monitors new rows.",
         "fit voltage ~ current on ohm; expect no problems",
     ),
 }
