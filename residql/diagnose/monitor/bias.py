@@ -26,6 +26,7 @@ from residql.words import counted, number
 LEVELS = {"bias": 0.02, "groups": 0.008, "linearity": 0.008, "drift": 0.006}
 _MATTERS = {"bias": 0.1, "groups": 0.25, "linearity": 0.25, "drift": 0.25}
 _FEW_CODES = 12
+_MOST = 0.6  # of the clearest shift, for the overall one to be told first
 _RIVAL = 0.8  # of the clearest shift's statistic, for another account of it to be worth telling
 _ALL_WELL = {
     "groups": "No group's predictions are off.",
@@ -33,9 +34,9 @@ _ALL_WELL = {
     "drift": "The errors do not drift with time or row order.",
 }
 _NOTHING = {
-    "groups": f"there is no group of {FEWEST_ROWS} rows or more",
-    "linearity": "no number varies over enough rows",
-    "drift": "the rows are too few, or sorted by the response",
+    "groups": f"There is no group of {FEWEST_ROWS} rows or more.",
+    "linearity": "No number varies over enough rows.",
+    "drift": "The rows are too few, or sorted by the response.",
 }
 
 
@@ -88,11 +89,13 @@ def bias_findings(
     worsts = {concern: worst(concern) for concern in LEVELS if concern in asked}
     problems = {concern: own for concern, own in worsts.items() if own and verdict(concern, own) == "problem"}
     lead = max(problems, key=lambda concern: _clarity(problems[concern]), default=None)
+    if lead and "bias" in problems and abs(problems["bias"].shift.size) > _MOST * abs(problems[lead].shift.size):
+        lead = "bias"
     findings = []
     for concern, found in worsts.items():
         if found is None:
             few = Finding(concern, "skipped", f"{counted(model.whole.n, 'row')} cannot show it.")
-            findings.append(few if concern == "bias" else inapplicable(concern, f"Not checked: {_NOTHING[concern]}."))
+            findings.append(few if concern == "bias" else inapplicable(concern, _NOTHING[concern]))
             continue
         finding = _finding(concern, found, verdict(concern, found), model)
         if lead and concern not in (lead, "bias") and finding.verdict != "ok":

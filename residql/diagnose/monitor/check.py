@@ -1,7 +1,6 @@
 """Whether a model still holds on other rows, and what an outside model's predictions lack."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -62,7 +61,8 @@ def _of_audit(model: Audit, asked: Sequence[str], against: Sequence[Expr]) -> It
     others = {name: Finding(name, "skipped", "The rows are too few to judge this.") for name in usual}
     if model.corrected and usual:
         own = check(model.corrected, usual, against, fixes=False)
-        others = {finding.concern: replace(finding, fix=None, revision=None) for finding in own.findings}
+        # Past its headline a finding speaks of coefficients and their errors, which an audit does not have.
+        others = {one.concern: one.saying(one.headline, fix=None, revision=None) for one in own.findings}
         others = {name: others[name] for name in (*own.problems, *others)}
     for shift in bias_findings(model, asked, [*model.watched, *against], only=True, strict=_AUDIT_SHARE):
         other = others.pop(shift.concern, shift)

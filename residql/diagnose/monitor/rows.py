@@ -34,7 +34,7 @@ _MOST_TRIALS = 100_000  # past this, the doubt in the expected share is all that
 def coverage(model: Placed) -> Finding:
     origin, whole = model.origin, model.whole
     if origin.family.name == "binomial" and origin.spec.weights is None:
-        return inapplicable("coverage", "Not checked: one yes or no has no range.")
+        return inapplicable("coverage", "One yes or no has no range.")
     predictor = predictor_of(origin)
 
     def counts(block: Block) -> Floats:
@@ -78,7 +78,7 @@ class _Unlike(NamedTuple):
 def extrapolation(model: Placed) -> Finding:
     origin, times = model.origin, _times(model)
     if not (origin.recipe.width or origin.spec.absorbed):
-        return inapplicable("extrapolation", "Not checked: nothing is known of the rows that made the predictions.")
+        return inapplicable("extrapolation", "Nothing is known of the rows that made the predictions.")
     job = partial(_unlike, origin.fit, times, cloud_of(origin))
     found = model.asked.fold(
         lambda block: reduce(_Unlike.merge, map(job, origin.pieces(block))),
@@ -96,7 +96,7 @@ def extrapolation(model: Placed) -> Finding:
     later = f"In {counted(found.later, 'row')}, {listing(times, 'or')} is later than any that was fitted." * (
         found.later > 0
     )
-    if verdict == "ok" and not found.rows.total:
+    if verdict == "ok" and (later or not found.rows.total):
         return finding.saying(later or "Every row is like some that were fitted.", verdict="note" if later else "ok")
     verb = "is" if found.rows.total == 1 else "are"
     said = f"{counted(found.rows.total, 'row')} ({percent(share)}) {verb} unlike any that the model was fitted on"

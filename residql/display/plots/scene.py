@@ -276,6 +276,8 @@ class Scene:
         if asked not in self._checked:
             self._checked[asked] = self.diagnosis or judged(self.subject, *asked, fixes=False)
         found = [own for concern in concerns for own in self._checked[asked].findings if own.concern == concern]
+        if is_held_out(self.subject):  # a shift along what is drawn comes before one along anything else
+            found.sort(key=lambda finding: finding.about != tuple(against))
         return min(found, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
 
     def caption(self, *concerns: str, against: Sequence[Expr] = ()) -> Caption:
