@@ -33,6 +33,7 @@ _ROWS_A_LEVEL = 8  # for each level to have a variance of its own
 _SPREAD_RATIO = 1.6  # the least that is worth modelling
 # The forms open to a variance model, each with the further share of the log SD that it must follow.
 _SPREAD_FORMS = {"line": 0.0, "log": 0.02, "root": 0.05, "square": 0.25}
+_MOST_PARAMETERS = 25  # that a mean and its variance model may add between them
 _MINOR_DRIVER = 0.2  # of what the chief driver of a spread explains; those below it are left out
 _SWAYED = 0.75  # strays are set aside if the residual SD is under this share without them
 
@@ -125,7 +126,9 @@ class Search:
             and not (now.spread or answered)
             and (found := self._spread_of(now, (), CLEAR["variance"]))
         ):
-            moves += self._spreading(now, found) if found.ratio >= _SPREAD_RATIO else []
+            scored = self.scorer(now)
+            room = _MOST_PARAMETERS - (self.scorer.added(scored) if scored else 0)
+            moves += self._spreading(now, found, room) if found.ratio >= _SPREAD_RATIO else []
         return moves
 
     @cached
@@ -227,14 +230,17 @@ class Search:
         spread = find_spread(cases, scored.fit, drivers, gate, judged=scorer.keep)
         return None if spread.scale is None else spread
 
-    def _spreading(self, candidate: Candidate, spread: Spread | None) -> list[Move]:
-        """`using variance(...)`, where the candidate can have it."""
+    def _spreading(self, candidate: Candidate, spread: Spread | None, room: float = np.inf) -> list[Move]:
+        """`using variance(...)`, where the candidate can have it, with the chief drivers that there is `room` for."""
         estimator = self.candidates.spec(candidate).estimator
         if spread is None or not self._can_spread(candidate):
             return []
         terms_of = {driver: self._spread_terms(driver, spread) for driver in spread.drivers}
         largest = max((share for _, share in terms_of.values()), default=0.0)
-        found = (term for own, share in terms_of.values() if share >= _MINOR_DRIVER * largest for term in own)
+        found: list[Expr] = []
+        for driver, (own, share) in terms_of.items():
+            if share >= _MINOR_DRIVER * largest and (size := max(len(driver.levels) - 1, len(own))) <= room:
+                found, room = [*found, *own], room - size
         terms = tuple(term for term in found if not (estimator and term in estimator.arguments))
         return [self._move("variance", candidate._replace(spread=terms))] if terms else []
 

@@ -22,6 +22,7 @@ _CURVED_PRODUCT_PRICE = 3.0
 _CLUTTER_PRICE = 6.0  # for each curve or product that is there already
 _LOG_LOG_REBATE = 3.5
 _RUNAWAY_PRICE = 4.0
+_STEEP = 0.3  # the tail that any predictor is taken to have, under a power that outgrows a square
 _ROWS_A_COLUMN, _CROWDING_PRICE = 3.5, 8.0
 _FAR = 3.0  # in SDs, past which an error counts by its log
 _ITERATIONS = 8
@@ -90,6 +91,7 @@ class Scorer:
             # On the model's own scale a tamer form must still fit better.
             growth = max(form.growth, effect.own.growth * (scale.kind == "own"))
             runaway += effect.tail * max(scale.growth(growth) - 1, 0) + form.steepness
+            runaway += _STEEP * max(scale.growth(form.growth) - 2, 0) * (form.growth > 1)
         for product in candidate.products:
             total += _PRODUCT_PRICE + 2 * math.log(len(forms) * (len(forms) - 1) / 6)
             total += _CURVED_PRODUCT_PRICE * sum(

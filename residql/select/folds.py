@@ -8,6 +8,7 @@ import numpy as np
 
 from residql.formula.resolve import needs_of
 from residql.model.fit import fit
+from residql.model.grouping import crossed
 from residql.model.model import Model, NewRows
 from residql.model.solving import is_smooth
 from residql.predict.predictor import Predictor, predictor_of
@@ -32,14 +33,14 @@ class Predicts(NamedTuple):
     needs: Needs
 
 
-def means_of(model: Model, ranges: bool = False, method: str | None = None) -> Predictor:
+def means_of(model: Model, ranges: bool = False, method: str | None = None, intervals: bool = False) -> Predictor:
     """A derived response is scored in its own units, so whatever transform it hides needs no smearing."""
-    return predictor_of(model, mean=True, method=method, as_typed=True, ranges=ranges)
+    return predictor_of(model, mean=True, method=method, as_typed=True, ranges=ranges, intervals=intervals)
 
 
 def predicting(model: Model, level: float | None, method: str | None = None) -> Predicts:
     """With this model as it stands. Without a `level`, no ranges are made."""
-    predictor = means_of(model, level is not None, method)
+    predictor = means_of(model, level is not None, method, intervals=level is not None)
     return Predicts(partial(_predictions, predictor, level), predictor.needs | needs_of(model.response.expr))
 
 
@@ -100,6 +101,8 @@ class Folds:
             found = Predicts(job, model.needs | model.spread_needs | split.needs)
         else:
             refitted = fit(*split.without(model, part), model.functions, model.name)
+            if split.groups and split.groups == tuple(own for group in model.spec.groups for own in crossed(group)):
+                refitted = refitted.for_new_groups()
             found = predicting(refitted, self._level, self._method)
         if self.shared or split.parts < DEFAULT_FOLDS:  # more would hold much memory
             self._known[part] = found

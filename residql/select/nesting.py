@@ -12,7 +12,6 @@ from residql.model.model import Model
 from residql.select.folds import is_penalised
 
 _OUTSIDE = 1e-8
-_WIDE = 100  # columns, past which a pass over both designs is slow
 
 
 class NestedTest(NamedTuple):
@@ -61,7 +60,7 @@ def _added(small: Model, large: Model) -> Floats | None:
     """The contrasts that are zero if the smaller model is enough. None if it does not lie within the larger."""
     rank, inner, own = len(large.coefficients), len(small.coefficients), set(small.recipe.names)
     further = [name not in own for name in large.recipe.names]
-    if (rank > _WIDE or large.effects) and (rank, inner) == (len(further), len(own)) and sum(further) == rank - inner:
+    if (rank, inner) == (len(further), len(own)) and sum(further) == rank - inner:
         return large.to_terms[further]
 
     def factor(fitted: Fitted) -> Floats:

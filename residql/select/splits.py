@@ -43,6 +43,7 @@ class Partition(NamedTuple):
     needs: Needs = Needs()
     forward: bool = False  # whether a part is predicted from the earlier ones alone
     related: bool = False  # whether the rows of a part lean on each other
+    groups: tuple[Expr, ...] = ()  # the columns whose groups are held out whole
     # Where a row stands for many, which fall in several parts: how many are fitted without a part, and scored in it.
     repeats: Callable[[Block, int], tuple[Floats, Floats]] | None = None
 
@@ -220,7 +221,14 @@ def by_group(group: Variables, folds: int | None, seed: int) -> Partition:
         return part
 
     how = "one at a time" if count == len(keys) else f"in {count} folds"
-    return Partition(count, part_of, f"holding out the {len(keys):,} groups of {name} {how}", group.needs, related=True)
+    return Partition(
+        count,
+        part_of,
+        f"holding out the {len(keys):,} groups of {name} {how}",
+        group.needs,
+        related=True,
+        groups=group.exprs,
+    )
 
 
 def forward_in_time(time: Variables, folds: int) -> Partition:
