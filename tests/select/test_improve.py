@@ -255,3 +255,19 @@ def test_a_response_that_cannot_be_undone_stays_the_response():
     x = np.linspace(-3, 3, 60)
     y = 1 / (x + 0.2 * x**2 + np.random.default_rng(1).normal(0, 0.1, 60))
     assert last("fit 1/y ~ x on d; improve", d={"x": x, "y": y})["formula"] == "1/y ~ x + x^2"
+
+
+def test_a_log_response_brings_no_logs_that_the_rows_do_not_need():
+    found = last("fit medv ~ . on boston; improve")
+    assert found["formula"].startswith("log(medv)") and len(found["steps"]) <= 4
+    assert all(f"+ {name} +" in found["formula"] for name in ("indus", "nox", "age", "ptratio"))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_what_it_adopts_is_small_and_no_worse_on_rows_held_out(seed):
+    rng = np.random.default_rng(seed)
+    x, z, g = rng.lognormal(0, 1.2, 300), rng.standard_t(3, 300), rng.integers(0, 30, 300)
+    y = np.exp(np.tanh(x) + np.sin(z) + rng.normal(size=300) * (0.1 + g / 60))
+    found = last("fit y ~ x + z + factor(g) on d; improve", d={"x": x, "z": z, "g": g, "y": y})
+    assert found["after"]["rmse"] <= 1.02 * found["before"]["rmse"]
+    assert found["after"]["parameters"] - found["before"]["parameters"] <= 25
