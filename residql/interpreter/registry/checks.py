@@ -33,7 +33,7 @@ ENTRIES = {
     "expect_no_problems": StatementEntry(
         "checking:expect_no_problems",
         "expect no problems [in CONCERN, ...] [on TABLE] [where COND]",
-        "A gate that fails if `check` finds a problem, or cannot judge what was asked. With `on`, it monitors new rows.",
+        "A gate that fails if `check` finds a problem, or cannot judge what was asked. `on` names new rows to judge.",
         "fit voltage ~ current on ohm; expect no problems",
     ),
 }
