@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from residql.formula.terms import term_label
 from residql.syntax.expressions import Binary, Call, Expr
 from residql.tables.block import Block
 from residql.tables.table import Table
-from residql.tables.values import Kind, Values, spelled
+from residql.tables.values import Kind, Values, spelled, text_keys
 
 
 def crossed(expr: Expr) -> tuple[Expr, ...]:
@@ -40,14 +41,13 @@ class Labels:
     def positions(self, values: Values) -> Integers:
         """-1 for a gap, or a value that is not among them."""
         if isinstance(self.values, tuple) or values.kind == "text":
-            values = values.as_categories()
-            known = np.array([*map(self._by_text.get, values.levels), None], dtype=np.float64)
-            return np.fmax(known, -1).astype(np.int64)[np.fmax(values.data, -1).astype(np.int64)]
+            values, (hashes, places) = values.as_categories(), self._by_text
+            at = _found(hashes, text_keys(values.levels))
+            return np.append(np.where(at < 0, -1, places[at]), -1)[np.fmax(values.data, -1).astype(np.int64)]
         if self._by_offset is None:
-            at = np.searchsorted(self.values, values.data).clip(max=len(self) - 1)
-        else:
-            with np.errstate(invalid="ignore"):
-                at = self._by_offset.take((values.data - self.values[0]).astype(np.int64), mode="clip")
+            return _found(self.values, values.data)
+        with np.errstate(invalid="ignore"):
+            at = self._by_offset.take((values.data - self.values[0]).astype(np.int64), mode="clip")
         found = self.values.take(at) == values.data
         return at if found.all() else np.where(found, at, -1)
 
@@ -56,12 +56,14 @@ class Labels:
 
     def keeping(self, kept: Mask) -> "Labels":
         if isinstance(self.values, tuple):
-            return Labels(self.kind, tuple(text for text, keep in zip(self.values, kept, strict=True) if keep))
+            return Labels(self.kind, tuple(compress(self.values, kept.tolist())))
         return Labels(self.kind, self.values[kept])
 
     @cached_property
-    def _by_text(self) -> dict[str, int]:
-        return {text: at for at, text in enumerate(self.texts())}
+    def _by_text(self) -> tuple[Integers, Integers]:
+        """Sorted hashes, which are never stored, and their labels' places. A large dictionary is much slower."""
+        order = (hashes := text_keys(self.texts())).argsort()
+        return hashes[order], order
 
     @cached_property
     def _by_offset(self) -> Integers | None:
@@ -131,9 +133,12 @@ class Grouping:
         return replace(wider, pairs=(*self.pairs, pairs.values()))
 
 
-def _found(known: Integers, keys: Integers) -> Integers:
-    at = np.searchsorted(known, keys).clip(max=len(known) - 1)
-    return np.where(known[at] == keys, at, -1)
+def _found(known: Integers | Floats, keys: Integers | Floats) -> Integers:
+    """Each key's place, or -1. Searched in order, the keys stay within the processor's cache."""
+    order, places = keys.argsort(), np.empty(len(keys), dtype=np.int64)
+    at = np.searchsorted(known, keys := keys[order]).clip(max=len(known) - 1)
+    places[order] = np.where(known[at] == keys, at, -1)
+    return places
 
 
 def groupings(exprs: Sequence[Expr], evaluator: Evaluator, rows: Table) -> tuple[Grouping, ...]:
@@ -147,7 +152,9 @@ def groupings(exprs: Sequence[Expr], evaluator: Evaluator, rows: Table) -> tuple
             if values.data.ndim > 1:
                 raise ResidqlError(f"`{term_label((column,))}` is a curve, and cannot name groups", span=column.span)
             own = Distinct.of(values.data)
-            texts = values.kind == "text" and {values.levels[at] for at in own.values().astype(np.int64).tolist()}
+            texts = values.kind == "text" and set(
+                map(values.levels.__getitem__, own.values().astype(np.int64).tolist())
+            )
             found.append((values.kind, own if texts is False else texts))
         return found
 

@@ -1,5 +1,6 @@
 """One block of one column, as numbers."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -87,8 +88,7 @@ class Values(NamedTuple):
         """A key for each row that is the same for equal values in any block. Nothing may be missing."""
         if self.kind != "text":
             return (self.data + 0.0).view(np.int64)
-        hashes = pl.Series(self.levels, dtype=pl.String).hash(0).to_numpy().view(np.int64)
-        return hashes[self.data.astype(np.int64)]
+        return text_keys(self.levels)[self.data.astype(np.int64)]
 
     def spelled_at(self, position: int) -> str:
         value = float(self.data[position])
@@ -107,6 +107,11 @@ class Values(NamedTuple):
             if not (self.data % 1 > 0).any():
                 series = series.cast(pl.Date)
         return series.alias(name)
+
+
+def text_keys(texts: Sequence[str]) -> Integers:
+    """Hashes, which differ between versions of polars and so must not be stored."""
+    return pl.Series(texts, dtype=pl.String).hash(0).to_numpy().view(np.int64)
 
 
 def spelled(kind: Kind, value: float) -> str:
@@ -139,7 +144,8 @@ def values_of(series: pl.Series, column: Column) -> Values:
         text = series.cast(pl.String)
         levels = column.levels or text.unique().drop_nulls().sort()
         codes = text.cast(pl.Enum(levels)).to_physical()
-        return Values(kind, codes.to_numpy().astype(np.float64), tuple(levels), column.codes, (), bool(column.levels))
+        names = tuple(levels.to_list()) if isinstance(levels, pl.Series) else levels
+        return Values(kind, codes.to_numpy().astype(np.float64), names, column.codes, (), bool(column.levels))
     if series.dtype == pl.Datetime:
         return Values(kind, series.dt.replace_time_zone(None).dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY)
     return Values(kind, series.cast(pl.Float64).to_numpy())

@@ -198,17 +198,17 @@ def estimate_from(problem: Problem, method: Generalised, found: Converged) -> Es
         r_squared_kind="deviance",
         exact=exact,
         constant=constant,
-        within_r_squared=_within_share(problem, family, deviance) if problem.factors else None,
+        within_r_squared=solved.effects and _within_share(problem, family, deviance, solved.effects.values),
         log_likelihood=np.nan if exact else _log_likelihood(problem, family, deviance),
         facts=(*([] if family.fixed_dispersion else [("dispersion", sigma**2)]), ("deviance", deviance)),
     )
 
 
-def _within_share(problem: Problem, family: Family, deviance: float) -> float:
+def _within_share(problem: Problem, family: Family, deviance: float, levels: Floats) -> float:
     """Of the deviance that the absorbed effects alone leave."""
     if not problem.recipe.width:
         return 0.0
-    alone = reweight(replace(problem, recipe=problem.recipe.without_terms()), family).deviance
+    alone = reweight(replace(problem, recipe=problem.recipe.without_terms()), family, levels).deviance
     return max(1 - deviance / alone, 0) if alone > 1e-9 else np.nan
 
 
