@@ -195,7 +195,10 @@ class Case:
         level = maybe(f" with level = {self.number('0.5 0.999')}", 0.1)
         step = maybe(f" by {self.number()}{maybe('%', 0.5)}", 0.5)
         figure = self.pick("n", "sigma", "rmse", "r_squared", "aic", 'coef("x")', 'p_value("x")')
-        test = self.pick(*TESTS)
+        test = self.pick(
+            *TESTS, *(f"{self.pick(anything, self.term())} = {own}" for own in ("0", "0", "x", self.number()))
+        )
+        among = f"{maybe(' on new', 0.2)}{by}{maybe(f' where {self.condition()}', 0.2)}{rows}"
         return {
             "load": 'show t to "t.csv"; load "t.csv" as t' if self.random.random() < 0.7 else 'load "out.*"',
             "table": f"table u: a = {values}, c = {self.pick('a^2', values, self.expression())}",
@@ -213,7 +216,11 @@ class Case:
             "plot_data": f"plot data{maybe(f' {self.expression(1)}{vs}', 0.8)}{by}{picture}",
             "predict": f"predict{new}{level}",
             "smear": f"smear predict{new}{maybe(' using ' + self.pick('duan', 'lognormal', 'variance'))}{level}",
-            "explain": f"explain{maybe(f' {anything}{step}', 0.5)}{rows}" + maybe(' with unit = "units"'),
+            "explain": f"explain{maybe(f' {anything}{step}', 0.5)}{among}" + maybe(' with unit = "units"'),
+            "estimate": f"estimate {self.pick(anything, self.expression(), self.term())}{rows}{level}",
+            "contrast": f"contrast {anything}{maybe(':' + self.column('g b k'), 0.2)}{among}{level}",
+            "suppose": f"suppose {anything} = {self.pick(values, self.expression())}{among}{level}",
+            "solve": f"solve {self.column()} at y = {values}{maybe(at.replace(' at', ','))}{rows}",
             "compare": f"refit {self.pick('log(.) ~ .', '. ~ 1', '. ~ . + ' + self.term())}; compare{rows}",
             "validate": "validate" + self.pick("", " on new", " using loo", by, vs, f" with folds = {self.number()}"),
             "improve": "improve" + maybe(" as best"),

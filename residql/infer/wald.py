@@ -47,6 +47,8 @@ class Estimates:
 def estimate(model: Model, exprs: Sequence[Expr], level: float) -> Estimates:
     functions = CoefficientFunctions(model)
     found = [functions(expr) for expr in exprs]
+    for expr, own in zip(exprs, found, strict=True):
+        _refuse_constant(expr, own)
     inferred = functions.quantities(found).inference(level)
     figures = np.column_stack(inferred[:6]).tolist()
     rows, notes = [], _on_parts(model)
@@ -85,8 +87,7 @@ def wald_test(model: Model, hypotheses: Sequence[Expr]) -> Tested:
                 return untested(f"{_rivals(model)} hold the same columns as {named.term.label}")
         else:
             gap = functions(Binary("-", left, right) if literal_number(right) != 0 else left)
-            if not (gap.gradient.any() or math.isnan(gap.value)):
-                raise ResidqlError(f"`{text_of(expr)}` says nothing of any coefficient", span=expr.span)
+            _refuse_constant(expr, gap)
             gaps.append(functions.quantities([gap]))
             if math.isnan(gaps[-1].estimate[0]):
                 return untested(_why_lost(functions, gap))
@@ -156,6 +157,11 @@ def _independent(gaps: Quantities, last: Expr) -> Quantities:
     if (np.abs(values[rank:] - implied) > 1e-7 * np.abs(values).max()).any():
         raise ResidqlError("these equations cannot all be true at once", "leave one of them out", last.span)
     return gaps.take(np.sort(order[:rank]))
+
+
+def _refuse_constant(expr: Expr, found: Differentiated) -> None:
+    if not (found.gradient.any() or math.isnan(found.value)):
+        raise ResidqlError(f"`{text_of(expr)}` says nothing of any coefficient", span=expr.span)
 
 
 def _rivals(model: Model) -> str:

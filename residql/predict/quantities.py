@@ -1,7 +1,7 @@
 """Estimates with their gradients, from which every question gets its errors, limits and tests by the delta method."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.distributions import t_multiplier, t_two_sided
 from residql.engine.few_clusters import FEW
-from residql.model.model import Fit
+from residql.model.model import Model
+from residql.predict.levels import Sparse, with_levels
 from residql.words import listing, number
 
 
@@ -35,14 +36,15 @@ class Inference(NamedTuple):
 class Quantities(NamedTuple):
     """Functions of a fit's parameters. An estimate is NaN where the rows cannot give it."""
 
-    fit: Fit
+    fit: Model
     estimate: Floats
     gradient: Floats  # a row for each quantity, over the parameters of `covariance`; the coefficients come first
     covariance: Covariance
-    on_levels: Any = None  # likewise, and sparse, over any absorbed or random levels that they move with
+    on_levels: Sparse = None  # likewise, and sparse, over any absorbed or random levels that they move with
+    doubt: Floats | float = 0.0  # a further standard error, of what the parameters leave out
 
     @classmethod
-    def of_columns(cls, fit: Fit, changes: Floats, fixed: Floats | float = 0.0) -> "Quantities":
+    def of_columns(cls, fit: Model, changes: Floats, fixed: Floats | float = 0.0) -> "Quantities":
         """What these changes in the recipe's columns add to the linear predictor, beside a `fixed` amount."""
         solved = fit.estimate.solved
         kept, own, repeats = changes[:, solved.solution.kept], changes[:, solved.dropped], solved.solution.repeats
@@ -65,10 +67,8 @@ class Quantities(NamedTuple):
         )
 
     def errors(self) -> Errors:
-        fit, found = self.fit, self.covariance.errors(self.gradient)
-        errors = np.where(np.isnan(self.estimate), np.nan, found.std_error)
-        if self.on_levels is not None and fit.effects:
-            errors = np.sqrt(errors**2 + fit.sigma**2 * np.maximum(fit.effects.variance.of(self.on_levels), 0))
+        fit, found = self.fit, with_levels(self.fit, self.covariance.errors(self.gradient), self.on_levels)
+        errors = np.where(np.isnan(self.estimate), np.nan, np.hypot(found.std_error, np.nan_to_num(self.doubt)))
         why: list[str | None] = [None] * len(errors)
         for at in np.flatnonzero(np.isnan(errors)).tolist():
             reasons = (text for lost, text in found.reasons if lost[at])

@@ -62,7 +62,7 @@ CLAUSES = MappingProxyType(
         "by": Page(
             "by COLUMN | by 10 | by 10%",
             "Names groups: to colour in a plot, to average predictions within, or to hold out together. For `explain`, "
-            "it is the size of the step.",
+            "a number here is the size of the step, and groups may follow it: `by 10, region`.",
             "fit breaks ~ wool + tension on warpbreaks; predict by tension",
         ),
         "to": Page(

@@ -20,6 +20,7 @@ from residql.predict.averages import weight_of, weights_in
 from residql.predict.effects.counterfactuals import Counterfactual, Terms
 from residql.predict.effects.covariates import Covariate, Covariates
 from residql.predict.effects.population import Population
+from residql.predict.effects.smeared_changes import continued
 from residql.predict.groups import Groups
 from residql.predict.predictor import Predictor
 from residql.predict.quantities import Quantities
@@ -80,24 +81,62 @@ def common_changes(covariates: Covariates, pairs: Sequence[Pair]) -> list[Change
 def average_changes(
     covariates: Covariates, pairs: Sequence[Pair], population: Population, predictor: Predictor | None
 ) -> list[Change]:
-    """For each group within each pair, in one fold."""
+    """For each group within each pair."""
     model, count = covariates.model, population.count
     sides = list({id(side): side for pair in pairs for side in pair[:2]}.values())
     position = {id(side): at for at, side in enumerate(sides)}
     ends = np.array([[position[id(side)] for side in pair[:2]] for pair in pairs])
-    fits, parameters = (predictor.fits, len(predictor.covariance.root)) if predictor else ((model,), 0)
     limits.enforce(len(pairs) * count, limits.GRID_ROWS, "this makes {} comparisons", "ask for fewer groups")
     what = "these averages and their gradients have {} cells"
     limits.enforce(len(sides) * count * model.recipe.width, limits.KEPT_CELLS, what, "ask for fewer groups")
-    groups, weight = population.groups, weight_of(model, population.rows)
-    terms = [[Terms(fit, side.moved) for fit in fits] for side in sides]
+    sums, further = _summed(covariates, sides, ends, population, predictor), predictor and continued(predictor)
+
+    def averaged(own: Floats) -> Floats:
+        """With a row for each group under each counterfactual."""
+        return (own / sums.weights[:, None]).reshape(len(sides) * count, own.shape[-1])
+
+    then = _summed(covariates, sides, ends, population, further) if further else sums
+    means, gradient = averaged(sums.response[..., None]).ravel(), averaged(then.gradient)
+    doubts, shifts = averaged(then.response[..., None]).ravel() - means, [averaged(own) for own in sums.columns]
+    # The response rests on where each side is, and not only on the gap between them.
+    for fit, shift in zip(predictor.fits if predictor else (), shifts, strict=False):
+        means[np.isnan(_linear(fit, shift).estimate)] = np.nan
+    on_levels = None
+    if predictor and model.effects:
+        on_levels = (sums.on_levels * np.tile(1 / sums.weights, len(sides))[:, None]).tocsr()
+    found = []
+    for part in _parts(len(pairs), count * model.recipe.width):
+        checkpoint()
+        before, after = ((own[:, None] * count + np.arange(count)).ravel() for own in ends[part].T)
+        linear = _linear(model, shifts[0][after] - shifts[0][before])
+        if predictor is None:
+            found += _changes(linear)
+            continue
+        each = Quantities(model, means, gradient, predictor.covariance, on_levels)
+        response = each.take(after).minus(each.take(before))._replace(doubt=doubts[after] - doubts[before])
+        through_chance = sums.through_chance[part] / sums.weights * (1 if model.chance else np.nan)
+        found += _changes(linear, response, means[before], through_chance.ravel())
+    return found
+
+
+def _summed(
+    covariates: Covariates,
+    sides: list[Counterfactual],
+    ends: Integers,
+    population: Population,
+    predictor: Predictor | None,
+) -> "_Sums":
+    """In one fold. `ends` has each pair's positions among the sides."""
+    model, groups, count = covariates.model, population.groups, population.count
+    fits, parameters = (predictor.fits, len(predictor.covariance.root)) if predictor else ((model,), 0)
+    weight, terms = weight_of(model, population.rows), [[Terms(fit, side.moved) for fit in fits] for side in sides]
 
     def job(block: Block) -> _Sums:
         sums = _Sums(
             np.zeros(count),
             np.zeros((len(sides), count)),
             np.zeros((len(sides), count, parameters)),
-            np.zeros((len(pairs), count)),
+            np.zeros((len(ends), count)),
             tuple(np.zeros((len(sides), count, fit.recipe.width + 1)) for fit in fits),
             0,
         )
@@ -108,34 +147,7 @@ def average_changes(
         return sums
 
     needs = (predictor or model.recipe).needs | needs_of(*filter(None, [weight]), *(groups.exprs if groups else ()))
-    sums = _Sums(*population.rows.fold(job, add, needs))
-    means, shifts = sums.response / sums.weights, [own / sums.weights[:, None] for own in sums.columns]
-    for fit, shift in zip(
-        fits, shifts, strict=True
-    ):  # the response rests on where each side is, and not only on the gap
-        means[np.isnan(_linear(fit, shift.reshape(means.size, -1)).estimate).reshape(means.shape)] = np.nan
-    found = []
-    for part in _parts(len(pairs), count * model.recipe.width):
-        checkpoint()
-        before, after = ends[part].T
-        linear = _linear(model, (shifts[0][after] - shifts[0][before]).reshape(len(after) * count, -1))
-        if predictor is None:
-            found += _changes(linear)
-            continue
-        gradient = ((sums.gradient[after] - sums.gradient[before]) / sums.weights[:, None]).reshape(
-            len(after) * count, -1
-        )
-        response = Quantities(model, (means[after] - means[before]).ravel(), gradient, predictor.covariance)
-        if model.effects:
-            first, second = (
-                sums.on_levels[(own[:, None] * count + np.arange(count)).ravel()] for own in (before, after)
-            )
-            response = response._replace(
-                on_levels=((second - first) / np.tile(sums.weights, len(after))[:, None]).tocsr()
-            )
-        through_chance = sums.through_chance[part] / sums.weights * (1 if model.chance else np.nan)
-        found += _changes(linear, response, means[before].ravel(), through_chance.ravel())
-    return found
+    return _Sums(*population.rows.fold(job, add, needs))
 
 
 class _Sums(NamedTuple):
@@ -222,7 +234,7 @@ def _parts(count: int, width: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def _linear(fit: Fit, columns: Floats) -> Quantities:
+def _linear(fit: Model, columns: Floats) -> Quantities:
     return Quantities.of_columns(fit, columns[:, :-1], columns[:, -1])
 
 

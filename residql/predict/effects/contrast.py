@@ -18,6 +18,7 @@ from residql.predict.effects.counterfactuals import Counterfactual
 from residql.predict.effects.covariates import Covariate, Covariates
 from residql.predict.effects.population import Population
 from residql.predict.effects.sentences import Wording
+from residql.predict.effects.smeared_changes import limits_of_change
 from residql.predict.predictor import predictor_of
 from residql.predict.quantities import on_few_clusters
 from residql.predict.response import response_notes
@@ -72,7 +73,7 @@ def contrast(population: Population, factors: list[Expr], level: float) -> Contr
     else:
         estimate, error, df = np.array([(c.response, c.error, c.df) for c in changes]).T
     statistic, reach = estimate / np.where(error > 0, error, np.nan), tukey_multipliers(level, means, df) * error
-    p_values, low, high = tukey_p_values(statistic, means, df), estimate - reach, estimate + reach
+    p_values, (low, high) = tukey_p_values(statistic, means, df), limits_of_change(predictor, estimate, reach)
 
     variable, wording = ":".join(own.name for own in moved), Wording.of_means(model, predictor.estimand, level)
     compared = list(product(population.places(), [(names[after], names[before]) for before, after in ends]))

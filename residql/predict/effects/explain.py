@@ -36,6 +36,7 @@ from residql.predict.effects.sentences import (
     on_odds,
     on_parts,
 )
+from residql.predict.effects.smeared_changes import limits_of_change
 from residql.predict.effects.summaries import summary_of
 from residql.predict.effects.turning import turns
 from residql.predict.predictor import predictor_of
@@ -198,7 +199,10 @@ class _Explainer:
             found = self._scaling * np.array(linear) / model.scale.slope(np.ones(1))
         else:
             multiplier = t_multiplier(self._level, change.df)
-            found = change.response + multiplier * change.error * np.array([0, -1, 1])
+            centre = np.array([change.response])
+            found = np.concatenate(
+                [centre, *limits_of_change(self._predictor, centre, multiplier * np.array([change.error]))]
+            )
             if model.response.transform.bends and self._predictor.inverts and not comparison.varies:
                 # An inverted fit moves the way that its linear predictor does, so its change is that shift times a
                 # factor of one sign. With the factor's error on the log scale, a steep inverse hides no direction.

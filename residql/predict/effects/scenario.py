@@ -14,6 +14,7 @@ from residql.formula.resolve import columns_in
 from residql.predict.averages import average, weight_of
 from residql.predict.effects.population import Population, only
 from residql.predict.effects.sentences import Interval, Wording
+from residql.predict.effects.smeared_changes import continued, limits_of_change
 from residql.predict.prediction import left_out
 from residql.predict.predictor import Predictor, predictor_of
 from residql.predict.quantities import Quantities, on_few_clusters
@@ -74,26 +75,30 @@ def suppose(
         yield Block(block.chunk, block.index, {**block.derived, **changed}), np.ones(len(block), dtype=np.int64)
 
     found = average(predictor, population.rows, cases, 2, population.groups)
-    means = Quantities(model, found.estimate, found.gradient.T, predictor.covariance)
+    further = continued(predictor)
+    then = average(further, population.rows, cases, 2, population.groups) if further else found
+    means = Quantities(model, found.estimate, then.gradient.T, predictor.covariance, found.on_levels)
     before, after, weights = means.take(slice(0, None, 2)), means.take(slice(1, None, 2)), found.weight[::2]
-    gap = after.minus(before).inference(level)
+    doubts = then.estimate - found.estimate
+    gap = after.minus(before)._replace(doubt=doubts[1::2] - doubts[::2]).inference(level)
+    low, high = limits_of_change(predictor, gap.estimate, gap.conf_high - gap.estimate)
     each = {"baseline": before.estimate, "scenario": after.estimate, "difference": gap.estimate}
     columns: dict[str, object] = {
         "row": np.arange(1, population.count + 1),
         "n": found.rows[::2].astype(np.int64),
         **each,
-        "conf_low": gap.conf_low,
-        "conf_high": gap.conf_high,
+        "conf_low": low,
+        "conf_high": high,
         **{f"total_{name}": own * weights for name, own in each.items()},
-        "total_low": gap.conf_low * weights,
-        "total_high": gap.conf_high * weights,
+        "total_low": low * weights,
+        "total_high": high * weights,
     }
 
     said = listing(f"{name} = {text_of(own.expr)}" for name, own in changes.items())
     wording = Wording.of_means(model, "mean", level)
     weight, sentences = weight_of(model, population.rows), []
     for at, place in enumerate(population.places()):
-        difference = np.array([gap.estimate[at], gap.conf_low[at], gap.conf_high[at]])
+        difference = np.array([gap.estimate[at], low[at], high[at]])
         if math.isnan(difference[0]):
             reasons = (own.text for own in found.remarks if own.is_reason and own.rows[2 * at : 2 * at + 2].any())
             why = listing(reasons, most=3) or "it is too large to compute"
@@ -117,9 +122,7 @@ def suppose(
     notes += [f"After the change, {text}." for text in dict.fromkeys(own.text for own in new_only)]
     if weight and not changes.keys().isdisjoint(inputs_of(model, columns_in(weight), changes)):
         notes.append(f"Each row keeps the weight that it had, though the change moves {text_of(weight)}.")
-    notes.append(
-        "The interval is for the change in the mean. It is what the change would cause only if the model is causal."
-    )
+    notes.append("This is what the change would cause only if nothing left out of the model confounds it.")
     by = tuple(own.name for own in groups)
     told = (*notes, *response_notes(model))
     return Scenario(model.response.name, said, "mean", predictor.method, level, rows, wording.centre, by, told)
@@ -128,7 +131,7 @@ def suppose(
 def _refuse_unused(predictor: Predictor, spans: Mapping[str, Span | None]) -> None:
     model = predictor.model
     on_spread = sorted(model.method.needs.columns) if predictor.smearing else []
-    used = inputs_of(model, [*model.recipe.predictors, *on_spread], spans)
+    used = inputs_of(model, [*model.recipe.predictors, *columns_in(*model.recipe.groups), *on_spread], spans)
     for name, span in spans.items():
         if name not in used:
             hint = f"the means depend on {listing(left_out(predictor, ()))}" if used else "this model has no predictors"
