@@ -66,7 +66,7 @@ class Draw:
         self.error, self.codes = rng.normal(size=n), rng.permutation(n) % 3
         self.columns = {f"x{at + 1}": 20 + 2 * row for at, row in enumerate(x)}
         self.terms = list(self.columns)
-        self.clauses, self.statement = "", "check residuals"
+        self.absorbed, self.clauses, self.statement = "", "", "check residuals"
         self.response: Callable[[Array], Array] = lambda values: 60 + 3 * values
         if rng.random() < 0.3:
             self.factor()
@@ -96,10 +96,15 @@ class Draw:
         spread = ratio ** ((np.clip(level, low, high) - low) / (high - low))
         return spread / np.sqrt(np.mean(spread**2))
 
-    def problems(self) -> set[str]:
+    def problems(self) -> set[str] | None:
         table = pl.DataFrame({"y": self.response(self.mean + self.error), **self.columns})
-        script = f"fit y ~ {' + '.join(self.terms)} on d {self.clauses}; {self.statement}"
-        return set(residql.run(script, tables={"d": table})[-1].to_dict()["problems"])
+        script = f"fit y ~ {' + '.join(self.terms)}{self.absorbed} on d {self.clauses}"
+        session = residql.Session(tables={"d": table})
+        try:
+            session.run(script)
+        except residql.ResidqlError:  # a few events can be separated
+            return None
+        return set(session.run(self.statement)[-1].to_dict()["problems"])
 
 
 def healthy(draw: Draw) -> None:
@@ -164,6 +169,59 @@ def counts(draw: Draw) -> None:
 def costs(draw: Draw) -> None:
     draw.response = lambda values: draw.rng.gamma(2, np.exp(0.5 * standard(draw.mean)))
     draw.clauses = "using gamma"
+
+
+def events(draw: Draw) -> None:
+    draw.response = lambda values: 1.0 * (standard(draw.mean) + draw.rng.logistic(size=draw.n) > 0.5)
+    draw.clauses = "using logistic"
+
+
+def yes_or_no(draw: Draw) -> None:
+    events(draw)
+    draw.clauses = ""
+
+
+def wide_counts(draw: Draw) -> None:
+    draw.response = lambda values: draw.rng.poisson(draw.rng.gamma(2, np.exp(1.5 + 0.7 * standard(draw.mean))))
+    draw.clauses = "using negbin"
+
+
+def overdispersion(draw: Draw) -> None:
+    wide_counts(draw)
+    draw.clauses = "using poisson"
+
+
+def extra_zeros(draw: Draw) -> None:
+    present = draw.rng.random(draw.n) < 0.65
+    draw.response = lambda values: draw.rng.poisson(np.exp(2 + 0.4 * standard(draw.mean))) * present
+    draw.clauses = "using poisson"
+
+
+def exposure(draw: Draw) -> None:
+    size = draw.columns["size"] = draw.rng.lognormal(0, 0.8, draw.n)
+    draw.response = lambda values: draw.rng.poisson(size * np.exp(1.2 + 0.4 * standard(draw.mean)))
+    draw.clauses = "using poisson"
+
+
+def censored(draw: Draw) -> None:
+    draw.response = lambda values: np.maximum(values + 0.5 * values.std(), 0)
+    draw.clauses = "using censored(low = 0)"
+
+
+def two_parts(draw: Draw) -> None:
+    present = standard(draw.mean) + draw.rng.logistic(size=draw.n) > -1
+    draw.response = lambda values: draw.rng.gamma(2, np.exp(0.5 * standard(draw.mean))) * present
+    draw.clauses = "using two_part(gamma)"
+
+
+def absorbed(draw: Draw) -> None:
+    grouped(draw)
+    draw.absorbed, draw.statement = " | id", "check residuals"
+
+
+def ar1(draw: Draw) -> None:
+    serial(draw)
+    draw.clauses = "using ar1"
 
 
 def grouped(draw: Draw) -> None:
@@ -265,6 +323,7 @@ SCENARIOS = dict(
     [
         *map(_scenario, (healthy, correlated, many_columns, rare_levels, splines, rounded, light_tails, weighted)),
         *map(_scenario, (modelled_spread, counts, costs, random_intercept, times, places)),
+        *map(_scenario, (events, wide_counts, censored, two_parts, absorbed, ar1)),
         _scenario(huber, "", "influence"),
         _scenario(heavy_tails, "", "normality outliers influence"),
         _scenario(curve, "linearity"),
@@ -281,6 +340,10 @@ SCENARIOS = dict(
         _scenario(spatial, "independence"),
         _scenario(bands, "groups"),
         _scenario(cap, "groups"),
+        _scenario(yes_or_no, "groups"),
+        _scenario(overdispersion, "variance"),
+        _scenario(extra_zeros, "groups"),
+        _scenario(exposure, "omitted"),
     ]
 )
 
@@ -291,7 +354,7 @@ def outcomes(name: str, n: int, repeats: int, seed: int) -> list[set[str]]:
         draw = Draw(np.random.default_rng([seed, zlib.crc32(name.encode()), n, repeat]), n)
         SCENARIOS[name].spoil(draw)
         found.append(draw.problems())
-    return found
+    return [problems for problems in found if problems is not None]
 
 
 def line_of(title: str, rates: Iterable[float]) -> str:
@@ -311,8 +374,9 @@ def main() -> None:
     for name in options.scenarios:
         scenario, wrong = SCENARIOS[name], Counter()
         for n in options.sizes:
-            missed = [p for p in outcomes(name, n, options.repeats, options.seed) if not scenario.is_right(p)]
-            rates.setdefault(name, []).append(1 - len(missed) / options.repeats)
+            found = outcomes(name, n, options.repeats, options.seed)
+            missed = [problems for problems in found if not scenario.is_right(problems)]
+            rates.setdefault(name, []).append(1 - len(missed) / len(found))
             wrong.update(f"{n}:{'+'.join(sorted(p[:5] for p in problems)) or 'none'}" for problems in missed)
         why = ", ".join(f"{answer} {count}" for answer, count in wrong.most_common(7))
         print(line_of(name, rates[name]), why if options.why else "", flush=True)

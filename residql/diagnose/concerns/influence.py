@@ -17,7 +17,7 @@ from residql.search.edits import call
 from residql.search.significance import CLEAR
 from residql.search.stories import is_past_a_gap
 from residql.search.strays import remote_among, remoteness
-from residql.syntax.expressions import Expr
+from residql.syntax.expressions import Expr, Name
 from residql.words import listing
 
 _DECIDES_ALONE = 0.98  # leverage
@@ -159,6 +159,9 @@ def _on_distance(checker: Checker, finding: Finding, positions: Integers) -> Fin
         return checker.side_effect(found, moves, *filter(None, causes)) if large else finding
     without = removal(checker, rows)
     found = found.saying(f"{opening}, and much rests on {without.them}.", without.said, fix=without.statement)
+    for own in (own for own in checker.cases.numbers if own.columns == found.variables and isinstance(own.expr, Name)):
+        if own.values.min() > 0 and own.values[positions].min() > 3 * np.median(own.values):
+            found = found.adding(f"With log({own.name}), no one row would count for so much.")
     if distances[0] > _DECISIVE and without.matters and without.can_be_fitted and checker.evidence.raw.df >= ENOUGH_DF:
         return replace(found, verdict="problem")
     return replace(found, verdict="unclear" if large else "note")
