@@ -57,14 +57,14 @@ class Checker:
     def grade(self, concern: str, p_value: float, size: float) -> Verdict:
         """Where a few rows wreck the fit, another fault is sure only if it is glaring."""
         verdict = grade(concern, p_value, size)
-        return "unclear" if verdict == "problem" and p_value > CLEAR[concern] * GLARING and self._wrecked else verdict
+        return "unclear" if verdict == "problem" and p_value > CLEAR[concern] * GLARING and self.wrecked else verdict
 
     def size_of(self, share: float) -> float:
         """A share of the residual variance, as a multiple of the least that matters."""
         return share / (SHARE * self.cases.information)
 
     @cached
-    def _wrecked(self) -> bool:
+    def wrecked(self) -> bool:
         evidence, flat = self.evidence, self.evidence.fit.scaled(None).whitened(None)
         if evidence.codes or len(evidence.pivots.positions):
             return True

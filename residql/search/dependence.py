@@ -11,7 +11,7 @@ from residql.engine.distributions import f_upper
 from residql.search.auxiliary import Auxiliary, Gain
 from residql.search.order import Links, Order, looks_like_time
 from residql.search.rows import Cases, Predictor
-from residql.search.significance import ALLOWED_FOR, CLEAR
+from residql.search.significance import ALLOWED_FOR, CLEAR, SUGGESTIVE
 
 _FOR_POSITIVE = 0.9  # of the test's level, since negative correlation is rare and errs on the safe side
 _FEWEST = 8  # links, or degrees of freedom
@@ -62,7 +62,7 @@ def find_dependence(cases: Cases, fit: Auxiliary, order: Order | None, group: Pr
     """`fit` has no whitener. The groups are those given, the clock's, the model's, or any that rows are listed by."""
     group = group or (order and order.within) or declared_group(cases)
     serial = order and find_serial(fit, order.links)
-    if serial and not group and serial.p_value < ALLOWED_FOR and serial.rho > 0:
+    if serial and not group and serial.p_value < SUGGESTIVE and serial.rho > 0:
         group = _listed_by(cases, fit, serial)
     grouped = find_grouped(fit, group) if group else None
     if serial and group and 2 * (same := serial.links.same(group)).sum() >= len(same):

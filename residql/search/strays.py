@@ -20,6 +20,7 @@ FAR = 3.0  # SDs
 _TAIL_DF = 40  # real errors are never quite normal, and in a million rows that alone would make outliers
 _GAP = 1.5  # how many times as far out as the next row the nearest of a separate lot is
 _MOST_APART = 0.35  # of the rows
+_DECADES = 100.0  # a predictor whose middle spans more than this ratio has its distances taken in logs
 _REMOTE = 0.75  # in widths of a predictor's middle 80%, beyond that middle
 
 
@@ -149,12 +150,15 @@ def likeliest_subset(fit: Auxiliary) -> tuple[Integers, float]:
 
 def remoteness(predictor: Predictor, keep: Mask, positions: Integers) -> Floats:
     """How far these rows lie beyond the middle 80% of the kept rows' values; over 1 counts as remote."""
-    values = predictor.values[keep]
+    every = predictor.values
+    if predictor.ordered[0] > 0 and np.divide(*predictor.quantiles(np.array([0.9, 0.1]))) > _DECADES:
+        every = np.log(every)
+    values = every[keep]
     edge = len(values) // 10
     low, high = np.partition(values, [edge, len(values) - 1 - edge])[[edge, -1 - edge]]
     if high == low:
         low, high = values.min(), values.max()
-    beyond = np.maximum(predictor.values[positions] - high, low - predictor.values[positions])
+    beyond = np.maximum(every[positions] - high, low - every[positions])
     return beyond / (_REMOTE * (high - low) + 1e-300)
 
 

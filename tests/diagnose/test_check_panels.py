@@ -47,7 +47,6 @@ def test_absorbed_levels_leave_no_problem(fit, years):
     [
         ("y ~ x", levels, "refit using random(firm)"),
         ("y ~ x", related, "refit | firm"),
-        ("y ~ x using random(firm)", related, "refit | firm"),
         ("y ~ x | firm", carried, "refit using cluster(firm)"),
         ("y ~ x | firm", shocks, "refit | firm + year"),
         ("y ~ x using cluster(firm)", lambda rng, x: shocks(rng, x) + 2 * rng.normal(size=10), "refit | year"),
@@ -57,6 +56,12 @@ def test_each_kind_of_dependence_in_a_panel_gets_its_cure(fit, errors, fix):
     checked = Checked(fit, panel(errors))
     assert checked.problems == ["independence"]
     assert checked["independence"]["fix"].startswith(fix)
+    assert checked.problems_after("independence") == []
+
+
+def test_a_random_intercept_is_no_stand_in_for_related_levels():
+    checked = Checked("y ~ x using random(firm)", panel(related, firms=150, years=3))
+    assert checked["independence"]["fix"].startswith("refit | firm")
     assert checked.problems_after("independence") == []
 
 

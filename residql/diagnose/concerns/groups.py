@@ -43,12 +43,13 @@ def only_at_the_limit(checker: Checker, feature: Feature) -> bool:
     limits, cases, evidence = checker.families.limits, checker.cases, checker.evidence
     if not limits or not checker.first_problem("groups"):
         return False
-    if (checker.finding("groups").effect or 0) > 1 / 3:  # too few rows are clear of it to tell
+    if sum(limit.share for limit in limits) > 1 / 3:  # too few rows are clear of it to tell
         return True
     # The spread narrows at the limit, and weights from it would favour the very rows that are in doubt.
     fit = evidence.apart_from(*feature.predictors).scaled(None).keeping(cases.drawn)
     expected = cases.fitted.linear + cases.unweighted(evidence.fit.explained)
-    clear = fit.keep & (np.abs(expected - cases.fitted.observed[limits[0].position]) > 2 * checker.model.sigma)
+    ends = cases.fitted.observed[[limit.position for limit in limits], None]
+    clear = fit.keep & (np.abs(expected - ends).min(axis=0) > 2 * checker.model.sigma)
     if np.count_nonzero(clear) < max(0.2 * fit.size, len(fit.columns) + 15):
         return False
     gain = fit.keeping(clear).gain(feature.tested)

@@ -115,6 +115,8 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         found, opening = _about(checker, finding, positions, without.rows)
         if checker.first_problem("groups") and checker.finding("groups").kind == "limit":
             return checker.side_effect(found, f"{opening}, far from the fit", "groups", sure=False)
+        if not model.family.is_normal and checker.first_problem("variance"):  # the family gives it too much weight
+            return checker.side_effect(found, f"{opening}, far from the fit", "variance", sure=False)
         pulls = "pulls the fit toward itself" if len(without.rows) == 1 else "together pull the fit toward themselves"
         size = without.cooks_distance
         found = found.saying(f"{opening} and {pulls}.", verdict="problem", statistic=size, effect=size)

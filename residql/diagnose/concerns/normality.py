@@ -85,6 +85,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         return checker.side_effect(finding, "The residuals are not normal", "groups")
     # A shape that shows only once other faults are allowed for can wait until they are mended.
     shows = skewness * tail.side > SKEWNESS / 2 if tail.side else kurtosis > KURTOSIS / 2
+    shows &= tail.verdict == "problem" or not checker.wrecked
     if tail.verdict == "ok" or not shows or checker.once(pulling) or checker.evidence.codes:
         return _apparent(checker, finding, values)
     if tail.side > 0 and grows_with_the_mean(checker) and checker.first_problem("variance"):
@@ -96,7 +97,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         return checker.side_effect(
             finding, f"The residuals look {'skewed' if tail.side else 'heavy-tailed'}", cause, sure=False
         )
-    if not tail.side and kurtosis < KURTOSIS:
+    if abs(skewness) < 0.75 * SKEWNESS if tail.side else kurtosis < KURTOSIS:
         finding, tail = replace(finding, verdict="note"), tail._replace(verdict="note")
     have = "may have" if tail.verdict == "unclear" else "have"
     if tail.side:

@@ -103,7 +103,7 @@ def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
         return bool(np.count_nonzero(np.diff(y[np.lexsort((y, values))])) < 2)
     if abs(np.corrcoef(ranks_of(y), ranks_of(values))[0, 1]) > 0.995:
         return True
-    if (y >= values).all() or (y <= values).all():
+    if column.distinct > 5 and ((y >= values).all() or (y <= values).all()):
         added = checker.evidence.raw.keeping(keep).plus(cases.whitened(column.standard[None, :]))
         slope = added.coefficients[-1] * model.sigma / column.values.std() / np.median(model.scale.slope(y))
         gaps = np.abs(y - values)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from residql.diagnose.checker import Checker, inapplicable, too_little_left
+from residql.diagnose.dependence.grouped import in_groups
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import columns_of, coverage, exprs_of, on_errors, percent, row_weights, times
 from residql.diagnose.thresholds import SPREAD_RATIO
@@ -38,9 +39,10 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         return found
     # Under a link, the fit's own weights are wrong wherever its mean is.
     causes = ["linearity", "interaction"] * (found.kind != "dispersion") + ["groups"] * (not against)
-    grouped = checker.evidence.dependence.grouped
-    causes += ["independence"] * bool(grouped and grouped.p_value < CLEAR["independence"])
+    group = checker.evidence.dependence.group
     cause = checker.first_problem(*causes)
+    if not cause and group and in_groups(checker, group).verdict == "problem":
+        cause = "independence"
     return checker.side_effect(found, found.headline.removesuffix("."), cause, sure=False) if cause else found
 
 

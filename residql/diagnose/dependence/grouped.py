@@ -10,13 +10,13 @@ from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import exprs_of, on_errors, row_weights
 from residql.diagnose.thresholds import CORRELATION, grade
 from residql.model.spec import ModelSpec
-from residql.search.dependence import Grouped, find_grouped, related_levels
+from residql.search.dependence import Grouped, Serial, find_grouped, find_serial, related_levels
 from residql.search.edits import adding, call
 from residql.search.rows import Predictor
 from residql.words import number
 
 _FEW_GROUPS = 8  # with fewer, each gets its own level
-_BIASED = 0.25  # of a slope
+_BIASED = 0.15  # of a slope
 
 
 def clustered_over(checker: Checker, group: Predictor) -> bool:
@@ -107,6 +107,11 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
         if group.distinct > 1 and fit.size - group.distinct >= 5:
             return Finding("independence", "ok", f"The model already gives each {group.name} its own level.")
         return Finding("independence", "skipped", f"Too few rows share a value of {group.name}, or all do.")
+    serial = evidence.base.whitener
+    if isinstance(serial, Serial) and group.distinct < _FEW_GROUPS:  # a few drifting series differ by chance
+        levels = cases.whitened(1.0 * (group.codes == np.arange(1, group.distinct)[:, None]))
+        within = find_serial(fit.plus(levels), serial.links)
+        found = replace(found, p_value=max(found.p_value, fit.whitened(within).gain(levels).p_value))
     # In large groups even a slight likeness adds up. A sample of whole groups has them at their full size.
     scaled_up = checker.model.n / cases.size if cases.whole_groups is not group else 1.0
     size = scaled_up * cases.size / group.distinct

@@ -158,9 +158,14 @@ def _apparent(checker: Checker, finding: Finding, serial: Serial) -> Finding | N
 def _on_pattern(checker: Checker, pattern: Pattern, serial: Finding) -> Finding:
     """A pattern is a fault in the mean, which robust errors alone never mend."""
 
+    rising = (own for own in checker.cases.unused if not own.levels and (np.diff(own.values) >= 0).all())
+    sorted_by = next(rising, None) if pattern.term is None and pattern.kind == "break" else None
+
     def remedies() -> Iterator[ModelSpec]:
         if not serial.variables:
             yield from with_column(checker, telling_column(checker, 0.8 * pattern.share))
+        if sorted_by and sorted_by.expr and checker.cases.complete(sorted_by.expr):
+            yield adding(checker.model.spec, sorted_by.expr)
         if pattern.term is not None and checker.cases.complete(pattern.term):
             yield (revised := adding(checker.model.spec, pattern.term))
             carried = (own for own in serial.remedies() if own.formula == checker.model.spec.formula)
@@ -175,7 +180,7 @@ def _on_pattern(checker: Checker, pattern: Pattern, serial: Finding) -> Finding:
     ).saying(
         pattern.message,
         f"That is {share}, and predictions and standard errors ignore it.",
-        lacking,
+        f"The rows are sorted by {sorted_by.name}." if sorted_by else lacking,
         effect=pattern.share,
         variables=columns_of(pattern.time),
         rows=pattern.rows,
