@@ -12,9 +12,10 @@ ENTRIES = {
     ),
     "test": StatementEntry(
         "testing:run_test",
-        "test NAME [vs COLUMN]",
-        "Runs one classical test, exactly as published.",
-        "fit dist ~ speed on cars; test breusch_pagan",
+        "test NAME [vs COLUMN] | test a = b, c = 0",
+        "Runs one classical test, exactly as published, or a joint Wald test of equations in the coefficients. There "
+        "a bare name is a term's coefficient, `coef(\"...\")` is any coefficient, and `g = 0` tests all of a term's.",
+        "fit dist ~ speed on cars; test breusch_pagan; test speed = 4",
     ),
     "impact": StatementEntry(
         "testing:impact",
