@@ -92,6 +92,11 @@ def test_new_levels_and_far_values_are_counted():
     assert '"new" was not in the fit (50 rows)' in unlike["message"]
 
 
+def test_a_predictor_that_has_gone_missing_fails_the_gate():
+    new = NEW.with_columns(x=pl.when(pl.int_range(500) % 2 == 0).then("x"))
+    assert "missing in 250 rows" in last(FIT + "expect no problems on new", old=OLD, new=new)["message"]
+
+
 def test_later_dates_are_no_problem():
     dated = OLD.with_columns(day=np.datetime64("2020-01-01") + np.arange(1000))
     problems, found = findings("fit y ~ x + g + day on a; check residuals on b", a=dated[:800], b=dated[800:])

@@ -68,11 +68,12 @@ class _Unlike(NamedTuple):
     rows: Tally
     total: int
     later: int  # those that only lie past the end of a column which counts time
+    gaps: int  # those that lack a predictor
     reasons: Counter[str]
 
     def merge(self, other: "_Unlike") -> "_Unlike":
         total, later = self.total + other.total, self.later + other.later
-        return _Unlike(self.rows.merge(other.rows), total, later, self.reasons + other.reasons)
+        return _Unlike(self.rows.merge(other.rows), total, later, self.gaps + other.gaps, self.reasons + other.reasons)
 
 
 def extrapolation(model: Placed) -> Finding:
@@ -85,6 +86,21 @@ def extrapolation(model: Placed) -> Finding:
         _Unlike.merge,
         model.needs | model.whole.needs,
     )
+    return min(_on_values(model, found, times), _on_gaps(model, found), key=lambda finding: finding.gravity)
+
+
+def _on_gaps(model: Placed, found: _Unlike) -> Finding:
+    """The fit had at most as many as the rows that it left out."""
+    fitted, share = model.origin.whole.n, found.gaps / found.total
+    left_out = max(model.origin.table.height - fitted, 0) + 1
+    p = _tails(share, found.total, left_out, fitted)[1]
+    verdict = _verdict("extrapolation", p, share - left_out / (left_out + fitted), _MORE_UNLIKE)
+    said = f"A predictor is missing in {counted(found.gaps, 'row')} ({percent(share)}), more often than in the fit."
+    return Finding("extrapolation", verdict, said, "beta-binomial test", share, p, share, kind="gaps")
+
+
+def _on_values(model: Placed, found: _Unlike, times: tuple[str, ...]) -> Finding:
+    origin = model.origin
     # A like row passes one end of a column's range once in n + 1, and has a new level at most that often for each.
     chances = 1 + sum(len(variable.levels) or 2 for variable in origin.recipe.variables)
     chances += sum(origin.factors.sizes) if origin.factors and origin.spec.absorbed else 0
@@ -131,7 +147,7 @@ def _unlike(fit: Fit, times: tuple[str, ...], cloud: Cloud, block: Block) -> _Un
     rows = np.any([rows for rows, _ in reasons], axis=0)
     reasons.append((cloud.outside(new.x) & ~(rows | later), "no fitted row comes near this combination of values"))
     counts = Counter({text: int(own.sum()) for own, text in reasons})
-    return _Unlike(Tally.of(block.rows[rows | reasons[-1][0]]), len(block), int(later.sum()), +counts)
+    return _Unlike(Tally.of(block.rows[rows | reasons[-1][0]]), len(block), int(later.sum()), int(gaps.sum()), +counts)
 
 
 def _verdict(concern: str, p_value: float, excess: float, matters: float) -> Verdict:

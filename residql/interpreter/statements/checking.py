@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from residql.diagnose.finding import Diagnosis
+from residql.diagnose.finding import Diagnosis, Finding
 from residql.diagnose.monitor.judging import judged
 from residql.diagnose.monitor.registry import HELD_OUT_CONCERNS
 from residql.diagnose.registry import CONCERNS
@@ -41,11 +41,16 @@ def check_model(context: Context, statement: NamesStatement) -> Result:
     found = _diagnosis(context, statement, fixes=True)
     if found.model != context.workspace.model:
         suffix = f" of {quoted_name(found.model)}"
-        found = replace(found, findings=tuple(replace(f, fix=f.fix and f.fix + suffix) for f in found.findings))
+        found = replace(found, findings=tuple(_of_model(f, suffix) for f in found.findings))
     fixes = {finding.concern: finding.fix for finding in found.findings}
     suggestion = next(filter(None, map(fixes.get, found.problems)), None)
     shown = replace(found, model=found.model + rows_clauses(context))
     return Result("check", found, lambda: diagnosis_view(shown), found.notes, "findings", suggestion)
+
+
+def _of_model(finding: Finding, suffix: str) -> Finding:
+    """Gaps are looked into in the table, which is no model's."""
+    return replace(finding, fix=finding.fix + suffix) if finding.fix and finding.kind != "gaps" else finding
 
 
 def expect_no_problems(context: Context, statement: NamesStatement) -> Result:
