@@ -97,6 +97,13 @@ def test_a_predictor_that_has_gone_missing_fails_the_gate():
     assert "missing in 250 rows" in last(FIT + "expect no problems on new", old=OLD, new=new)["message"]
 
 
+def test_a_wild_row_is_named_and_hides_no_shift():
+    new = shifted(0.4 - 1e6 * (pl.int_range(500) == 7))
+    problems, found = findings(FIT + "check residuals on new", old=OLD, new=new)
+    assert (problems, found["outliers"]["rows"]) == (["bias", "outliers"], [8])
+    assert "above its prediction" in found["bias"]["message"]
+
+
 def test_later_dates_are_no_problem():
     dated = OLD.with_columns(day=np.datetime64("2020-01-01") + np.arange(1000))
     problems, found = findings("fit y ~ x + g + day on a; check residuals on b", a=dated[:800], b=dated[800:])

@@ -205,7 +205,8 @@ def _where(found: Found, rows: Mask | None = None) -> str:
         return f"in rows {cases.rows[low]} to {cases.rows[high]}"
     ends = along.spelled_at(low), along.spelled_at(high)
     if along is cases.linear:
-        ends = tuple(map(number, np.sort(cases.model.scale.inverse(along.values[[low, high]])), (3, 3)))
+        least, most = np.sort(cases.model.scale.inverse(along.values[[low, high]]))
+        ends = number(least, 3), number(most, 3)
     span = f"{ends[0]} to {ends[1]}" if ends[0] != ends[1] else ends[0]
     count = "the rows" if cases.is_sample else f"the {counted(len(places), 'row')}"
     name = "the prediction" if along is cases.linear else along.name
@@ -223,7 +224,7 @@ def _missed(errors: Errors, rows: Mask) -> str:
     if model.family.link.steps:
         return f"{name} averages {number(observed, 3)}, against a predicted {number(predicted, 3)}"
     gap, shift = observed - predicted, errors.within(rows)
-    if shift and (model.method.centre != "mean" or not model.family.is_normal):
+    if shift and (errors.clipped or model.method.centre != "mean" or not model.family.is_normal):
         gap = shift.size
     side = "above" if gap > 0 else "below"
     if [step.kind for step in model.scale.steps] == ["log"]:

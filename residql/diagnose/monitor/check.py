@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from residql.diagnose.check import check
+from residql.diagnose.concerns import TAKE_COLUMNS
 from residql.diagnose.finding import Diagnosis, Finding
 from residql.diagnose.monitor.bias import LEVELS, bias_findings
 from residql.diagnose.monitor.lacks import with_remedy
 from residql.diagnose.monitor.registry import OF_AN_AUDIT, ON_OTHER_ROWS
-from residql.diagnose.monitor.rows import coverage, extrapolation
+from residql.diagnose.monitor.rows import coverage, extrapolation, outliers
 from residql.engine.influence import largest
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in
@@ -30,8 +31,9 @@ def check_held_out(
     for concern in (concern for concern in concerns if concern not in known):
         raise ResidqlError(f"`{concern}` is not judged {where}", f"choose from {listing(known, 'or')}")
     asked = tuple(dict.fromkeys(concerns or known))
-    if against and isinstance(model, Placed) and not set(asked) & (LEVELS.keys() - {"bias"}):
-        hint = "`vs` goes with groups, linearity or drift"
+    take_columns = [concern for concern in known if concern in ("groups", "drift", *TAKE_COLUMNS)]
+    if against and not set(asked) & set(take_columns):
+        hint = f"`vs` goes with {listing(take_columns, 'or')}"
         raise ResidqlError(f"{listing(asked)} cannot be checked against a column", hint, against[0].span)
     found = _on_rows(model, asked, against) if isinstance(model, Placed) else _of_audit(model, asked, against)
     first = {finding.concern: finding for finding in found if finding.concern in asked}  # the first to fix leads
@@ -49,7 +51,7 @@ def _on_rows(model: Placed, asked: Sequence[str], against: Sequence[Expr]) -> It
         watched = origin.watched if isinstance(origin, Audit) else ()
         present = [expr for expr in watched if set(columns_in(expr)) <= model.table.columns.keys()]
         yield from bias_findings(model, asked, [*present, *against], only=isinstance(origin, Audit))
-    yield from (judge(model) for judge in (coverage, extrapolation) if judge.__name__ in asked)
+    yield from (judge(model) for judge in (outliers, coverage, extrapolation) if judge.__name__ in asked)
 
 
 def _of_audit(model: Audit, asked: Sequence[str], against: Sequence[Expr]) -> Iterator[Finding]:
@@ -60,7 +62,7 @@ def _of_audit(model: Audit, asked: Sequence[str], against: Sequence[Expr]) -> It
     usual = [concern for concern in asked if concern not in ("bias", "drift")]
     others = {name: Finding(name, "skipped", "The rows are too few to judge this.") for name in usual}
     if model.corrected and usual:
-        own = check(model.corrected, usual, against, fixes=False)
+        own = check(model.corrected, usual, against if {*usual} & {*TAKE_COLUMNS} else (), fixes=False)
         # Past its headline a finding speaks of coefficients and their errors, which an audit does not have.
         others = {one.concern: one.saying(one.headline, fix=None, revision=None) for one in own.findings}
         others = {name: others[name] for name in (*own.problems, *others)}

@@ -25,7 +25,7 @@ _ADVICE = {
 def with_remedy(model: Placed | Audit, finding: Finding) -> Finding:
     if finding.verdict not in ("problem", "unclear") or finding.cause:
         return finding
-    if finding.kind == "gaps":
+    if finding.kind == "data":
         return finding.adding(fix=f"describe {model.table.typed}")
     origin = origin_of(model)
     advice, terms = _lacked(origin, model, finding) if isinstance(origin, Audit) else ("", _unused(model, finding))

@@ -127,9 +127,10 @@ def _placed(model: Model, asked: Table, name: str, *only: RowFilter) -> Placed:
     said = (
         f"Left out {counted(rows.total, 'row')} where {why}: {rows.named(table)}." for why, rows in left_out.items()
     )
-    changed = {"n": n, "total_weight": total_weight, "spec": spec, "estimate": estimate}
+    changed: dict[str, Any] = {"n": n, "total_weight": total_weight, "spec": spec, "estimate": estimate}
+    changed |= {"notes": tuple(said), "chance": None, "smearings": {}}
     return Placed(
-        **model.fields_of(Fit) | changed | {"notes": tuple(said), "chance": None, "smearings": {}},
+        **model.fields_of(Fit) | changed,
         name=name,
         table=table,
         filters=filters,

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from residql.diagnose.registry import Concern
 
-ON_OTHER_ROWS = ("bias", "groups", "linearity", "drift", "coverage", "extrapolation")
+ON_OTHER_ROWS = ("bias", "groups", "linearity", "drift", "coverage", "outliers", "extrapolation")
 OF_AN_AUDIT = (*ON_OTHER_ROWS[:4], "interaction", "outliers", "variance", "independence", "normality")
 
 _SMALL = "fit dist ~ speed on cars where speed < 18; check"

@@ -1,6 +1,7 @@
 """Counts over every row: those outside their ranges, and those unlike any that the model was fitted on."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -10,11 +11,13 @@ from scipy import special
 from residql.diagnose.checker import inapplicable
 from residql.diagnose.finding import Finding, Verdict
 from residql.diagnose.monitor.placed import is_impossible
-from residql.diagnose.monitor.shifts import SUGGESTIVE, Errors
-from residql.diagnose.phrases import percent
+from residql.diagnose.monitor.shifts import SUGGESTIVE, WILD, Errors
+from residql.diagnose.phrases import percent, sentence
 from residql.engine.arrays import Floats
+from residql.engine.fold import add
 from residql.formula.faults import Tally
 from residql.formula.resolve import columns_in
+from residql.model.fitted import Fitted
 from residql.model.grouping import crossed
 from residql.model.held_out import Placed
 from residql.model.model import Fit
@@ -28,6 +31,8 @@ from residql.words import counted, listing, number
 _LEVEL = 0.95
 _CLEAR = {"coverage": 0.006, "extrapolation": 0.002}
 _MORE_MISSES, _MORE_UNLIKE = 0.03, 0.05  # shares of the rows, beyond what is expected, that matter
+_UNHEARD_OF = 7.0  # as a quantile residual
+_SWAMPS = 0.75  # of the squared error, which heavy tails alone seldom give to wild rows
 _MOST_TRIALS = 100_000  # past this, the doubt in the expected share is all that counts
 
 
@@ -47,7 +52,7 @@ def coverage(model: Placed) -> Finding:
     def on_block(block: Block) -> Floats:
         return np.sum([counts(piece) for piece in origin.pieces(block)], axis=0)
 
-    total, below, above, squares = whole.rows.fold(on_block, np.add, predictor.needs | whole.needs | model.needs)
+    total, below, above, squares = whole.rows.fold(on_block, add, predictor.needs | whole.needs | model.needs)
     design_effect = Errors(model).design_effect
     trials = (total**2 / squares if whole.spec.weighting == "sampling" else total) / design_effect
     missed, stated = (below + above) / total, 1 - _LEVEL
@@ -64,16 +69,34 @@ def coverage(model: Placed) -> Finding:
     return found.saying(f"{said}.")
 
 
+def outliers(model: Placed) -> Finding:
+    """Only wild rows, since those that are merely far out count against the ranges' coverage."""
+    sigma, normal = model.sigma, model.family.is_normal
+
+    def job(fitted: Fitted) -> tuple[Tally, Floats]:
+        squares = (fitted.whitened_residual / sigma) ** 2
+        wild = (squares > WILD**2) & (normal or np.abs(fitted.quantile_residual) > _UNHEARD_OF)
+        return Tally.of(fitted.rows[wild]), np.array([squares @ wild, squares.sum()])
+
+    rows, (own, total) = model.fold(job, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
+    if not rows.total:
+        return Finding("outliers", "ok").saying(f"No row is over {WILD:g} SDs from its prediction.")
+    verdict: Verdict = "problem" if own > _SWAMPS * total and model.method.centre == "mean" else "note"
+    said = f"{sentence(rows.named(model.table))} {'is' if rows.total == 1 else 'are'} over {WILD:g} SDs out"
+    found = Finding("outliers", verdict, effect=own / total, rows=rows.first, kind="data")
+    return found.saying(f"{said}, with {percent(own / total)} of the squared error.", "Check the data there.")
+
+
 class _Unlike(NamedTuple):
     rows: Tally
     total: int
     later: int  # those that only lie past the end of a column which counts time
     gaps: int  # those that lack a predictor
+    impossible: int
     reasons: Counter[str]
 
     def merge(self, other: "_Unlike") -> "_Unlike":
-        total, later = self.total + other.total, self.later + other.later
-        return _Unlike(self.rows.merge(other.rows), total, later, self.gaps + other.gaps, self.reasons + other.reasons)
+        return _Unlike(self.rows.merge(other.rows), *add(self[1:], other[1:]))
 
 
 def extrapolation(model: Placed) -> Finding:
@@ -96,19 +119,20 @@ def _on_gaps(model: Placed, found: _Unlike) -> Finding:
     p = _tails(share, found.total, left_out, fitted)[1]
     verdict = _verdict("extrapolation", p, share - left_out / (left_out + fitted), _MORE_UNLIKE)
     said = f"A predictor is missing in {counted(found.gaps, 'row')} ({percent(share)}), more often than in the fit."
-    return Finding("extrapolation", verdict, said, "beta-binomial test", share, p, share, kind="gaps")
+    return Finding("extrapolation", verdict, said, "beta-binomial test", share, p, share, kind="data")
 
 
 def _on_values(model: Placed, found: _Unlike, times: tuple[str, ...]) -> Finding:
     origin = model.origin
     # A like row passes one end of a column's range once in n + 1, and has a new level at most that often for each.
-    chances = 1 + sum(len(variable.levels) or 2 for variable in origin.recipe.variables)
+    chances = 1.0 + sum(len(variable.levels) or 2 for variable in origin.recipe.variables)
     chances += sum(origin.factors.sizes) if origin.factors and origin.spec.absorbed else 0
     known, share = origin.n + 1, found.rows.total / found.total
     chances = min(chances, 0.9 * known)
     p = _tails(share, found.total, chances, known - chances)[1]
     verdict = _verdict("extrapolation", p, share - chances / known, _MORE_UNLIKE)
     finding = Finding("extrapolation", verdict, "", "beta-binomial test", share, p, share, rows=found.rows.first)
+    finding = replace(finding, kind="data") if found.impossible else finding  # which no refit would accept
     later = f"In {counted(found.later, 'row')}, {listing(times, 'or')} is later than any that was fitted." * (
         found.later > 0
     )
@@ -147,7 +171,8 @@ def _unlike(fit: Fit, times: tuple[str, ...], cloud: Cloud, block: Block) -> _Un
     rows = np.any([rows for rows, _ in reasons], axis=0)
     reasons.append((cloud.outside(new.x) & ~(rows | later), "no fitted row comes near this combination of values"))
     counts = Counter({text: int(own.sum()) for own, text in reasons})
-    return _Unlike(Tally.of(block.rows[rows | reasons[-1][0]]), len(block), int(later.sum()), int(gaps.sum()), +counts)
+    unlike = Tally.of(block.rows[rows | reasons[-1][0]])
+    return _Unlike(unlike, len(block), int(later.sum()), int(gaps.sum()), int(impossible.sum()), +counts)
 
 
 def _verdict(concern: str, p_value: float, excess: float, matters: float) -> Verdict:

@@ -14,6 +14,7 @@ from residql.model.model import Model
 from residql.search.rows import Predictor, cases_of
 
 FEWEST_ROWS = 5
+WILD = 10.0  # residual SDs
 SUGGESTIVE = 0.025
 _CUTS = np.array([0.1, 1 / 3, 2 / 3, 0.9])
 _MOST_SERIAL = 0.95
@@ -47,11 +48,15 @@ class Errors:
         # Under frequency weights the cases are already repeated.
         counts = drawn * np.asarray(fitted.design.case_weights if fitted.design.weighting == "sampling" else 1.0)
         self.counts, self._precisions = counts, roots**2
-        self._scores = model.method.score(fitted.working_residual * roots) * roots
+        # One wild value would otherwise swell every standard error, and hide a shift in all the other rows.
+        whitened, limit = fitted.working_residual * roots, WILD * model.sigma if model.family.is_normal else np.inf
+        self.clipped = bool((np.abs(whitened) > limit).any())
+        self._scores = model.method.score(whitened.clip(-limit, limit)) * roots
         self._variances = counts**2 * self._precisions * model.sigma**2
         origin = origin_of(model)
         self._covariance, self._df = origin.covariance, origin.covariance.df
-        self._clusters, self._correlation, self._serial = None, 0.0, 1.0
+        self._clusters: Integers | None = None
+        self._correlation, self._serial = 0.0, 1.0
         self.grouped_by: tuple[str, ...] = ()
         self._learn_dependence(origin)
 
@@ -76,7 +81,7 @@ class Errors:
             correlation = float(np.clip((np.sum(np.bincount(codes, z) ** 2) - z @ z) / pairs, 0, 1)) if pairs else 0.0
             if correlation >= self._correlation:
                 self._clusters, self._correlation = codes, correlation
-                self._df = min(self._df, max(np.count_nonzero(sizes) - 1, 1))
+                self._df = min(self._df, max(int(np.count_nonzero(sizes)) - 1, 1))
 
     @property
     def design_effect(self) -> float:

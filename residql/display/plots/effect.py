@@ -38,7 +38,7 @@ def effect(scene: Scene) -> Plot:
     names = [label(scene.vs)] if scene.vs else [name for name in columns if Name(name) != scene.by]
     if not names:
         raise ResidqlError(f"{model.name} has no predictor to draw an effect along", "try `plot residuals`")
-    legend, settings = _settings(scene, scene.by) if scene.by else (None, [None])
+    legend, settings = _settings(scene, scene.by)
     predictor = predictor_on(model, mean=True, as_typed=True)
     panels = [_panel(scene, name, predictor, legend, settings) for name in scene.first_few(names, _MOST_PANELS)]
     # On one scale, the steeper curve is the larger effect.
@@ -46,8 +46,10 @@ def effect(scene: Scene) -> Plot:
     return replace(scene.plot("effect", *(replace(own, y=up) for own in panels)), legend=legend)
 
 
-def _settings(scene: Scene, by: Expr) -> tuple[Legend | None, list[Values | None]]:
+def _settings(scene: Scene, by: Expr | None) -> tuple[Legend | None, list[Values | None]]:
     """For each curve, the value at which a predictor is held. Any other `by` parts the rows, and holds nothing."""
+    if by is None:
+        return None, [None]
     coded = settable(scene.model).get(by.name) if isinstance(by, Name) else None
     if coded is None:
         assert scene.legend is not None

@@ -8,6 +8,7 @@ from residql.display.plots.axes import panel
 from residql.display.plots.marks import Axis, Panel, Plot, Rule
 from residql.display.plots.scene import ROW, Caption, Scene
 from residql.formula.resolve import columns_in
+from residql.model.held_out import is_held_out
 from residql.syntax.expressions import Expr
 
 ZERO = Rule("y", 0.0)
@@ -25,6 +26,8 @@ def pattern_caption(scene: Scene) -> Caption:
         return scene.caption("linearity", "interaction", "variance", "outliers")
     if scene.vs == ROW:
         return scene.caption("independence")
+    if scene.along.axis.levels and is_held_out(scene.subject):
+        return scene.caption("groups", against=[scene.vs])
     if scene.along.axis.kind == "date":
         return scene.caption("independence", against=[scene.vs])
     return scene.caption("linearity" if scene.uses(scene.vs) else "omitted", "variance", against=[scene.vs])

@@ -1,7 +1,7 @@
 """How near some predictions come to their rows."""
 
 from residql.diagnose.monitor.audit import Accuracy
-from residql.diagnose.phrases import percent
+from residql.diagnose.phrases import percent, times
 from residql.display.document import Document, Heading, Paragraph
 from residql.display.views.fit import left_side
 from residql.formula.terms import label
@@ -25,7 +25,8 @@ def accuracy_view(model: Model, found: Accuracy) -> Document:
     observed, predicted = found.observed_total, found.predicted_total
     totals = f"Total {model.response.name}: {number(observed, 6)} observed, {number(predicted, 6)} predicted"
     if observed > 0 and abs(gap := predicted / observed - 1) >= 0.0005:
-        totals += f", which is {percent(abs(gap))} too {'high' if gap > 0 else 'low'}"
+        size = times(gap + 1) if gap > 1 else percent(abs(gap))
+        totals += f", which is {size} too {'high' if gap > 0 else 'low'}"
     smear = " Undoing the transform gives medians; `smear predict` gives means." * (model.estimand == "median")
     return [
         Paragraph(f"Errors in {left_side(model)}: {errors}"),

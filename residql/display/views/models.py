@@ -43,7 +43,7 @@ class Column(NamedTuple):
     def of(cls, model: Model, level: float) -> "Column":
         summary = summarise(model, level)
         smooths = {smooth.term for smooth in summary.smooths}
-        parts = [(None, model, summary.coefficients)]
+        parts: list[tuple[str | None, Model, Sequence[Coefficient]]] = [(None, model, summary.coefficients)]
         if model.chance:
             parts = [("amount", model, summary.coefficients), ("chance", model.chance, summary.chance)]
         estimates = [

@@ -12,6 +12,7 @@ from residql.interpreter.result import Result
 from residql.interpreter.statements.auditing import model_on_rows, rows_clauses
 from residql.interpreter.statements.expecting import gate_result
 from residql.interpreter.workspace import Context
+from residql.model.held_out import is_held_out
 from residql.syntax.expressions import Name
 from residql.syntax.printer import quoted_name
 from residql.syntax.statements import NamesStatement
@@ -32,7 +33,7 @@ def _concerns(statement: NamesStatement) -> list[str]:
 def _diagnosis(context: Context, statement: NamesStatement, fixes: bool) -> Diagnosis:
     model, concerns, columns = model_on_rows(context), _concerns(statement), list(statement.clauses.vs)
     has_row = "row" in map(str.casefold, model.table.columns)
-    if concerns == ["independence"] and columns == [Name("row")] and not has_row:
+    if (concerns == ["independence"] or is_held_out(model)) and columns == [Name("row")] and not has_row:
         columns = []  # as in `plot residuals vs row`; row order is the default here
     return judged(model, concerns, [resolve(expr, model.table, context.functions) for expr in columns], fixes)
 
@@ -49,8 +50,8 @@ def check_model(context: Context, statement: NamesStatement) -> Result:
 
 
 def _of_model(finding: Finding, suffix: str) -> Finding:
-    """Gaps are looked into in the table, which is no model's."""
-    return replace(finding, fix=finding.fix + suffix) if finding.fix and finding.kind != "gaps" else finding
+    """A fault in the data is looked into in the table, which is no model's."""
+    return replace(finding, fix=finding.fix + suffix) if finding.fix and finding.kind != "data" else finding
 
 
 def expect_no_problems(context: Context, statement: NamesStatement) -> Result:
