@@ -7,17 +7,19 @@ _FIT_CLAUSES = "[on TABLE] [where COND] [without rows 23, 49] [weights EXPR] [us
 ENTRIES = {
     "fit": StatementEntry(
         "fitting:fit_model",
-        f"fit FORMULA {_FIT_CLAUSES}",
-        "Fits a model, by least squares unless `using` names another method. Weights are inverse variances.",
+        f"fit FORMULA [| GROUP + ...] {_FIT_CLAUSES}",
+        "Fits a model, by least squares unless `using` names another method. Weights are inverse variances. "
+        "Groups after `|` are absorbed as fixed effects: see `help panels`.",
         "fit log(dist) ~ speed + speed^2 on cars",
         LEVEL,
         changes=True,
     ),
     "refit": StatementEntry(
         "fitting:refit_model",
-        f"refit [FORMULA] {_FIT_CLAUSES}",
+        f"refit [FORMULA] [| GROUP + ...] {_FIT_CLAUSES}",
         "Fits the current model again with changes, as a new model. `.` is the old side of the formula. Clauses "
-        "persist: a repeated one replaces the old, `none` clears it, and a new table clears `without rows`.",
+        "persist: a repeated one replaces the old, `none` clears it, and a new table clears `without rows`. "
+        "Absorbed effects persist too: `| . + g` adds one, and `| none` clears them.",
         "fit dist ~ speed on cars; refit log(.) ~ . + speed^2",
         LEVEL,
         changes=True,
