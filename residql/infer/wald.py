@@ -11,6 +11,7 @@ from scipy import linalg
 from residql.engine.arrays import Floats
 from residql.engine.distributions import chi_squared_upper, f_upper
 from residql.errors import ResidqlError
+from residql.formula.coding import CodedTerm
 from residql.infer.anova import is_penalised, well_determined
 from residql.infer.classical.run import Tested
 from residql.infer.coefficients import CoefficientFunctions, Differentiated, Named
@@ -79,8 +80,9 @@ def wald_test(model: Model, hypotheses: Sequence[Expr]) -> Tested:
         reading = f"There is no test of {claim}: {why}."
         return Tested("wald", "Wald test", model.name, math.nan, (), math.nan, reading, None, (), tuple(notes))
 
-    for expr, (left, right) in zip(hypotheses, sides, strict=True):
-        named = functions.coefficients.named_by(left) if literal_number(right) == 0 else None
+    zeros = [functions.coefficients.named_by(left) if literal_number(right) == 0 else None for left, right in sides]
+    whole = [own.term for own in zeros if own and len(own.columns) == own.term.stop - own.term.start]
+    for expr, (left, right), named in zip(hypotheses, sides, zeros, strict=True):
         if named and len(named.columns) > 1:
             gaps.append(_whole_term(model, named, notes))
             if not len(gaps[-1].estimate):
@@ -92,7 +94,7 @@ def wald_test(model: Model, hypotheses: Sequence[Expr]) -> Tested:
             if math.isnan(gaps[-1].estimate[0]):
                 return untested(_why_lost(functions, gap))
             notes += _on_confounding(functions, gap)
-        notes += _on_interactions(model, named)
+        notes += _on_interactions(model, named, whole)
     values, gradient = np.concatenate([own.estimate for own in gaps]), np.concatenate([own.gradient for own in gaps])
     tested = _independent(Quantities(model, values, gradient, model.covariance), hypotheses[-1])
     errors = tested.errors()
@@ -183,9 +185,13 @@ def _on_confounding(functions: CoefficientFunctions, found: Differentiated) -> I
         yield f"This takes in the effect of {listing(omitted)}, which the rows cannot tell apart from it."
 
 
-def _on_interactions(model: Model, named: Named | None) -> Iterator[str]:
+def _on_interactions(model: Model, named: Named | None, tested: Sequence[CodedTerm] = ()) -> Iterator[str]:
     own = set(named.term.exprs if named else ())
-    if named and own and (higher := [term.label for term in model.recipe.terms if own < set(term.exprs)]):
+    if (
+        named
+        and own
+        and (higher := [term.label for term in model.recipe.terms if own < set(term.exprs) and term not in tested])
+    ):
         yield (
             f"With {listing(higher)} in the model, {named.term.label} alone is its effect where the others are "
             "at zero or their base level; `show anova` tests it overall."

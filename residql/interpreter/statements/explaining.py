@@ -24,7 +24,7 @@ from residql.predict.effects.sentences import is_chance
 from residql.predict.predictor import predictor_of
 from residql.predict.settings import as_kind, crossed, refuse_unused
 from residql.syntax.expressions import Binary, Expr, Name, literal_number
-from residql.syntax.printer import quoted_name, text_of
+from residql.syntax.printer import quoted_name, quoted_text, text_of
 from residql.syntax.statements import NameStatement, SubjectStatement, Suppose
 from residql.tables.block import Derived, Needs
 from residql.tables.table import Table
@@ -123,6 +123,10 @@ def _crossed(expr: Expr) -> list[Expr]:
 
 
 def _new_values(context: Context, name: str, expr: Expr, table: Table) -> Derived:
+    if isinstance(expr, Name) and not table.match(expr.name) and context.model().table.columns[name].kind == "text":
+        raise ResidqlError(
+            f"there is no column `{expr.name}`", f"a level goes in quotes: {quoted_text(expr.name)}", expr.span
+        )
     if not is_fixed(expr):
         return derive(name, expr, table, context.functions)
     value = typed_values(expr, context.functions)

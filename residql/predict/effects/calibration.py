@@ -178,6 +178,9 @@ def _refuse_unsolvable(predictor: Predictor, column: str, given: Grid) -> None:
         hint = f"`contrast {quoted_name(column)}` compares its levels"
         raise ResidqlError(f"`{column}` is a category in this model, so there is nothing to solve for", hint)
     if lacking := left_out(predictor, [*given, column]):
+        if model.response.name in lacking:
+            message = f"the fit reads earlier values of {model.response.name}, so no one `{column}` gives a response"
+            raise ResidqlError(message, "`forecast N on TABLE` tries values of it")
         values = ", ".join(f"{quoted_name(name)} = {_example(model, name)}" for name in lacking[:10])
         raise ResidqlError(f"the answer depends on {listing(lacking)}", f"add values to `at`, such as `, {values}`")
 

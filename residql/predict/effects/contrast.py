@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from residql import limits
+from residql.engine.arrays import Floats
 from residql.engine.studentized_range import tukey_multipliers, tukey_p_values
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in
@@ -117,7 +118,7 @@ def contrast(population: Population, factors: list[Expr], level: float) -> Contr
         if why and len(changes) > 1
     ]
     notes += on_few_clusters(model.covariance, (change.linear_df for change in changes))
-    summary = _summary(sentences, p_values, level)
+    summary = _summary(sentences, statistic, p_values, level)
     said, by = (*notes, *response_notes(model)), tuple(own.name for own in groups)
     name, estimand = model.response.name, predictor.estimand
     return Contrasts(name, variable, estimand, predictor.method, level, rows, wording.centre, by, summary, said)
@@ -144,7 +145,7 @@ def _levels(covariates: Covariates, covariate: Covariate) -> Values:
     return summary.typical
 
 
-def _summary(sentences: list[str], p_values: np.ndarray, level: float) -> str:
+def _summary(sentences: list[str], statistics: Floats, p_values: Floats, level: float) -> str:
     clear = int(np.count_nonzero(p_values < 1 - level))
     if len(sentences) == 1:
         return sentences[0]
@@ -153,8 +154,7 @@ def _summary(sentences: list[str], p_values: np.ndarray, level: float) -> str:
     pairs, at = counted(len(sentences), "pair"), f"at the {100 * (1 - level):.6g}% level"
     if not clear:
         return f"None of the {pairs} differs {at}, which does not show that the means are equal."
-    clearest = sentences[int(np.nanargmin(p_values))]
-    return (
-        f"{clear:,} of the {pairs} {'differs' if clear == 1 else 'differ'} {at}. Most clearly, {clearest[0].lower()}"
-        + clearest[1:]
-    )
+    counts = f"{clear:,} of the {pairs} {'differs' if clear == 1 else 'differ'}"
+    counts = "Every pair differs" if clear == len(sentences) else counts
+    clearest = sentences[int(np.nanargmax(np.abs(statistics)))]
+    return f"{counts} {at}. Most clearly, {clearest[0].lower()}{clearest[1:]}"

@@ -118,6 +118,10 @@ def suppose(
     smearing = predictor.smearing
     notes = [*filter(None, [smearing.warning, smearing.reason] if smearing else []), *population.notes()]
     notes += on_few_clusters(predictor.covariance, gap.df)
+    if model.response.name in left_out(predictor, changes):
+        notes.append(
+            f"Earlier values of {model.response.name} stay as they were, so this is the effect within one step."
+        )
     new_only = (own for own in found.remarks if not own.is_reason and (own.rows[1::2] > own.rows[::2]).any())
     notes += [f"After the change, {text}." for text in dict.fromkeys(own.text for own in new_only)]
     if weight and not changes.keys().isdisjoint(inputs_of(model, columns_in(weight), changes)):
