@@ -107,11 +107,11 @@ def explain(
         return _Explainer(population or Population(model), column, in_units, level).explanation(step)
 
 
-def learn_effects(model: Model) -> None:
+def learn_effects(model: Model, averages: bool = True) -> None:
     """Leaves in `model.smearings` all that `explain` reads of the rows, unless it is given a step or other rows."""
     covariates = Covariates(model)
     exposures = [own.name for own in covariates.all if not own.terms]
-    for column, in_units in product([None, *exposures], (False, True)):
+    for column, in_units in product([None, *exposures] if averages else [], (False, True)):
         with suppress(ResidqlError):
             explain(model, column, in_units=in_units)
         checkpoint()
