@@ -54,7 +54,8 @@ _FITTING = {
         "fit breaks ~ wool + tension on warpbreaks using poisson, hc3",
     ),
     "random": (
-        "Gives each group a random intercept, by REML. It equals R's `nlme::lme`.",
+        "Gives each group a random intercept, by REML. It equals R's `nlme::lme`. A row of a fitted group is predicted "
+        'with that group\'s level, unless `predict` is given `with group = "new"`.',
         "fit weight ~ time + diet on chickweight using random(chick)",
     ),
     "ar1": (
@@ -75,7 +76,9 @@ _FITTING = {
     ),
     "cluster": (
         "Standard errors that allow for any correlation within a group, with groups - 1 degrees of freedom. They equal "
-        'R\'s `sandwich::vcovCL(type = "HC1")`.',
+        "R's `sandwich::vcovCL(type = \"HC1\")`, or fixest's with two ways of clustering or absorbed effects. An "
+        "estimate that rests in effect on fewer than five clusters takes Bell and McCaffrey's correction, and one that "
+        "rests on a single cluster has no standard error.",
         "fit weight ~ time + diet on chickweight using cluster(chick)",
     ),
     "hac": (
