@@ -15,7 +15,7 @@ from residql.formula.resolve import columns_in, needs_of, resolve
 from residql.formula.transforms import Step
 from residql.model.loaded import EmptiedTable, NoRows
 from residql.saved.document import Field, Json
-from residql.syntax.expressions import Binary, Call, Expr, Items, Name, Number, Text, Unary, walk
+from residql.syntax.expressions import Binary, Call, Dot, Expr, Items, Name, Number, Text, Unary, walk
 from residql.tables.block import Needs
 from residql.tables.clock import Clock
 from residql.tables.table import Table
@@ -139,6 +139,8 @@ def tree_of(expr: Expr) -> Any:
             return {"number": value}
         case Text(text):
             return {"text": text}
+        case Dot():
+            return {"operator": ".", "of": []}
         case Items():
             return {"list": parts}
         case Call(function):
@@ -162,7 +164,10 @@ def expr_of(field: Field, depth: int = 0) -> Expr:
         return Items(parts)
     if own := field.get("call"):
         return Call(own.text(), parts)
-    field["of"].require(len(parts) in (1, 2), "one operand or two")
+    field["of"].require(len(parts) <= 2, "an operator's operands")
+    if not parts:
+        field["operator"].word(["."])
+        return Dot()
     if len(parts) == 1:
         return Unary(field["operator"].word(("-", "not")), parts[0])
     return Binary(field["operator"].word(_OPERATORS), *parts)
