@@ -1,6 +1,7 @@
 """A formula as a scikit-learn estimator. Nothing else in residql imports scikit-learn, and this works without it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sized
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from residql.engine.arrays import Floats
-from residql.errors import ResidqlError
+from residql.errors import InternalError, ResidqlError
 from residql.interpreter.result import Result
 from residql.interpreter.session import Session
 from residql.syntax.expressions import Name, names_in
@@ -38,6 +39,20 @@ class NotFitted(ResidqlError, NotFittedError):
     """What scikit-learn expects of an estimator that is used before `fit`."""
 
 
+class Refused(ResidqlError, ValueError):
+    """scikit-learn's tools expect bad input to raise a ValueError."""
+
+
+@contextmanager
+def _as_value_errors() -> Iterator[None]:
+    try:
+        yield
+    except ResidqlError as error:
+        if isinstance(error, ValueError | InternalError):
+            raise
+        raise Refused(error.message, error.hint, error.span) from error
+
+
 class Regressor(_Estimator):
     """Fits `formula`, which further clauses of `fit` may follow, and predicts means in the response's own units.
 
@@ -48,6 +63,7 @@ class Regressor(_Estimator):
         self.formula = formula
         self.functions = functions
 
+    @_as_value_errors()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` takes the name of the response's column. Without it, `X` holds that column."""
         script, statement = f"fit {self.formula}", _statement(self.formula)
@@ -76,6 +92,7 @@ class Regressor(_Estimator):
             self.feature_names_in_ = np.array(features, dtype=object)
         return self
 
+    @_as_value_errors()
     def predict(self, X: Any) -> Floats:
         """As `smear predict`. A row with a gap, or with a level that the fit never saw, gets NaN."""
         self._require_fit()
@@ -114,7 +131,8 @@ class Regressor(_Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.sparse = True
+        tags.target_tags.required = False
         return tags
 
 
@@ -144,7 +162,9 @@ def _is_array(data: Any) -> bool:
         return not (data and isinstance(data[0], Mapping))
     if hasattr(data, "columns") and hasattr(data, "iloc"):
         return not any(isinstance(name, str | tuple) for name in data.columns)
-    return hasattr(data, "toarray") or (isinstance(data, np.ndarray) and not data.dtype.names)
+    if isinstance(data, np.ndarray):
+        return not data.dtype.names
+    return hasattr(data, "toarray") or (hasattr(data, "__array__") and not hasattr(data, "columns"))
 
 
 def _positional(count: int) -> list[str]:
@@ -159,7 +179,7 @@ def _named(data: Any, names: list[str] | None = None) -> Any:
         columns = [column.reset_index(drop=True) for _, column in data.items()]
     else:
         array = data.toarray() if hasattr(data, "toarray") else data
-        array = np.asarray(array, dtype=None if isinstance(array, np.ndarray) else object)
+        array = np.asarray(array, dtype=object if isinstance(array, list | tuple) else None)
         if array.ndim != 2:
             message = f"X must have rows and columns, but its shape is {array.shape}"
             raise ResidqlError(message, "`X.reshape(-1, 1)` makes one column")
@@ -176,11 +196,13 @@ def _renamed(table: Table, names: list[str]) -> dict[str, Any]:
 
 def _refuse_other_width(width: int, names: list[str] | None) -> None:
     if names is not None and width != len(names):
-        raise ResidqlError(f"X has {width} features, but this Regressor was fitted on {len(names)}")
+        raise ResidqlError(f"X has {width} features, but Regressor is expecting {len(names)} features as input")
 
 
 def _with_column(table: Table, name: str, values: Any) -> Table:
     """By position, as scikit-learn pairs rows, whatever their indexes."""
+    if not isinstance(values, Sized):  # an object that can only be made an array
+        values = np.asarray(values)
     if np.ndim(values) == 2 and np.shape(values)[1] == 1:
         values = np.asarray(values)[:, 0]
     if np.shape(values) != (table.height,):

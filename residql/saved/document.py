@@ -70,7 +70,15 @@ def damage(source: str, reason: str) -> ResidqlError:
 
 def checksum(document: Json) -> str:
     """Of the values, so that a database may change the spacing, the order of keys, or 1.0 to 1."""
-    return _digest(json.loads(json.dumps(document), parse_int=float))
+    return _digest(_as_floats(document))
+
+
+def _as_floats(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_floats(own) for name, own in value.items()}
+    if isinstance(value, list):
+        return value if set(map(type, value)) <= {float, str} else list(map(_as_floats, value))
+    return float(value) if type(value) is int else value
 
 
 def _digest(values: Any) -> str:

@@ -64,6 +64,7 @@ def read_equation(field: Field, reader: Reader) -> Equation:
     varies = spec.estimator_name == "variance"
     spread = _read_design(field["variance_design"], reader, evaluator, sightings) if varies else None
     reader.require_learned(field, evaluator.learned, recipe.offsets)
+    field["design"].require(recipe.width or recipe.offsets or spec.absorbed, "a design with a term")
     field["ranges"].require(_described(recipe, spread) <= sightings.keys(), "complete")
     n = field["rows"].whole(1)
     response = _read_response(field["response"], reader, spec.formula.left, evaluator, n)

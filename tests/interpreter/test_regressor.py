@@ -122,7 +122,7 @@ def test_a_formula_that_does_not_predict_y_is_refused(data, formula, said):
 
 def test_an_array_of_another_width_is_refused(data):
     fitted = Regressor("y ~ x0").fit(data[0][["a", "b"]].to_numpy(), data[1])
-    with pytest.raises(ResidqlError, match="3 features"):
+    with pytest.raises(ValueError, match="3 features"):
         fitted.predict(np.ones((2, 3)))
 
 
