@@ -26,8 +26,14 @@ _FIGURES = {
 }
 
 
+def averages_are_costly(model: Model) -> bool:
+    """Each level of a term is averaged over every row, and moves all of the term's columns."""
+    work = model.whole.n * sum((term.stop - term.start) ** 2 for term in model.recipe.terms)
+    return work > limits.SAVED_AVERAGES
+
+
 def effect_fields(model: Model) -> Json:
-    learn_effects(model)
+    learn_effects(model, averages=not averages_are_costly(model))
     covariates, effects = (sorted(model.smearings.get(key, {}).items()) for key in ("covariates", "effects"))
     return {
         "covariates": [{"name": name, **_summary_fields(own)} for name, own in covariates],

@@ -76,6 +76,15 @@ def test_a_loaded_model_can_be_fitted_again_and_saved_over_its_file(tmp_path):
     assert last(script, tmp_path)["n"] == 41
 
 
+def test_costly_average_effects_are_kept_only_if_they_were_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("residql.limits.SAVED_AVERAGES", 10)
+    fit, trip = "fit am ~ wt on mtcars using logistic", 'save to "m.rqm"; load "m.rqm"'
+    assert "run `explain` before `save`" in last(f'{fit}; save to "m.rqm"', tmp_path)["notes"][0]
+    assert "add `on TABLE`" in refusal(f"{fit}; {trip}; explain", tmp_path)
+    assert last(f"{fit}; explain; {trip}; explain", tmp_path) == last(f"{fit}; explain")
+    assert last(f"fit mpg ~ wt + wt^2 on mtcars; {trip}; explain", tmp_path)["effects"]
+
+
 def test_names_and_levels_of_any_spelling_come_back():
     levels = ['a "b"', "é\r\n", "`", "1.0,"]
     table = {"and": np.arange(12.0) ** 1.5, "g `h`": levels * 3}

@@ -10,8 +10,10 @@ from residql.interpreter.statements.auditing import audit_result
 from residql.interpreter.statements.fitting import fit_result
 from residql.interpreter.workspace import Context
 from residql.model.held_out import Audit
+from residql.model.loaded import is_loaded
 from residql.model.model import Model
 from residql.saved.document import VERSION, refuse_oversized
+from residql.saved.effects import averages_are_costly
 from residql.saved.model import model_from, model_text
 from residql.syntax.expressions import Text
 from residql.syntax.printer import quoted_name, quoted_text
@@ -23,9 +25,14 @@ from residql.tables.endings import MODEL_ENDING
 class SavedResult(Result):
     def __init__(self, model: Model, path: str) -> None:
         self._content = model_text(model).encode()
-        value = {"name": model.name, "formula": model.formula, "path": path}
+        value = {"name": model.name, "formula": model.formula, "path": path, "version": VERSION}
         said = Paragraph(f"Saved {model.name}: {model.formula}")
-        super().__init__("save", value | {"version": VERSION, "bytes": len(self._content)}, lambda: [said])
+        super().__init__("save", value, lambda: [said])
+        if averages_are_costly(model) and not (is_loaded(model) or model.smearings.get("effects")):
+            self.notes.append(
+                "With so many rows and levels, average effects are not worked out unasked: once loaded, `explain` "
+                "needs `on TABLE` for any effect that it averages. To keep them, run `explain` before `save`."
+            )
 
     def save(self, path: Path) -> None:
         with written_whole(path) as file:
