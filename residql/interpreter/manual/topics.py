@@ -37,6 +37,7 @@ _OTHER_WORDS = {
     for name, words in {
         "formulas": "formula terms ~ . : * ^ + -",
         "expressions": f"conditions operators arithmetic true false na pi {' '.join(RUNS_ON - set('~:,'))}",
+        "panels": "| panel absorb absorbed fixest feols reghdfe",
         "syntax": "text comments strings",
         "names": "columns backticks",
         "responses": "response transforms",
