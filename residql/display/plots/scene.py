@@ -299,6 +299,8 @@ class Scene:
         model, clouds = self.subject, self._clouds()
         if clouds and self.by:
             self.notes.append(THINNED)
+        if model.spec.case_weights and kind not in ("effect", "binned", "calibration"):
+            self.notes.append(f"Each row is drawn once, whatever its {model.spec.weighting} weight.")
         panels = tuple(
             widened(replace(own, marks=tuple(new for mark in own.marks for new in clouds.get(id(mark), [mark]))))
             for own in panels
