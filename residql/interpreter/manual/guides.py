@@ -138,7 +138,13 @@ GUIDES = MappingProxyType(
                 "impact": "coefficients (term, estimate, without, shift)",
                 "predict": "response, estimand, method, factor, rows (row, fitted, median, estimate, conf_low, "
                 "conf_high, pred_low, pred_high, observed, note)",
-                "explain": "estimand, effects (variable, level, at, step, effect, unit, conf_low, conf_high, sentence)",
+                "explain": "estimand, effects (variable, level, group, at, step, effect, unit, conf_low, conf_high, "
+                "odds_ratio, through_chance, through_amount, sentence)",
+                "estimate": "rows (row, label, estimate, std_error, statistic, p_value, conf_low, conf_high, sentence)",
+                "contrast": "estimand, rows (those of `estimate`, with level, base and the columns of `by`)",
+                "suppose": "rows (row, n, baseline, scenario, difference, conf_low, conf_high, total_baseline, "
+                "total_scenario, total_difference, total_low, total_high, sentence)",
+                "solve": "estimand, rows (row, estimate, conf_low, conf_high, target, sentence)",
                 "compare": "n, rows (model, formula, aic, bic, rmse, problems, p_value)",
                 "validate": "n, unscored, rmse, mae, bias, coverage, log_loss, brier, auc",
                 "improve": "changed, formula, statement, steps, rows",
