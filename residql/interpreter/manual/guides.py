@@ -51,8 +51,19 @@ GUIDES = MappingProxyType(
                 "I(a / b)": "one term, by arithmetic",
                 ".": "every other usable column; in `refit`, the old side",
                 "0 + x, x - 1": "no intercept",
+                "x | g + h": "absorbed effects of g and h; see `help panels`",
             },
             ("Form", "Meaning"),
+        ),
+        "panels": Page(
+            "RESPONSE ~ TERM ... | GROUP + GROUP:GROUP ...",
+            "Each group after `|` is absorbed: it has a level for each of its values, a fixed effect, but takes no "
+            "column, so there may be millions. Least squares and `poisson` take them, and equal R's `fixest::feols` "
+            "and `fepois`. `show groups` lists the levels, and `within_r_squared` is the share that the terms explain "
+            "of what the levels leave.\n\n"
+            "Rows that are alone in their level are left out. A term that never changes within a level has no "
+            "estimate, and a level that was not in the fit has no prediction.",
+            "fit frate ~ beertax | state + year on fatalities using cluster(state); refit | state",
         ),
         "responses": Page(
             "",
