@@ -70,7 +70,8 @@ def _drawn(predictor: Predictor, block: Block, new: NewRows, shares: Floats) -> 
     exposure = np.ones(len(block)) if weights is None else weights
 
     def enough(counts: Floats, at: np.ndarray) -> np.ndarray:
-        return np.asarray(family.cumulative(counts / exposure[at], new.linear[at], spread[at])[1] >= shares[at])
+        at_most = family.cumulative(counts / exposure[at], new.linear[at], spread[at])[1]
+        return np.asarray((counts >= 0) & (at_most >= shares[at]))
 
     return least_whole(enough, family.link.inverse(new.linear) * exposure + 0 * spread) / exposure
 
