@@ -26,11 +26,22 @@ def grid_of(header: Sequence[str], records: Iterable[Sequence[Any]], caption: st
     return Grid(header, [[cell(*pair) for pair in zip(row, header, strict=True)] for row in rows], numeric, caption)
 
 
-def grid_of_rows(rows: Rows, columns: Sequence[str] | None = None, most: int = _ALL_UP_TO) -> Grid:
+def grid_of_rows(
+    rows: Rows, columns: Sequence[str] | None = None, most: int = _ALL_UP_TO, labels: Sequence[str] = ()
+) -> Grid:
+    """`labels` tell the rows apart, so a time such as 1961.25 keeps its fraction."""
     frame = rows.head(rows.count if rows.count <= most else _SHOWN)
     names = list(frame.columns if columns is None else columns)
     hidden = [counted(rows.count - frame.height, "more row")] if rows.count > frame.height else []
     hidden += [counted(len(names) - _COLUMNS, "more column")] if len(names) > _COLUMNS else []
     caption = f"... and {' and '.join(hidden)}. {HOW_TO_SAVE}" if hidden else None
     shown = [frame.get_column(name).to_list() for name in names[:_COLUMNS]]
-    return grid_of(names[:_COLUMNS], zip(*shown, strict=True), caption)
+    grid = grid_of(names[:_COLUMNS], zip(*shown, strict=True), caption)
+    lines = [
+        [
+            number(value, 6) if name in labels and isinstance(value, float) and 1e3 <= value < 1e4 else text
+            for name, value, text in zip(grid.header, record, line, strict=True)
+        ]
+        for record, line in zip(zip(*shown, strict=True), grid.rows, strict=True)
+    ]
+    return grid._replace(rows=lines)

@@ -131,7 +131,9 @@ def _is_calendar_part(column: pl.Series) -> bool:
 
 
 def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    """In the singular."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return {word.removesuffix("s") for word in words}
 
 
 def _looks_back(table: "Table", name: str) -> bool:
@@ -148,7 +150,7 @@ def _time_columns(table: "Table") -> tuple[list[str], list[str]]:
         return [name for name, own in values.items() if len(own) and 1500 <= own.min() <= own.max() <= 2200]
 
     dated = [own.name for own in usable if own.kind == "date"] + next(table.map(years, Needs(frozenset(numbers))))
-    return dated, [name for name in numbers if name not in dated and name.lower() in _TIME_WORDS]
+    return dated, [name for name in numbers if name not in dated and _words(name) & _TIME_WORDS]
 
 
 def _are_years(name: str, values: Floats) -> bool:
