@@ -59,7 +59,7 @@ class Future:
         self._count = len(ends.keys)
         self._places = np.arange(self._count * (depth + steps)).reshape(self._count, -1)
         self._cells = _placed(frame, places, self._places.size)
-        if later := int((places % (depth + steps) >= depth).sum()):
+        if self.inputs and (later := int((places % (depth + steps) >= depth).sum())):
             self.notes.append(f"{self._table.name} already has {later:,} of these rows, whose predictors are used.")
         self._carry(clock.groups)
         self._times = times_after(self._table, clock.time, ends, steps) if clock.time else None
