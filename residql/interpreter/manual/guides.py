@@ -149,6 +149,8 @@ GUIDES = MappingProxyType(
                 "impact": "coefficients (term, estimate, without, shift)",
                 "predict": "response, estimand, method, factor, rows (row, fitted, median, estimate, conf_low, "
                 "conf_high, pred_low, pred_high, observed, note)",
+                "forecast": "those of predict; each row also has its groups, and its time or step",
+                "time": "name, time, groups, series",
                 "explain": "estimand, effects (variable, level, group, at, step, effect, unit, conf_low, conf_high, "
                 "odds_ratio, through_chance, through_amount, sentence)",
                 "estimate": "rows (row, label, estimate, std_error, statistic, p_value, conf_low, conf_high, sentence)",
