@@ -21,7 +21,7 @@ CONCERNS: Mapping[str, Concern] = MappingProxyType(
             "fit Gas ~ Temp + Insul on whiteside; check interaction",
         ),
         "variance": Concern(
-            "Whether the residuals spread more widely for some rows than for others.",
+            "Whether the residuals spread more widely for some rows than for others, or counts vary too much.",
             "fit buchanan ~ bush on florida without rows 50; check variance",
         ),
         "normality": Concern(
@@ -37,15 +37,15 @@ CONCERNS: Mapping[str, Concern] = MappingProxyType(
             "fit y4 ~ x4 on anscombe; check influence",
         ),
         "independence": Concern(
-            "Whether residuals resemble their neighbours: in row order, or `vs` a time, a group or two coordinates.",
+            "Whether residuals resemble their neighbours: by the clock, or `vs` a time, a group or two coordinates.",
             "fit weight ~ time + diet on chickweight; check independence vs chick",
         ),
         "groups": Concern(
-            "Whether the residuals form separate bands or stripes, or the response has a floor or a cap.",
+            "Whether the residuals form bands or stripes, or the response has a floor, a cap or too many zeros.",
             "fit medv ~ rm + lstat on boston; check groups",
         ),
         "omitted": Concern(
-            "Whether an unused column, or a date's weekend or month, explains the residuals.",
+            "Whether an unused column, or a date's weekend or month, explains the residuals, or counts lack an exposure.",
             "fit Gas ~ Temp on whiteside; check omitted",
         ),
         "collinearity": Concern(

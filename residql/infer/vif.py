@@ -46,7 +46,7 @@ def vif(model: Model) -> tuple[list[Inflation], list[str]]:
         notes.append(f"The VIF of {listing(repeated)} is infinite: some columns repeat others exactly.")
     if any(map(is_penalised, terms)):
         notes.append("A smooth has no VIF, since its penalty also sets its variance.")
-    if not constant.any():
+    if not (constant.any() or model.spec.absorbed):
         notes.append("With no intercept these are uncentred, and so large for any columns that lie far from 0.")
     if raised_bases(terms) or any(len(term.variables) > 1 for term in terms):
         notes.append("Powers and interactions inflate the VIFs of their own parts, which does no harm.")

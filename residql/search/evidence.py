@@ -8,12 +8,12 @@ from residql.engine.arrays import Floats
 from residql.model.model import Model
 from residql.search.auxiliary import Auxiliary
 from residql.search.codes import Code, missing_codes
-from residql.search.dependence import Dependence, Serial, find_dependence, find_serial
+from residql.search.dependence import Dependence, find_dependence
 from residql.search.link import on_normal_scale, settled
 from residql.search.mean import Feature, Mean, MeanSearch
 from residql.search.order import Order, order_of
 from residql.search.rows import Cases, Predictor, cases_of, once_per_model
-from residql.search.significance import CLEAR, SUGGESTIVE
+from residql.search.significance import SUGGESTIVE
 from residql.search.spread import Spread, find_spread
 from residql.search.stories import Logs, Rival, beyond_logs, likeliest_story
 from residql.search.strays import FAR, NO_ROWS, Strays, peel
@@ -82,7 +82,7 @@ def gather(cases: Cases, order: Order | None, group: Predictor | None = None) ->
         if noiseless or round_ == _ROUNDS - 1:
             break
         dependence = stages.dependence(mean.fit.whitened(None) if round_ else flat, order, group)
-        whitener = _drift_for_a_curve(dependence.serial, base, mean) or dependence.whitener
+        whitener = dependence.whitener
         rho, scale = whitener.rho if whitener else 0.0, base.scale
         if reshaped or abs(rho - rho_of_spread) > 0.15:
             (spread, scale, strays), rho_of_spread = stages.spread(flat.whitened(whitener), unweighted), rho
@@ -153,19 +153,6 @@ class _Stages:
             if len(before.positions) - len(strays.positions) < 3:  # else the wide end was cut short
                 break
         return spread, spread.scale, strays
-
-
-def _drift_for_a_curve(serial: Serial | None, base: Auxiliary, mean: Mean) -> Serial | None:
-    """In a few sorted rows a spline can follow drifting errors. Then the drift is removed if it explains as much."""
-    added = len(mean.fit.columns) - len(base.columns)
-    if not serial or not added or base.size >= 300 or serial.p_value > 0.15 or serial.rho < 0:
-        return None
-    plain = base.whitened(None)
-    alone = find_serial(plain, serial.links)
-    if alone.p_value > CLEAR["independence"] or alone.rho <= serial.rho:
-        return None
-    by_drift = plain.whitened(alone).sse * (1 - alone.rho**2)
-    return alone if base.size * np.log(by_drift / mean.fit.whitened(None).sse) < 2.5 * added else None
 
 
 def _only_rounding(cases: Cases) -> bool:

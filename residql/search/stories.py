@@ -97,10 +97,10 @@ def _cost(start: Auxiliary, story: Story) -> float:
     """Minus twice the log likelihood, with a price for each row set aside and for each feature."""
     fit = story.mean.fit.keeping(story.strays.others(start.keep))
     features = sum(2 * np.log(own.searched) + np.log(start.size) * own.gain.df for own in story.mean.features)
-    return float(start.df * np.log(fit.sse + 1e-14 * start.sse) + price_of_rows(start, fit) + features)
+    return float(start.df * np.log(fit.sse + 1e-14 * start.sse) + _price_of_rows(start, fit) + features)
 
 
-def price_of_rows(whole: Auxiliary, rest: Auxiliary) -> float:
+def _price_of_rows(whole: Auxiliary, rest: Auxiliary) -> float:
     """In twice the log likelihood, of naming the rows that `rest` sets aside and giving each its own mean."""
     count = whole.size - rest.size
     return float(3 * count - 2 * (special.betaln(count + 1, rest.size + 1) + np.log(whole.size + 1)))

@@ -21,7 +21,6 @@ from residql.search.link import on_normal_scale
 from residql.search.rows import Predictor
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import find_spread
-from residql.search.stories import price_of_rows
 from residql.syntax.expressions import Expr
 from residql.words import number
 
@@ -53,14 +52,9 @@ def tail_of(checker: Checker) -> Tail:
     values = fit.standardized
     (skewness, kurtosis), skew = shape_of(values), _skew(values)
     if skew.verdict != "problem" and len(far) and len(values) < 300 and not len(evidence.pivots.positions):
-        # In few rows, those set aside may be most of the evidence for a tail. The better account of them wins.
-        whole = fit.keeping(checker.cases.drawn)
-        rival, as_outliers = (
-            _skew(whole.standardized),
-            whole.df * np.log(whole.sse / fit.sse) - price_of_rows(whole, fit),
-        )
-        likelier = rival.statistic > as_outliers + 1 and skew.statistic > 1
-        if rival.side == skew.side and (likelier or ((far * skew.side > 0).all() and skew.p_value < SUGGESTIVE)):
+        # In few rows, those set aside may be most of the evidence for a tail.
+        rival = _skew(fit.keeping(checker.cases.drawn).standardized)
+        if rival.side == skew.side and (far * skew.side > 0).all() and skew.p_value < SUGGESTIVE:
             skew = min(skew, rival._replace(needs_its_tip=True), key=lambda tail: VERDICTS.index(tail.verdict))
     if len(far) and checker.once(_hidden_driver):  # the strays are then the wide end of a mixture
         skewness, kurtosis = shape_of(values := fit.keeping(checker.cases.drawn).standardized)

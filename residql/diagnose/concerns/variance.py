@@ -85,15 +85,8 @@ def _on_spread(checker: Checker, against: Sequence[Expr]) -> Finding:
     verdict = checker.grade("variance", spread.p_value, np.log(spread.ratio) / np.log(SPREAD_RATIO))
     if verdict == "ok" and spread.ratio > 2 and not against and grows_with_the_mean(checker):
         verdict = "unclear"  # amounts so often fan out that a hint is worth a word
-    logs = checker.evidence.logs
-    if (
-        verdict == "note"
-        and spread.ratio > 1.45
-        and logs
-        and logs.of_response
-        and logs.is_better
-        and grows_with_the_mean(checker)
-    ):
+    suits_logs = (logs := checker.evidence.logs) and logs.of_response and logs.is_better
+    if verdict == "note" and spread.ratio > 1.45 and suits_logs and grows_with_the_mean(checker):
         verdict = "problem"  # slight in itself, but the mark of a wrong scale
     effect = None if spread.scale is None else spread.ratio
     finding = Finding("variance", verdict, "", "Brown-Forsythe test", spread.statistic, spread.p_value, effect)

@@ -149,6 +149,9 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
             return answered(checker, finding, "the slopes are unchanged").adding(related.message, within)
         return answered(checker, finding, "the estimates are still less precise than they could be")
     shared = np.array([np.sum(np.bincount(group.codes, own) ** 2) for own in row_weights(evidence.raw)])
+    inflation = 1 + rho * (shared - 1) * scaled_up
+    if rho < CORRELATION / 2 and not related and len(inflation) and inflation.max() < 1.2:
+        return finding.adding("That is too little to matter much.", verdict="note")
     is_time = bool(evidence.order and evidence.order.time is group)
     finding = replace(finding, remedies=lambda: _remedies(checker, group, is_time or bool(related)))
-    return finding.adding(on_errors(1 + rho * (shared - 1) * scaled_up), related.message if related else "")
+    return finding.adding(on_errors(inflation), related.message if related else "")
