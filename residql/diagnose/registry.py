@@ -45,7 +45,7 @@ CONCERNS: Mapping[str, Concern] = MappingProxyType(
             "fit medv ~ rm + lstat on boston; check groups",
         ),
         "omitted": Concern(
-            "Whether an unused column, or a date's weekend or month, explains the residuals, or counts lack an exposure.",
+            "Whether an unused column, a date's weekend or month, or a missing exposure explains the residuals.",
             "fit Gas ~ Temp on whiteside; check omitted",
         ),
         "collinearity": Concern(
