@@ -172,10 +172,14 @@ class Case:
         )
         terms = [self.term() for _ in range(self.pick(1, 1, 2, 3))] + ["."] * (verb == "refit")
         estimator = self.pick("huber", "gamma", "poisson", f"variance({self.term()})", f"random({self.column('g k')})")
+        estimator = self.pick(
+            estimator, estimator, self.pick("logistic", "negbin", "two_part", "mm", "ar1", "censored(low = 0)")
+        )
         errors = self.pick("hc0", "hc1", "hc2", "hc3", f"cluster({self.column('g k')})", f"hac({self.number()})")
         methods = ", ".join(filter(None, [self.maybe(estimator, 0.4), self.maybe(errors)]))
         return (
-            f"{verb} {left.replace('{}', y)} ~ {' + '.join(terms)}{self.maybe(f' where {self.condition()}', 0.15)}"
+            f"{verb} {left.replace('{}', y)} ~ {' + '.join(terms)}{self.maybe(' | ' + self.column('g k'), 0.12)}"
+            f"{self.maybe(f' where {self.condition()}', 0.15)}"
             f"{self.maybe(f' without rows {self.number()}', 0.1)}{self.maybe(f' weights {self.column()}', 0.15)}"
             f"{methods and f' using {methods}'}"
         )
@@ -221,6 +225,9 @@ class Case:
             "contrast": f"contrast {anything}{maybe(':' + self.column('g b k'), 0.2)}{among}{level}",
             "suppose": f"suppose {anything} = {self.pick(values, self.expression())}{among}{level}",
             "solve": f"solve {self.column()} at y = {values}{maybe(at.replace(' at', ','))}{rows}",
+            "audit": f"audit {self.pick('y', 'log(y)')} ~ {self.column()}{vs}",
+            "forecast": f"forecast {self.number()}{maybe(' on new')}{rows}{level}",
+            "time": f"time {self.pick('row', anything)}{by}",
             "compare": f"refit {self.pick('log(.) ~ .', '. ~ 1', '. ~ . + ' + self.term())}; compare{rows}",
             "validate": "validate" + self.pick("", " on new", " using loo", by, vs, f" with folds = {self.number()}"),
             "improve": "improve" + maybe(" as best"),

@@ -218,6 +218,8 @@ def _hint_for_extra(token: PlacedToken, before: Tokens) -> str | None:
         return "put a comparison in brackets to use it as a term" if in_formula else "join comparisons with `and`"
     if token == "," and in_formula:
         return "join terms with `+`, and name the table with `on`"
+    if token == "[" and verb in ("test", "estimate"):
+        return f'a level\'s coefficient is written `coef("{last}[level]")`'
     if token == "[":
         return "name the column alone, and choose rows with `where`"
     return None

@@ -69,7 +69,7 @@ def solve(context: Context, statement: NameStatement) -> Result:
     column, response = context.column(statement.name, model.table), _response_names(model)
     example = f"as in `solve {quoted_name(column)} at {quoted_name(response[0])} = {model.response.extent.mean:.3g}`"
     for typed, expr in statement.clauses.at:
-        is_target = typed.name in response or (model.table.match(typed.name) or [None])[0] in response
+        is_target = typed.name in response or any(own in response for own in model.table.match(typed.name)[:1])
         name = "" if is_target else context.column(typed, model.table)
         if name in values or name == column:
             raise ResidqlError(f"`{typed.name}` is given twice", example, typed.span)
@@ -96,7 +96,8 @@ def _population(context: Context) -> Population:
     if clauses.on:
         table, notes = predictable(model, table)
         context.notes += notes
-    return Population(model, table, None, table.name if clauses.on else None, clauses.where and text_of(clauses.where))
+    where = text_of(clauses.where) if clauses.where else None
+    return Population(model, table, None, table.name if clauses.on else None, where)
 
 
 def _grouped(context: Context, population: Population) -> Population:

@@ -82,7 +82,7 @@ def average_changes(
     covariates: Covariates, pairs: Sequence[Pair], population: Population, predictor: Predictor | None
 ) -> list[Change]:
     """For each group within each pair."""
-    model, count = covariates.model, population.count
+    model, count = covariates.model, population.group_count
     sides = list({id(side): side for pair in pairs for side in pair[:2]}.values())
     position = {id(side): at for at, side in enumerate(sides)}
     ends = np.array([[position[id(side)] for side in pair[:2]] for pair in pairs])
@@ -127,7 +127,7 @@ def _summed(
     predictor: Predictor | None,
 ) -> "_Sums":
     """In one fold. `ends` has each pair's positions among the sides."""
-    model, groups, count = covariates.model, population.groups, population.count
+    model, groups, count = covariates.model, population.groups, population.group_count
     fits, parameters = (predictor.fits, len(predictor.covariance.root)) if predictor else ((model,), 0)
     weight, terms = weight_of(model, population.rows), [[Terms(fit, side.moved) for fit in fits] for side in sides]
 
@@ -221,8 +221,8 @@ class _Piece:
         from scipy.sparse import csr_array
 
         cells = np.arange(shape[0])[:, None] * len(sums.weights) + self._codes
-        at = cells.ravel(), np.tile(np.arange(shape[1]), shape[0])
-        by_cell = csr_array((np.nan_to_num(slopes[0]).ravel(), at), shape=(sums.response.size, shape[1]))
+        places = cells.ravel(), np.tile(np.arange(shape[1]), shape[0])
+        by_cell = csr_array((np.nan_to_num(slopes[0]).ravel(), places), shape=(sums.response.size, shape[1]))
         return sums._replace(on_levels=sums.on_levels + by_cell @ effects.indicators(codes))
 
     def _summed(self, values: Floats) -> Floats:

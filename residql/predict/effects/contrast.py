@@ -52,7 +52,7 @@ def contrast(population: Population, factors: list[Expr], level: float) -> Contr
     choices = [[(own, value) for value in each(_levels(covariates, own))] for own in moved]
     means = math.prod(map(len, choices))
     count, hint = means * (means - 1) // 2, "`explain` sets each level against the base alone"
-    limits.enforce(count * population.count, limits.GRID_ROWS, "this makes {} comparisons", hint)
+    limits.enforce(count * population.group_count, limits.GRID_ROWS, "this makes {} comparisons", hint)
     cells = [Counterfactual(fixed[::-1]) for fixed in product(*choices[::-1])]
     names = [":".join(value.spelled_at(0) for _, value in cell.fixed) for cell in cells]
     ends = list(combinations(range(means), 2))
@@ -63,9 +63,9 @@ def contrast(population: Population, factors: list[Expr], level: float) -> Contr
     averaged = not linear or any(other not in moved for own in moved for other in covariates.moderators(own))
     if averaged:
         changes = average_changes(covariates, pairs, population, None if linear else predictor)
-        changes = [own for group in range(population.count) for own in changes[group :: population.count]]
+        changes = [own for group in range(population.group_count) for own in changes[group :: population.group_count]]
     else:
-        changes = common_changes(covariates, pairs) * population.count
+        changes = common_changes(covariates, pairs) * population.group_count
     if linear:
         slope = float(model.scale.slope(np.ones(1))[0])
         estimate, error, df = np.array(

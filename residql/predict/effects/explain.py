@@ -166,7 +166,7 @@ class _Explainer:
 
     def _changes(self, asked: Sequence[Comparison], step: Increment | None) -> list[Change]:
         """Averages of the default steps over all the fitted rows are kept with the model, which may outlive them."""
-        population, count = self._population, self._population.count
+        population, count = self._population, self._population.group_count
         known: dict[tuple[str, str], tuple[Change, ...]] = {}
         if step is None and population.table is None and not population.groups:
             known = self._model.smearings.setdefault("effects", {})

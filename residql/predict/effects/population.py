@@ -33,8 +33,7 @@ class Population(NamedTuple):
         return self.table or self.model.whole.rows
 
     @property
-    def count(self) -> int:
-        """Of groups."""
+    def group_count(self) -> int:
         return len(self.groups.positions) if self.groups else 1
 
     @property
@@ -52,14 +51,14 @@ class Population(NamedTuple):
 
     def series(self, taken: Collection[str], repeats: int = 1) -> list[pl.Series]:
         """The same as columns of output, beside those whose names are `taken`."""
-        every = np.arange(self.count).repeat(repeats)
+        every = np.arange(self.group_count).repeat(repeats)
         return [own.take(every).series(name + "_input" * (name in taken)) for name, own in self.columns().items()]
 
     def levels(self) -> list[list[str]]:
         """The same, spelled, for each group."""
         columns = self.columns().values()
         spelled = [["missing" if gap else own.spelled_at(at) for at, gap in enumerate(own.absent)] for own in columns]
-        return [[own[at] for own in spelled] for at in range(self.count)]
+        return [[own[at] for own in spelled] for at in range(self.group_count)]
 
     def places(self) -> list[str]:
         """The rows of each group, as in "region is North"; empty for all the rows."""

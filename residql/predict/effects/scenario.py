@@ -84,7 +84,7 @@ def suppose(
     low, high = limits_of_change(predictor, gap.estimate, gap.conf_high - gap.estimate)
     each = {"baseline": before.estimate, "scenario": after.estimate, "difference": gap.estimate}
     columns: dict[str, object] = {
-        "row": np.arange(1, population.count + 1),
+        "row": np.arange(1, population.group_count + 1),
         "n": found.rows[::2].astype(np.int64),
         **each,
         "conf_low": low,
