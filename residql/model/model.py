@@ -12,7 +12,6 @@ from residql.engine.arrays import Floats, Integers
 from residql.engine.covariance import Covariance
 from residql.engine.fold import Summary
 from residql.engine.indicated import kept_columns
-from residql.formula.evaluate import Evaluator
 from residql.formula.function import Function
 from residql.formula.recipe import Remark
 from residql.formula.resolve import needs_of
@@ -244,10 +243,6 @@ class Model(Fit):
 
     def named(self, name: str) -> "Model":
         return replace(self, name=name)
-
-    def with_evaluator(self, evaluator: Evaluator) -> "Model":
-        """The same model, reading its blocks through another evaluator."""
-        return replace(self, recipe=replace(self.recipe, evaluator=evaluator))
 
     def on_wider(self, table: Table) -> "Model":
         """The same model, once a column has been derived on its table."""
