@@ -42,10 +42,18 @@ CASES = {
         "on fatalities using poisson",
         "fatalities",
     ),
-    "random_boxcox": ("fit boxcox(weight) ~ Time on chickweight using random(Chick), cluster(Diet)", "chickweight"),
+    "random_boxcox": (
+        "fit boxcox(weight) ~ Time on chickweight where Time in [0, 10] using random(Chick), cluster(Diet)",
+        "chickweight",
+    ),
     "offset_alone": ("fit log(dist) ~ 0 + offset(log(speed)) on cars", "cars"),
     "audit": ("audit log(medv) ~ log(4 * rm) on boston", "boston"),
     "few_clusters": ("fit log(mpg) ~ wt + I(carb = 8) on mtcars using cluster(gear)", "mtcars"),
+    "few_treated": (
+        'fit frate ~ beertax + I(state in ["al", "az", "ca"] and year > 1985) | state + year on fatalities '
+        "where unemp < 12 using cluster(state)",
+        "fatalities",
+    ),
     "ar1": ("fit level ~ year on lakehuron using ar1", "lakehuron"),
     "panel_lag": ("time year by state on fatalities; fit log(fatal) ~ lag(log(fatal)) + beertax", "fatalities"),
     "exact": ("table t: x = 1..4, y = 2 * x; fit y ~ x", "t"),
@@ -106,6 +114,33 @@ def answers(session, asked):
         return found | ({"notes": []} if found["kind"] in ("fit", "audit", "check") else {})
 
     return {question: answer(question) for question in asked}
+
+
+_PREDICTED = ("fitted", "estimate", "conf_low", "conf_high", "pred_low", "pred_high")
+_PROMISED = {
+    "predict on new": _PREDICTED,
+    'predict on new with range = "normal", level = 0.8': _PREDICTED,
+    "smear predict on new": _PREDICTED,
+    "smear predict on new using duan": _PREDICTED,
+    'smear predict on new with group = "new"': _PREDICTED,
+    "show coefficients": ("term", "estimate", "std_error", "p_value"),
+    "show anova": ("term", "statistic", "p_value"),
+    "explain": ("variable", "effect", "conf_low", "conf_high"),
+    'explain with unit = "units"': ("variable", "effect", "conf_low", "conf_high"),
+}
+
+
+def promised(session, new):
+    """The figures that every later release must give from the model's file, for whatever it answers."""
+    found = {}
+    for question, columns in _PROMISED.items():
+        try:
+            rows = session.run(question, {"new": new})[0].table
+        except residql.ResidqlError as refusal:
+            assert not isinstance(refusal, InternalError), refusal.__cause__
+        else:
+            found[question] = {name: rows[name].to_list() for name in columns if rows.height}
+    return found
 
 
 def differences(before, after, tolerance, path=""):

@@ -39,7 +39,25 @@ def read_covariance(field: Field, rank: int, further: int = 0, coefficients: Cov
     return found._replace(clusters=tuple(_read_clusters(own, rank) for own in field.each("few_clusters")))
 
 
+def _condensed(heavy: HeavyClusters) -> HeavyClusters:
+    """With a direction for every level that crosses a cluster, its rows could be worked out.
+
+    Only directions that move a coefficient count, and of the levels' part only its inner products.
+    """
+    width, count = len(heavy.inverse_root), len(heavy.vectors)
+    sizes = np.linalg.norm(heavy.vectors[:, :width], axis=1)
+    kept = sizes >= 1e-13 * sizes.max()
+    own, levels = np.hsplit(heavy.vectors[kept], [width])
+    clusters = np.searchsorted(heavy.starts, np.arange(count), side="right")[kept]
+    return heavy._replace(
+        vectors=np.column_stack([own, np.linalg.qr(levels.T, mode="r").T]),
+        leverages=heavy.leverages[kept],
+        starts=np.unique(clusters, return_index=True)[1],
+    )
+
+
 def _cluster_fields(heavy: HeavyClusters) -> Json:
+    heavy = _condensed(heavy)
     return {
         "name": heavy.name,
         "fewest": heavy.fewest,
