@@ -24,7 +24,7 @@ from residql.search.scoring import Scorer
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import Spread, find_spread
 from residql.search.strays import Strays
-from residql.syntax.expressions import Binary, Expr, Name
+from residql.syntax.expressions import Binary, Call, Expr
 
 MoveKind = Literal["response", "predictor", "interaction", "variance", "method"]
 
@@ -256,7 +256,7 @@ class Search:
         forms = [] if driver.levels else list(curves(driver, self.cases.extent(driver.expr)))
         if not forms:
             return (driver.expr,), base.gain(driver.contrasts).share * base.sse
-        if not isinstance(driver.expr, Name):  # no log of a log
+        if isinstance(driver.expr, Call) and driver.expr.function != "I":  # no log of a log
             forms = [own for own in forms if own.variables[0] == forms[0].variables[0]]
         shares = {own: base.gain(own.columns).share for own in forms if own.kind in _SPREAD_FORMS}
         best = max(shares, key=lambda own: shares[own] - _SPREAD_FORMS[own.kind])

@@ -17,7 +17,7 @@ from residql.search.spread import find_spread
 AS_GOOD = 1.02  # a ratio of held-out errors that is no worse to speak of
 _RUNS_AWAY = 1.12  # the same, with the highest rows predicted from the lower ones alone
 _RMSE_SHARE = 0.2  # of the score; the rest weighs each row by its own spread
-_SHAPE_WEIGHT = 1.4  # of the root of the deviance by which a scale's likelihood falls short
+_SHAPE_WEIGHT = 1.8  # of the root of the deviance by which a scale's likelihood falls short
 
 
 class Finalist(NamedTuple):

@@ -89,7 +89,8 @@ def scales_of(cases: Cases) -> list[Scale]:
     offered: list[tuple[str, Expr]] = [("plain", y)]
     if free and extent.low > 0:
         offered += [("log", call("log", y)), ("reciprocal", Binary("/", Number(1.0), y))]
-        offered += [("logit", call("logit", y))] * (extent.high < 1)
+        # Far below 1 a logit is a log, and nothing says that the response is a share.
+        offered += [("logit", call("logit", y))] * bool(extent.high < 1 and np.quantile(values, 0.9) > 0.5)
     if extent.low >= 0 and np.mean(values == 0) <= _FEW_ZEROS:
         offered += [("root", call("sqrt", y)), ("cube root", call("cbrt", y))]
     if free and extent.high < 0:
