@@ -17,7 +17,7 @@ from residql.search.spread import find_spread
 AS_GOOD = 1.02  # a ratio of held-out errors that is no worse to speak of
 _RUNS_AWAY = 1.12  # the same, with the highest rows predicted from the lower ones alone
 _RMSE_SHARE = 0.2  # of the score; the rest weighs each row by its own spread
-_SHAPE_WEIGHT = 1.8  # of the root of the deviance by which a scale's likelihood falls short
+_SHAPE_WEIGHT = 1.4  # of the root of the deviance by which a scale's likelihood falls short
 
 
 class Finalist(NamedTuple):
@@ -59,16 +59,20 @@ def ranked(scorer: Scorer) -> list[Finalist]:
             (Finalist(own.candidate, own.score - scorer.start.score, False) for own in scored),
             key=lambda own: own.score,
         )
-    shortfalls, level, sd = _likelihoods(scorer, scored)
+    spreads = [find_spread(scorer.cases, own.fit, gate=CLEAR["variance"], judged=keep).scale for own in scored]
+    shortfalls, level, sd = _likelihoods(scorer, scored, spreads)
     # The next remote row is where a model does most harm, and the highest rows stand in for it.
     highest = np.isin(np.arange(len(keep)), largest(np.where(keep, level, -np.inf), max(2, math.isqrt(len(keep)) // 2)))
     scores, errors = [], []
-    for own, shortfall in zip(scored, shortfalls, strict=True):
+    for own, shortfall, spread in zip(scored, shortfalls, spreads, strict=True):
         squares = scorer.squared_errors(own)
         apart = scorer.squared_errors(scorer(own.candidate, own, without=highest) or own)
         total = squares[keep].sum()
         errors.append((total, total + max((apart - squares)[highest].sum(), 0) / 2))
         weighted, plain = robust_deviance((squares / sd**2)[keep])[0], keep.sum() * np.log(errors[-1][1])
+        # Under a fan, least squares misses the precise rows, but a variance model would not.
+        if spread is not None and (reweighted := scorer(own.candidate, own, spread)):
+            weighted = min(weighted, robust_deviance((scorer.squared_errors(reweighted, spread) / sd**2)[keep])[0])
         deviance = (1 - _RMSE_SHARE) * weighted + _RMSE_SHARE * plain
         scores.append(own.score + scorer.weight * (deviance - own.deviance) + _SHAPE_WEIGHT * math.sqrt(shortfall))
     worse = [bool((np.sqrt(np.divide(own, errors[0])) > (AS_GOOD, _RUNS_AWAY)).any()) for own in errors]
@@ -76,10 +80,9 @@ def ranked(scorer: Scorer) -> list[Finalist]:
     return sorted((own for own in finalists if math.isfinite(own.score)), key=lambda own: (own.worse, own.score))
 
 
-def _likelihoods(scorer: Scorer, scored: list[Scored]) -> tuple[Floats, Floats, Floats]:
+def _likelihoods(scorer: Scorer, scored: list[Scored], spreads: list[Floats | None]) -> tuple[Floats, Floats, Floats]:
     """How far each falls short of the likeliest; and that one's level and SD of each row, in the response's units."""
     cases, keep = scorer.cases, scorer.keep
-    spreads = [find_spread(cases, own.fit, gate=CLEAR["variance"], judged=keep).scale for own in scored]
     # A variance model could mend an uneven spread instead, but it is more to explain, so it counts by half.
     credits = [
         2 * own.candidate.scale.log_jacobian(cases.response[keep]) + _gain_from(sd, own) / 2

@@ -182,18 +182,19 @@ class Scorer:
             return self.cases.fitted.linear
         return scale.family.link.forward((y + y.mean()) / 2)
 
-    def squared_errors(self, scored: Scored) -> Floats:
+    def squared_errors(self, scored: Scored, sd: Floats | None = None) -> Floats:
         """Of each row's mean from the other rows, in the response's own units. Rounding error is no evidence."""
         y = self.cases.response
-        return ((y - self._means(scored)) ** 2 + 1e-18 * y.var()) * self.prior**2
+        return (
+            (y - self._means(scored, 1 / self.prior if sd is None else sd / self.prior)) ** 2 + 1e-18 * y.var()
+        ) * self.prior**2
 
-    def _means(self, scored: Scored) -> Floats:
-        """By Duan's smearing."""
+    def _means(self, scored: Scored, sd: Floats) -> Floats:
+        """By smearing, with these relative SDs."""
         scale = scored.candidate.scale
         if not (scale.transform.bends and scale.family.is_normal):
             censored = scale.family.name == "censored"
             return scale.chain.inverse(np.clip(scored.left_out, *scale.family.support) if censored else scored.left_out)
-        sd = 1 / self.prior
         errors = np.sort(((scale.transform.forward(self.cases.response) - scored.linear) / sd)[scored.fit.keep])
         slices = np.array_split(errors, min(len(errors), 16))
         return sum(scale.chain.inverse(scored.left_out + sd * own.mean()) * len(own) for own in slices) / len(errors)  # type: ignore[return-value]

@@ -52,7 +52,7 @@ class Contest(NamedTuple):
             return False
         contrast[[0, first, second]] = -lead / sums[0], -1, 1
         products = by_part.T @ by_part if self.split.related else self.totals.products
-        variance = max(contrast @ products @ contrast, 0) * count / (count - 1)
+        variance = max(float(contrast @ products @ contrast), 0.0) * count / (count - 1)
         return bool(lead > t_multiplier(0.95, count - 1) * np.sqrt(variance))
 
 
@@ -115,7 +115,7 @@ def _totals(
     losses = losses if keep.all() else losses[:, keep]
     weighted = losses * weights[keep]
     parts = split.part_of(block)[keep].astype(np.int64)
-    by_part = np.column_stack([np.bincount(parts, own, split.parts) for own in weighted])
+    by_part = np.column_stack([np.bincount(parts, own, split.parts) for own in weighted]).astype(float)
     return Totals(
         scores, by_part, weighted @ (losses if rule.repeats else weighted).T, tuple(own.lacks_mean for own in found)
     )

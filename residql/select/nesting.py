@@ -38,10 +38,13 @@ def nested_test(first: Model, second: Model) -> NestedTest:
     if by_likelihood:
         df = round(large.parameters - small.parameters)
         return NestedTest(max(ratio, 0.0), (df,), f_upper(max(ratio, 0.0) / df, df, np.inf))
-    statistic, df_left = large.covariance.wald(contrasts, contrasts @ large.coefficients), large.covariance.df
+    statistic, df_left = (
+        large.covariance.wald(contrasts, contrasts @ large.coefficients),
+        large.covariance.joint_df(contrasts),
+    )
     robust = large.sandwich and f"The test of {pair} is Wald's, with standard errors {large.sandwich.label}."
-    shown = (statistic, (added, df_left)) if np.isfinite(df_left) else (statistic * added, (added,))
-    return NestedTest(*shown, f_upper(statistic, added, df_left), robust or None)
+    found = NestedTest(statistic, (added, df_left), f_upper(statistic, added, df_left), robust or None)
+    return found if np.isfinite(df_left) else found._replace(statistic=statistic * added, df=(added,))
 
 
 def _apart_from_terms(model: Model) -> tuple[object, ...]:

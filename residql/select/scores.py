@@ -98,7 +98,7 @@ class ScoringRule(NamedTuple):
 
     @property
     def weight(self) -> Expr | None:
-        return self.weighted_as and _case_weight(self.weighted_as)
+        return _case_weight(self.weighted_as) if self.weighted_as else None
 
     @property
     def repeats(self) -> bool:

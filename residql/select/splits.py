@@ -161,7 +161,7 @@ def _of_repeats(model: Model, numbers: Integers, folds: int, seed: int, descript
     """Under frequency weights each repeat of a row falls in a fold by itself, so that no fold lacks a whole cell."""
     counts = np.concatenate(model.problem.fold(lambda design: [design.case_weights], add)).astype(np.int64)
     if singly := folds == model.observations:  # every repeat of a row would give the same fit
-        held = np.eye(len(counts), dtype=np.int8)
+        held = np.eye(len(counts), dtype=np.int64)
     else:
         held = np.random.default_rng(seed).multinomial(counts, np.full(folds, 1 / folds))
 
@@ -245,13 +245,12 @@ def _forward(rows: Table, time_of: Callable[[Block], Floats], needs: Needs, name
     def times(job: Callable[[Floats], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
         return rows.fold(lambda block: job((values := time_of(block))[~np.isnan(values)]), merge, needs)
 
-    size, latest = times(lambda t: (len(t), t.max(initial=-np.inf)), lambda a, b: (a[0] + b[0], max(a[1], b[1])))
-    if not size:
+    if not (size := times(len, add)):
         return None
     middles = np.unique(quantiles(times, size, (0.5 + np.arange(folds) / (2 * folds)).tolist()))
     # Moved down to times that occur, so that no step is empty.
-    ends = times(lambda t: np.array([t.max(initial=-np.inf, where=t <= own) for own in middles]), np.maximum)
-    ends = np.unique(ends[ends < latest])
+    ends = times(lambda t: np.array([t.max(initial=-np.inf, where=t <= own) for own in (*middles, np.inf)]), np.maximum)
+    ends = np.unique(ends[ends < ends[-1]])
 
     def part_of(block: Block) -> Floats:
         values = time_of(block)

@@ -73,8 +73,9 @@ def fold_fits(model: Model, split: Partition) -> FoldFits:
         root = None if root is None else root[order]
         pieces = map(slice, [0, *stops[:-2]], stops[:-1])
         return [
-            partial_factor(x[own], residual[own], root_weights=None if root is None else root[own]) for own in pieces
-        ]  # type: ignore[index]
+            partial_factor(x[own], residual[own], root_weights=None if root is None else root[own])
+            for own in pieces  # type: ignore[index]
+        ]
 
     factors = model.fold(job, lambda a, b: list(map(merge_factors, a, b)), split.needs)
     trained = list(accumulate(factors[:-1], merge_factors))

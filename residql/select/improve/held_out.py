@@ -10,7 +10,7 @@ from residql.model.spec import ModelSpec
 from residql.model.variables import Variables
 from residql.search.evidence import evidence_of
 from residql.search.order import running_column
-from residql.search.rows import cases_of
+from residql.search.rows import Cases, cases_of
 from residql.select import splits
 from residql.select.contest import Contest, contest
 from residql.select.folds import Folds
@@ -22,8 +22,10 @@ class HeldOut:
     """On the model's sample."""
 
     def __init__(self, model: Model) -> None:
-        self._model, cases = model, cases_of(model.whole)
-        self._is_sample = len(cases.rows) < model.whole.n and model.spec.weighting != "frequency"
+        self._model, whole = model, model.whole
+        # The search draws rows in proportion to their frequencies, which a fit would then count again.
+        cases = Cases(whole, whole.sample) if model.spec.weighting == "frequency" else cases_of(whole)
+        self._is_sample = cases.size < whole.n
         self._table = cases.table if self._is_sample else model.table
         self._models = {} if self._is_sample else {model.spec: model}
         self._folds: dict[ModelSpec, Folds] = {}

@@ -57,14 +57,11 @@ def _best_route(model: Model, found: Diagnosis) -> tuple[Route, HeldOut]:
         return by_form(model, found, held_out), held_out
     try:
         cured = held_out.on_every_row(fault.revision)
-        if fault.kind == "yes or no":  # no form of a straight line keeps a chance between 0 and 1
-            held_out = held_out if cured.response.expr == model.response.expr else HeldOut(cured)
-            route = by_family(model, fault, cured, held_out)
-            if cured.response.expr != model.response.expr or held_out.serves(route.spec, model.spec, AS_GOOD):
-                return route, held_out
-        else:
-            route = by_family(model, fault, cured, held_out)
-        plain = by_form(model, found, held_out)
+        if cured.response.expr != model.response.expr:  # two codes have become an event, with errors of its own
+            return by_family(model, fault, cured, held_out := HeldOut(cured)), held_out
+        route = by_family(model, fault, cured, held_out)
+        # No new form keeps a chance between 0 and 1.
+        plain = Route(model.spec) if fault.kind == "yes or no" else by_form(model, found, held_out)
         if all(held_out.serves(route.spec, rival, AS_GOOD) for rival in (model.spec, plain.spec)):
             return route, held_out
         why = "its means are worse on rows held out"

@@ -54,7 +54,12 @@ def with_counts_mended(route: Route, held_out: HeldOut, name: str) -> tuple[Rout
     fault = family_fault(best, found := check(best, sized=False))
     if fault and fault.revision and fault.kind in ("exposure", "dispersion"):
         step = family_step(best.spec, fault.revision, fault)
-        if _paying(best, [Move("method", fault.revision, search_of(best).candidates.start)], held_out)[0]:
+        try:
+            pays = held_out.serves(fault.revision, route.spec, 1.0 if fault.kind == "exposure" else _REWEIGHTING)
+        except ResidqlError:
+            checkpoint()  # running out of time is no fault of the move
+            pays = False
+        if pays:
             return with_counts_mended(route._replace(spec=fault.revision, steps=(*route.steps, step)), held_out, name)
     return route, best, found
 
