@@ -22,7 +22,6 @@ from residql.syntax.expressions import Number
 CURABLE = frozenset(("linearity", "interaction", "variance", "normality"))
 _OF_FAMILY = frozenset(("yes or no", "limit", "zeros", "dispersion", "exposure"))
 _SOUND_MARGIN = 4.0  # what a revision must gain, beyond its price, where `check` finds no problem that it could cure
-_REWEIGHTING = 1.01  # the ratio of held-out errors that a variance model may cost, after other moves
 _WORSE = "its means are worse on rows held out"
 
 
@@ -55,7 +54,7 @@ def with_counts_mended(route: Route, held_out: HeldOut, name: str) -> tuple[Rout
     if fault and fault.revision and fault.kind in ("exposure", "dispersion"):
         step = family_step(best.spec, fault.revision, fault)
         try:
-            pays = held_out.serves(fault.revision, route.spec, 1.0 if fault.kind == "exposure" else _REWEIGHTING)
+            pays = held_out.serves(fault.revision, route.spec, 1.0 if fault.kind == "exposure" else AS_GOOD)
         except ResidqlError:
             checkpoint()  # running out of time is no fault of the move
             pays = False
@@ -120,7 +119,7 @@ def _paying(model: Model, path: list[Move], held_out: HeldOut) -> tuple[list[Mov
         moves, last = path[:size], path[size - 1]
         mends = any(move.kind in ("response", "method", "variance") for move in moves)
         try:
-            if last.kind == "variance" and size > 1 and not held_out.serves(last.spec, moves[-2].spec, _REWEIGHTING):
+            if last.kind == "variance" and size > 1 and not held_out.serves(last.spec, moves[-2].spec, AS_GOOD):
                 continue
             if all(held_out.serves(last.spec, rival, AS_GOOD if mends else 1.0) for rival in rivals):
                 return moves, ""
