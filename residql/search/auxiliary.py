@@ -109,8 +109,8 @@ class Auxiliary:
         checkpoint()
         columns, present = self.columns, np.arange(len(self.columns))
         if len(columns) > 100:  # a sample may hold only some of a category's levels, and empty columns are slow to drop
-            present = present[(columns != 0) @ self.keep]
-            columns = columns[present]
+            present = present[np.einsum("ij,ij,j->i", columns, columns, 1.0 * self.keep) > 0]
+            columns = columns if len(present) == len(columns) else columns[present]
         columns, response = self.whiten(columns), self.whiten(self.response)
         solution = _regress(columns, response, self._mask)
         columns = columns if solution.rank == len(columns) else columns[solution.kept]

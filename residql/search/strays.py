@@ -20,6 +20,7 @@ FAR = 3.0  # SDs
 _TAIL_DF = 40  # real errors are never quite normal, and in a million rows that alone would make outliers
 _GAP = 1.5  # how many times as far out as the next row the nearest of a separate lot is
 _MOST_APART = 0.35  # of the rows
+_WIDEST = 60  # columns, past which no subset of rows is likely to be clean, so an MM fit has no better start
 _DECADES = 100.0  # a predictor whose middle spans more than this ratio has its distances taken in logs
 _REMOTE = 0.75  # in widths of a predictor's middle 80%, beyond that middle
 
@@ -117,12 +118,13 @@ def set_apart(cases: Cases, fit: Auxiliary) -> Integers:
     y, most = fit.residual / fit.sigma, int(_MOST_APART * fit.size) + len(fit.keep) - fit.size
     some = np.flatnonzero(used)
     some = some[uniform_by_number(some) < 8 * rows / len(some)]
-    basis = fit.basis[:, some]
     subsets = min(int(1e6 / (min(rows, len(some)) * width**2)), 10 * 2 ** min(width, 5))  # long ones are seldom clean
-    coefficients, scale, _ = s_search(basis, y[some], subsets, rows, 4)
-    scale = max(scale, 1e-7)
-    coefficients, _ = m_steps(basis, y[some], coefficients, scale, 3)
-    far = _beyond_a_gap(np.abs(y - coefficients @ fit.basis) * fit.free / scale, 2, most)
+    scale = np.median(np.abs(y[used])) / special.ndtri(0.75)
+    if width <= _WIDEST:
+        basis = fit.basis[:, some]
+        coefficients, scale, _ = s_search(basis, y[some], subsets, rows, 4)
+        y = y - m_steps(basis, y[some], coefficients, max(scale, 1e-7), 3)[0] @ fit.basis
+    far = _beyond_a_gap(np.abs(y) * fit.free / max(scale, 1e-7), 2, most)
     # Where the slopes are weak, a fit through the remote rows suits the others nearly as well as their own does.
     remote = _beyond_a_gap(np.sqrt(fit.leverage * fit.free * fit.size / width) / 1.5, 1.5, most)
     return np.concatenate([far, np.setdiff1d(remote, far)])
