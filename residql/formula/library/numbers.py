@@ -73,8 +73,6 @@ def lag_steps(evaluator: Evaluates, call: Call) -> int:
 
 
 def _lag(evaluator: Evaluates, call: Call, block: Block) -> Values:
-    if block.held and (name := text_of(call)) in block.held:
-        return block.held[name]
     earlier, exists = block.earlier(lag_steps(evaluator, call))
     values = evaluator(call.arguments[0], earlier)
     data = values.data.copy()
