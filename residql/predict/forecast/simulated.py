@@ -5,6 +5,7 @@ from scipy import special
 
 from residql.engine.arrays import Floats
 from residql.engine.distributions import least_whole
+from residql.engine.least_squares import triangle
 from residql.model.model import NewRows
 from residql.predict.forecast.carried import Carried
 from residql.predict.forecast.layout import Layout
@@ -23,7 +24,7 @@ def forecast_simulated(predictor: Predictor, layout: Layout, level: float, seed:
     """Also gives the rows of the first path. Every series has the same draws, so none depends on the others."""
     model, count, carried, rng = predictor.model, layout.series, Carried.of(layout), np.random.default_rng(seed)
     root = model.covariance.root
-    root = np.linalg.qr(root.T, mode="r").T if root.shape[1] > len(root) else root
+    root = triangle(root.T).T if root.shape[1] > len(root) else root
     draws = np.column_stack([_scores(rng) for _ in range(root.shape[1] + 2)])
     changes = np.concatenate([np.zeros((PATHS, len(root))), draws[:, 2:] @ root.T])
     rho = carried.rho + np.append(np.zeros(PATHS), draws[:, 0] * carried.rho_error)[:, None]
