@@ -96,24 +96,26 @@ class _Search:
             lambda x: (self._at(case, x).estimate.reshape(x.shape) > target) == is_above, grid[starts], grid[starts + 1]
         )
         at_roots = self._at(case, roots)
+        has_limits = self._reaches(case, at_roots)
         # The fit also changes sides at a jump or a pole, without passing through the target.
         is_root = np.abs(at_roots.estimate - target) <= 1e-6 * np.abs(gap[starts] - gap[starts + 1])
         solutions = []
-        for root, start, has_limits in zip(
-            roots[is_root], starts[is_root], self._reaches(case, at_roots)[is_root], strict=True
-        ):
-            ends = [math.nan, math.nan]
-            for side, (points, inside) in enumerate(
-                [(grid[start::-1], reached[start::-1]), (grid[start + 1 :], reached[start + 1 :])]
-            ):
-                if has_limits and not inside.all():
-                    first = int(np.argmin(inside))
-                    inner, outer = np.append(root, points)[first : first + 2, None]
-                    ends[side] = float(
-                        _edge(lambda x: self._reaches(case, self._at(case, x)).reshape(x.shape), inner, outer)[0]
-                    )
-            solutions.append(Interval(float(root), *ends))
+        for at in np.flatnonzero(is_root).tolist():
+            sides = slice(starts[at], None, -1), slice(starts[at] + 1, None)
+            ends = [
+                self._limit(case, roots[at], grid[side], reached[side]) if has_limits[at] else math.nan
+                for side in sides
+            ]
+            solutions.append(Interval(float(roots[at]), *ends))
         return solutions
+
+    def _limit(self, case: int, root: float, outwards: Floats, reached: Mask) -> float:
+        """Where the range first leaves the target, on the way out from a solution."""
+        if reached.all():
+            return math.nan
+        first = int(np.argmin(reached))
+        inner, outer = np.append(root, outwards)[first : first + 2, None]
+        return float(_edge(lambda x: self._reaches(case, self._at(case, x)).reshape(x.shape), inner, outer)[0])
 
     def why(self, case: int, solution: Interval) -> str | None:
         """It has no limits, if there is no range at it."""
@@ -165,9 +167,7 @@ def _answer(found: Interval, kind: Kind, wording: Wording, why: str | None, fitt
         (False, True): f"{wording.interval} {high} or less",
         (False, False): f"no interval: {why or 'the rows rule out no value'}",
     }[math.isfinite(found.low), math.isfinite(found.high)]
-    beyond = (
-        not fitted[0] - 1e-9 * (fitted[1] - fitted[0]) <= found.estimate <= fitted[1] + 1e-9 * (fitted[1] - fitted[0])
-    )
+    beyond = abs(2 * found.estimate - sum(fitted)) > (fitted[1] - fitted[0]) * (1 + 1e-9)
     return f"{estimate} ({reach}){', which is outside its fitted range' * beyond}."
 
 
