@@ -23,6 +23,7 @@ from residql.tables.block import Block
 from residql.words import listing
 
 _CAP = 4.0  # SDs
+_BY_CHANCE = 10.0  # a score statistic that one needless slope seldom reaches
 _LEAST_LEFT = 0.01  # a share of an error's variance that is too small to matter
 
 
@@ -118,6 +119,13 @@ class Spreads:
             found = model_spread(self.residuals, self.used, self.test.trends[0], drivers_of(self._cases), gate)
             self._searches[gate] = self._on_all_rows(found.model), found.passed_over
         return self._searches[gate][0]
+
+    def holds_in_all_rows(self, spread: RowSpread) -> bool:
+        """Whether a spread that a sample chose still varies by more than chance once every row has sized it."""
+        if not self._cases.is_sample:
+            return True
+        logs = spread.learned.unbounded(self._squares(spread.learned, self._sampled).inputs)
+        return bool(self._model.observations * logs.var() / 2 > _BY_CHANCE)
 
     def clear(self, gate: float, ratio: float) -> RowSpread | None:
         """The spread of the residuals as they stand, whatever its cause, if it is this clear and varies this much.

@@ -115,11 +115,12 @@ def _chosen(model: Model, intervals: bool = True) -> Smearing:
     order: list[Callable[[], RowSpread]] = [lambda: spreads.modelled] * (spreads.modelled != spreads.pooled) + [
         lambda: spreads.pooled
     ]
-    varies = spreads.test.p_value < gate
+    suggested = spreads.test.p_value < gate
+    varies = suggested and spreads.holds_in_all_rows(spreads.searched(gate))
     misleads = varies and _predicts_worse(model, spreads.searched(gate), order[0]())
     if spreads.test.trends and not misleads:
         order.insert(0 if varies else len(order), lambda: spreads.searched(gate))
-    clear = spreads.searched(gate) if spreads.test.p_value < CLEAR["variance"] and not misleads else None
+    clear = spreads.searched(gate) if spreads.test.p_value < CLEAR["variance"] and varies and not misleads else None
     trials: list[tuple[Smearing, Miss]] = []
     for spread in (own() for own in order):
         trials.append(_tried(model, "duan" if spread.is_even else "variance", spread, intervals, clear=clear))
@@ -130,6 +131,8 @@ def _chosen(model: Model, intervals: bool = True) -> Smearing:
     if best is not trials[0][0]:
         other = "one pooled spread" if trials[0][0].method == "duan" else "a spread that varies"
         reason = f"{name}, which is nearer to the data: with {other} the means {trials[0][1]}."
+    elif suggested and not varies and best.spread.is_even:
+        reason = f"{name}. The residual spread seems to vary in a sample, but not in all the rows."
     elif misleads:
         reason = (
             f"{name}. The residual spread may follow {spreads.searched(gate).names(model)} "

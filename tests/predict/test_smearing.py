@@ -8,6 +8,7 @@ from scipy import special
 from support import column, last, refusal
 
 import residql
+from residql.model.sample import in_sample
 from residql.predict.predictor import predictor_of
 from residql.predict.totals import worst_miss
 from residql.words import number, p_value
@@ -271,3 +272,12 @@ def test_pooled_means_that_add_up_overall_still_miss_where_the_spread_differs():
     assert not worst_miss(model, means).fails
     assert worst_miss(model, means, found).where == "where the residual spread is narrow"
     assert worst_miss(model, means, found).fails
+
+
+def test_a_spread_that_only_the_sample_shows_is_dropped():
+    rng, n = np.random.default_rng(13), 200_000
+    x, sampled = rng.uniform(-1, 1, n), in_sample(np.arange(1, n + 1), n)
+    sd = 0.4 * np.exp(x * np.where(sampled, 0.09, -0.01))
+    found = last("fit log(y) ~ x on d; smear predict at x = 1", d={"x": x, "y": np.exp(x + rng.normal(0, sd))})
+    assert found["method"] == "duan"
+    assert "not in all the rows" in found["reason"]
