@@ -20,6 +20,8 @@ SCRIPTS = [
     "fit y ~ x + g using huber; predict at x = 1..3; explain",
     "fit y ~ x + weekend(day) using gamma; predict by g",
     "fit log(y) ~ x using random(site); smear predict where z > 1",
+    "fit log(y) ~ x + z | site + g:weekend(day) weights x using cluster(site, g); show groups; smear predict",
+    "fit floor(y / 9) ~ x + offset(z) | site + floor(30 * x) using poisson, cluster(g); predict",
     "fit log(y) ~ smooth(x) using variance(x); smear predict at x = 2",
     "fit log(y * (z < 1)) ~ x using two_part, cluster(site); predict; predict by g",
     "fit log(min(y, 8)) ~ x weights sampling(x) using censored(high = 8); predict at x = 1..3; predict by g",
