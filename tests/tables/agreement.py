@@ -34,6 +34,8 @@ SCRIPTS = [
     f"{FIT}; validate with folds = 2; validate vs day with folds = 2; expect rmse > 0",
     "fit y ~ x; validate using loo; validate by g; refit . ~ . + z; compare with folds = 2",
     "fit y ~ x; improve",
+    f"{FIT} + x:g + lag(x); explain x by 2, g; contrast g where z > 0; suppose x = x * 1.1 by g on d; "
+    'test g = 0; estimate x / z; solve x at y = 5, z = 0, g = "a"',
     f"{FIT}; plot; plot residuals vs x; plot data y vs x",
 ]
 
