@@ -111,7 +111,7 @@ class LevelEquations:
         first, *others = (self._across[at] @ rest[self._parts[at]] for at in factors or range(len(self._across)))
         for other in others:
             first += other
-        return first  # type: ignore[no-any-return]
+        return first
 
     def _to_rest(self, largest: Floats) -> Floats:
         return np.concatenate([table.T @ largest for table in self._across])
@@ -152,7 +152,7 @@ class LevelEquations:
         weights = self.weights[self._rest]
         diagonal = weights - np.concatenate([(table * table).T @ self._inverse[:, 0] for table in self._across])
         # A level that shares no level of the largest factor with another has nothing left to estimate.
-        return np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-12 * weights)[:, None]  # type: ignore[no-any-return]
+        return np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-12 * weights)[:, None]
 
     def _solve_rest(self, sums: Floats, lengths: Floats) -> Floats:
         weights, inverse = self.weights[self._rest], self._preconditioner

@@ -23,7 +23,7 @@ class Errors(NamedTuple):
     def reach(self, level: float) -> Floats:
         """Half the width of each confidence interval."""
         alike = len(self.df) and self.df.min() == self.df.max()  # quantiles are slow
-        return t_multiplier(level, self.df[0] if alike else self.df) * self.std_error  # type: ignore[no-any-return]
+        return t_multiplier(level, self.df[0] if alike else self.df) * self.std_error
 
 
 class Stratum(NamedTuple):
@@ -104,7 +104,7 @@ class Covariance(NamedTuple):
 def positive_root(matrix: Floats, floor: float = 0.0) -> Floats:
     """Of a symmetric matrix, without its eigenvalues up to `floor`."""
     values, axes = np.linalg.eigh(matrix)
-    return axes * np.sqrt(values * (values > floor))  # type: ignore[no-any-return]
+    return axes * np.sqrt(values * (values > floor))
 
 
 def sandwich_root(inverse_root: Floats, meat: Floats) -> Floats:

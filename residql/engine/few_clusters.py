@@ -6,6 +6,7 @@ fit also pulls that cluster's residuals towards 0, along each singular direction
 and McCaffrey (2002) undo that, and take Satterthwaite's degrees of freedom. At leverage 1 nothing is left to undo.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from residql.engine.indicated import Matrix, squared_lengths
 from residql.engine.least_squares import triangle
 
 FEW = 5  # effective clusters
+_MOST = 0.8  # the share that fewer clusters than that may hold
 _FITTED = 0.9  # from this leverage on, a cluster's residuals show next to nothing of its errors
 _MOST_UNSEEN = 0.2  # the share of an estimate that may lie in such directions
 _CELLS = 2_000_000
@@ -99,9 +101,11 @@ class HeavyClusters(NamedTuple):
         squares = along**2
         shares = np.add.reduceat(squares, self.starts, axis=1)
         lone = squares @ (self.leverages >= _FITTED) > _MOST_UNSEEN
-        few = (np.einsum("ij,ij->i", shares, shares) > (1 + 1e-9) / self.fewest) & ~lone
-        variances = (squared_lengths(own[few], root) for root in (self.plain, self.corrected))
-        return Judged(lone, few, *variances, self._df(along[few]))
+        # Many slight shares raise the effective number, as the controls' do beside four treated clusters.
+        largest = np.sort(shares, axis=1)[:, ::-1][:, : math.ceil(self.fewest) - 1].sum(axis=1)
+        few = ((np.einsum("ij,ij->i", shares, shares) > (1 + 1e-9) / self.fewest) | (largest > _MOST + 1e-9)) & ~lone
+        plain, corrected = (squared_lengths(own[few], root) for root in (self.plain, self.corrected))
+        return Judged(lone, few, plain, corrected, self._df(along[few]))
 
     def _df(self, along: Floats) -> Floats:
         """`tr(M)^2 / tr(M^2)`, where M is the covariance of the clusters' corrected scores under independent errors."""

@@ -29,7 +29,7 @@ def indicators(codes: Integers, levels: int, values: Floats | None = None) -> An
 def row_totals(values: Floats, codes: Integers) -> Floats:
     """Each row's levels, summed. A code of -1 adds nothing."""
     if codes.min(initial=0) < 0:
-        return np.where(codes < 0, 0, values.take(codes)).sum(axis=1)  # type: ignore[no-any-return]
+        return np.where(codes < 0, 0, values.take(codes)).sum(axis=1)
     return reduce(np.add, (values.take(own) for own in codes.T))
 
 
@@ -39,6 +39,7 @@ class LevelSums:
     def __init__(self, codes: Integers, levels: int, columns: Floats | None, weights: Floats | None = None) -> None:
         """Without columns, the rows are counted."""
         local, present, start = np.empty_like(codes), [], 0
+        at: Any  # the levels of one factor that have sums here
         for own, renumbered in zip(codes.T, local.T, strict=True):
             low, high = (int(own.min()), int(own.max()) + 1) if len(own) else (0, 0)
             if high - low <= len(own):
@@ -46,7 +47,7 @@ class LevelSums:
                 np.add(own, start - low, out=renumbered)
             else:
                 at, position = np.unique(own, return_inverse=True)
-                count, renumbered[:] = len(at), position + start  # type: ignore[arg-type]
+                count, renumbered[:] = len(at), position + start
             present.append((at, slice(start, start := start + count)))
         if columns is None:
             sums = np.bincount(local.ravel(), minlength=start)[:, None].astype(np.float64)
@@ -154,4 +155,4 @@ class LevelVariance(NamedTuple):
         variance = (gradients * gradients) @ self.own
         if self.root is not None:
             variance += np.einsum("ij,ij->i", spread := gradients @ self.root, spread)
-        return variance if self.exact else variance - self.overlap * gradients.sum(axis=1) ** 2  # type: ignore[no-any-return]
+        return variance if self.exact else variance - self.overlap * gradients.sum(axis=1) ** 2

@@ -48,7 +48,7 @@ class Factors:
         for at, (grouping, span) in enumerate(zip(self.groupings, self.spans, strict=True)):
             own = grouping.codes(evaluator, block)
             codes[:, at] = own + span.start if own.min(initial=0) >= 0 else np.where(own < 0, -1, own + span.start)
-        return codes  # type: ignore[no-any-return]
+        return codes
 
     def obstacles(self, evaluator: Evaluator, block: Block, codes: Integers) -> list[Remark]:
         """Why rows have a code of -1."""

@@ -132,7 +132,7 @@ class Fit(Equation):
         obstacles, lost = [], np.zeros(len(block), dtype=bool)
         offset = self.recipe.offset(block)
         if not np.isfinite(full.sum() + (0 if offset is None else offset.sum())):
-            lost = ~np.isfinite(full).all(axis=1) | (False if offset is None else ~np.isfinite(offset))
+            lost |= ~np.isfinite(full).all(axis=1) | (False if offset is None else ~np.isfinite(offset))
             obstacles = self.recipe.obstacles(block)
             if (huge := lost & ~np.any([rows for rows, _ in obstacles], axis=0)).any():
                 obstacles.append((huge, "its values are too large to compute with"))

@@ -139,7 +139,7 @@ def robust_covariance(
     to_terms = estimate.solved.to_terms(problem.recipe)[solution.kept]
     typed = to_terms @ bread @ matrix @ bread.T @ to_terms.T
     if (typed.diagonal() > 0).all():  # as in fixest, among the terms as they were typed
-        root = np.linalg.solve(to_terms, positive_root(typed))
+        root: Floats = np.linalg.solve(to_terms, positive_root(typed)).astype(np.float64)
         mended = "The two-way covariance had negative eigenvalues, which are set to 0."
     else:  # that would leave an error near 0 (Davezies, D'Haultfoeuille and Guyonvarch 2018)
         root = sandwich_root(bread, matrix + sandwich.overlap(summed, n, n - estimate.solved.df))

@@ -37,7 +37,7 @@ def test_zeros_under_a_log_are_refused_with_the_ways_out():
         ("fit x ~ x on d", "both sides"),
         ("fit x ~ w on d where x > 9", "no rows"),
         ("fit x ~ w on d using hc3, hc1", "cannot be used together"),
-        ("fit x ~ w on d using cluster", "cluster(g)"),
+        ("fit x ~ w on d using cluster", "cluster(g[, h])"),
         ("fit w ~ x on d using poisson", "negative in row 3"),
         ("fit log(x) ~ w on d using gamma", "untransformed"),
         ("fit x ~ w on d using random(x)", "too few rows"),

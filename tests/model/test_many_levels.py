@@ -45,9 +45,9 @@ def test_weighted_errors_equal_plain_algebra(firms, using):
     ],
 )
 def test_codes_and_indicators_agree(firms, model, monkeypatch):
-    coded = last(f"fit {model} on d", d=firms)
+    coded = last(f"time row on d; fit {model} on d", d=firms)
     monkeypatch.setattr("residql.model.indicators.MANY_LEVELS", 1000)
-    plain = last(f"fit {model} on d", d=firms)
+    plain = last(f"time row on d; fit {model} on d", d=firms)
     for field in ("estimate", "std_error"):
         assert by_term(coded, field) == pytest.approx(by_term(plain, field))
     assert coded["notes"] == plain["notes"]

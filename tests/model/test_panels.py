@@ -242,5 +242,12 @@ def test_a_placebo_on_two_clusters_is_seldom_significant():
     assert np.mean([by_term(last(script, t=table | {"y": y}), "p_value")["d"] < 0.05 for y in draws]) <= 0.1
 
 
+@pytest.mark.parametrize(("treated", "corrected"), [(4, True), (5, False)])
+def test_the_correction_ends_at_five_treated_clusters(treated, corrected):
+    state, year = np.divmod(np.arange(300), 10)
+    table = {"state": state, "year": year, "d": (state < treated) * (year > 4) * 1, "y": np.sin(np.arange(300) ** 2)}
+    assert ("McCaffrey" in notes("fit y ~ d | state + year on t using cluster(state)", t=table)) == corrected
+
+
 def test_ordinary_clusters_need_no_note():
     assert not notes("fit frate ~ beertax | state + year on fatalities using cluster(state)")

@@ -86,6 +86,8 @@ def reweight(problem: Problem, family: Family, start: Floats | None = None) -> C
     mean = problem.recipe.sightings[problem.spec.formula.left].extent.mean
     rounding = 1e-12 * problem.observations * mean**2 / float(family.variance(np.array(mean)))
 
+    within: Within | None = None  # the latest step, where effects are absorbed
+
     def trial(parameters: Floats | None, step: Floats) -> _Trial:
         return problem.fold(partial(_try, family, mean, parameters, step), _Trial.merge)
 
@@ -103,7 +105,6 @@ def reweight(problem: Problem, family: Family, start: Floats | None = None) -> C
             np.linalg.norm(factor[:, -1])
         )
 
-    within: Within | None = None
     start, step = _rough(problem, family) if start is None else start, np.zeros(problem.recipe.width)
     current = trial(start, step)
     first, _ = solve(current, start)
@@ -198,7 +199,7 @@ def estimate_from(problem: Problem, method: Generalised, found: Converged) -> Es
         r_squared_kind="deviance",
         exact=exact,
         constant=constant,
-        within_r_squared=solved.effects and _within_share(problem, family, deviance, solved.effects.values),
+        within_r_squared=_within_share(problem, family, deviance, solved.effects.values) if solved.effects else None,
         log_likelihood=np.nan if exact else _log_likelihood(problem, family, deviance),
         facts=(*([] if family.fixed_dispersion else [("dispersion", sigma**2)]), ("deviance", deviance)),
     )
