@@ -81,6 +81,7 @@ class Predictor:
     ranges: Ranges = Ranges()  # noqa: RUF009
     cloud: Cloud | None = None  # where rows far outside it are to be marked
     joint: Covariance | None = None  # where an estimate rests on more than the coefficients, and is not smeared
+    unseen: "Predictor | None" = None  # for the rows of groups that a random intercept has not seen
 
     @property
     def method(self) -> str | None:
@@ -176,6 +177,14 @@ class Predictor:
         return Estimates(linear, finite(inverted), found.estimate, gradient, remarks, on_levels)
 
     def __call__(self, block: Block, level: float = 0.95) -> Predicted:
+        found = self._predicted(block, level)
+        if self.unseen is None or not (new := np.any([r.rows for r in found.remarks if r.kind == "group"], 0)).any():
+            return found
+        numbers = np.array(found[:-1])
+        numbers[:, new] = self.unseen(block.where(new), level)[:-1]
+        return Predicted(*numbers, found.remarks)  # type: ignore[call-arg]
+
+    def _predicted(self, block: Block, level: float) -> Predicted:
         model, news = self.model, [fit.new_rows(block) for fit in self.fits]
         new = news[0]
         linear, own, errors = new.linear, model.spread(block), model.covariance.errors(new.x)

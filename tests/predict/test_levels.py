@@ -64,6 +64,7 @@ def test_a_group_that_was_not_fitted_is_predicted_as_a_new_one():
     for found in (mixed, new, unnamed, last(f"{fit}; smear predict at x = 0", t=t)):
         row = found["rows"][0]
         assert [row["estimate"], row["pred_low"], row["pred_high"]] == pytest.approx([mean, *ends], rel=0.08)
+        assert [row[name] for name in LIMITS] == pytest.approx([new["rows"][0][name] for name in LIMITS])
     assert "Each prediction is for a new firm." in unnamed["notes"]
 
 

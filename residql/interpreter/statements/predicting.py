@@ -1,5 +1,8 @@
 """`predict` and `smear predict`."""
 
+from dataclasses import replace
+from functools import partial
+
 from residql.display.views.predict import prediction_view
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in
@@ -34,7 +37,10 @@ def predict(context: Context, statement: Statement) -> Result:
         model = model.for_new_groups()
         table = model.rows if table is context.model().rows else table
     normal = context.options.word("range", ("auto", "normal")) == "normal"
-    predictor = predictor_of(model, smear, _method(clauses), ranges=not (normal or clauses.by))
+    learn = partial(predictor_of, mean=smear, method=_method(clauses), ranges=not (normal or clauses.by))
+    predictor = learn(model)
+    if knows_groups(model) and (clauses.on or grid) and not clauses.by:
+        predictor = replace(predictor, unseen=learn(model.for_new_groups()))
     found = _predicted(context, predictor, table, grid, level)
     if smear and not predictor.smearing:
         why = "the fit is exact" if model.exact and model.estimand != "mean" else "`predict` already gives the mean"
