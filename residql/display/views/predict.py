@@ -34,7 +34,9 @@ def _grid(found: Prediction, name: str) -> Grid:
     )
     titles |= {"fitted": "fitted"} if found.latent else {}
     titles |= {"estimate": name}
-    grid = grid_of_rows(found.rows, [*titles, "conf_low", "conf_high", "pred_low", "pred_high", "note"])
+    grid = grid_of_rows(
+        found.rows, [*titles, "conf_low", "conf_high", "pred_low", "pred_high", "note"], labels=found.shown
+    )
     count, observed = len(titles), list(titles).index("observed")
     grid = Grid(
         [*titles.values(), f"{100 * found.level:g}% interval", "one new value", ""],
