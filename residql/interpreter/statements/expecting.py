@@ -33,6 +33,9 @@ FIGURES = (
     "log_likelihood",
     "aic",
     "bic",
+    "rho",
+    "theta",
+    "within_r_squared",
 )
 VALIDATION_FIGURES = ("rmse", "mae", "bias", "coverage", "unscored", "log_loss", "brier", "auc")
 OF_A_TERM = {"coef": "estimate", **{field: field for field in Coefficient._fields[2:]}}
