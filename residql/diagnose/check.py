@@ -60,7 +60,8 @@ def _findings(
         if whole and checker.finding(concern).gravity < checker.finding(concern, columns).gravity:
             columns = ()
         finding = checker.finding(concern, columns)
-        found.append(replace(with_fix(checker, finding, columns, sized) if fixes else finding, remedies=tuple))
+        tried_on = independence.on_linked_rows(checker, columns) if concern == "independence" else checker
+        found.append(replace(with_fix(tried_on, finding, columns, sized) if fixes else finding, remedies=tuple))
     return checker, found
 
 

@@ -85,8 +85,12 @@ def on_errors(inflation: Floats) -> str:
     understated = float(np.sqrt(inflation.max(initial=0)))
     if not understated:  # there are no coefficients
         return ""
+    if understated < 0.9:
+        return "So the standard errors are too large."
     if understated < 1.05:
-        return "So the standard errors are unreliable, and mostly too large."
+        return (
+            "So the estimates are less precise than they could be, and predictions ignore what other rows could tell."
+        )
     return (
         f"So standard errors should be up to {times(understated)} as large, and 95% intervals cover as little as "
         f"{coverage(understated)}."

@@ -153,7 +153,7 @@ class Families:
         if at_zero and counts:
             yield from self.for_counts()
         names = {"floor": "low", "cap": "high"}
-        bounds = [Binary("=", Name(names[own.word]), number_node(own.value)) for own in self.limits]
+        bounds: list[Expr] = [Binary("=", Name(names[own.word]), number_node(own.value)) for own in self.limits]
         bounds += spec.estimator.arguments if spec.estimator else ()
         censored = spec.using(Call("censored", tuple(sorted(bounds, key=lambda own: own.children[0] != Name("low")))))
         yield from self._likeliest_first([censored, *(self.two_parts() if at_zero else ())])
@@ -284,7 +284,7 @@ class Families:
             return None
         counted = self._untransformed().using(call("poisson"), self._spec.errors or call("hc3"))
         model = refitted(cases, counted)
-        return model and Families(evidence_of(model)).exposure
+        return Families(evidence_of(model)).exposure if model else None
 
     def _as_exposure(self, column: Predictor, searched: int) -> Exposure | None:
         cases, spec, exposed = self._cases, self._spec, column.values > 0

@@ -98,5 +98,14 @@ def test_a_large_shuffled_panel_is_sampled_by_whole_levels():
     assert sorted(checked.problems) == ["independence", "linearity"]
 
 
+@pytest.mark.parametrize(("firms", "years"), [(4000, 20), (300, 200)])
+def test_a_large_panel_that_is_sorted_by_time_is_sampled_along_its_series(firms, years):
+    table = panel(carried, firms=firms, years=years, shuffled=False)
+    order = np.argsort(table["year"], kind="stable")
+    finding = Checked("y ~ x", {name: own[order] for name, own in table.items()}, "check independence")["independence"]
+    assert finding["effect"] == pytest.approx(0.7, abs=0.04)
+    assert finding["fix"] == "refit using cluster(firm)"
+
+
 def test_levels_alone_can_be_checked():
     assert Checked("y ~ 1 | firm", panel(levels)).problems == []

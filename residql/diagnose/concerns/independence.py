@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from residql.diagnose.checker import Checker, too_little_left
 from residql.diagnose.dependence.grouped import in_groups
 from residql.diagnose.dependence.serial import in_order
 from residql.diagnose.dependence.space import in_space
 from residql.diagnose.finding import Finding
 from residql.errors import ResidqlError
-from residql.search.along import cases_in_groups, cases_in_windows
+from residql.search.along import cases_in_groups, cases_in_series
 from residql.search.evidence import gather
 from residql.search.order import clock_of, order_by, order_of
 from residql.syntax.expressions import Expr
@@ -39,31 +37,25 @@ def along(checker: Checker, against: tuple[Expr, ...]) -> Checker:
         or (repeats and not (group.values % 1).any() and not (time.values % 1).any())
     ):
         return checker
-    if not others or cases is checker.cases:
-        cases = cases_in_windows(checker.cases, time)
+    cases = cases_in_series(checker.cases, time, first if others else None)
     order = order_by(cases, cases.predictor(time.expr), cases.predictor(first.expr) if others else None)
     return Checker(gather(cases, order), checker.judges)
 
 
 def _along_the_clock(checker: Checker) -> Checker:
-    """A sample of rows may hold few that follow each other in time."""
-    cases, (time, group) = checker.cases, clock_of(checker.cases)
-    cases = cases_in_groups(cases, group) if group else cases
-    if time and cases is checker.cases and not cases.whole_groups and not _is_linked(checker):
-        cases = cases_in_windows(cases, time)
+    cases = cases_in_series(checker.cases, *clock_of(checker.cases))
     return checker if cases is checker.cases else Checker(gather(cases, order_of(cases)), checker.judges)
 
 
-def _is_linked(checker: Checker) -> bool:
-    """Whether the rows that follow each other in the sample are next to each other in the table."""
-    order, rows = checker.evidence.order, checker.cases.rows
-    return not order or bool(np.mean(np.abs(rows[order.links.later] - rows[order.links.earlier]) == 1) > 0.5)
+def on_linked_rows(checker: Checker, against: Sequence[Expr]) -> Checker:
+    """With cases that hold the neighbours in question."""
+    if against:
+        return checker if _is_along(checker, against) else checker.once(along, tuple(against))
+    return checker.once(_along_the_clock) if checker.cases.is_sample else checker
 
 
 def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
-    own = checker.once(along, tuple(against)) if against and not _is_along(checker, against) else checker
-    if not against and checker.cases.is_sample:
-        own = checker.once(_along_the_clock)
+    own = on_linked_rows(checker, against)
     group = own.evidence.dependence.group
     if own.evidence.noiseless:
         return too_little_left("independence")

@@ -8,6 +8,7 @@ import numpy as np
 
 from residql.diagnose.checker import Checker, inapplicable
 from residql.diagnose.concerns.groups import only_at_the_limit
+from residql.diagnose.dependence.grouped import answered, clustered_over, clustering
 from residql.diagnose.dependence.patterns import pattern_in_rows
 from residql.diagnose.finding import VERDICTS, Finding, Verdict
 from residql.diagnose.phrases import columns_of, exprs_of, missed_by, percent
@@ -79,12 +80,25 @@ def _on_bends(checker: Checker, bends: list[tuple[Verdict, Feature]]) -> Finding
     if len(named) == 1 and _is_a_season(checker, first):
         message = f"The residuals curve with {names}, but most of that comes from a season."
         return finding.saying(message, verdict="note", cause="independence")
+    if first.by_level:
+        return _on_lack_of_fit(checker, finding, named[0], share)
     return finding.saying(
         f"The residuals {'may ' * (verdict == 'unclear')}curve with {names}: {_worst(checker, first)}.",
         f"The curve{f' in {named[0].name}' * (len(named) > 1)} is {share}.",
         rival_rows(checker),
         remedies=lambda: _curves(checker, named),
     )
+
+
+def _on_lack_of_fit(checker: Checker, finding: Finding, predictor: Predictor, share: str) -> Finding:
+    """What no spline follows is seldom a curve. More often the rows at each value were measured together."""
+    finding = finding.saying(
+        f"The means at each value of {predictor.name} miss the fit by more than their own rows' scatter allows.",
+        f"That is {share}, and no smooth curve follows it. The rows at each value may share an error.",
+        kind="lack of fit",
+        remedies=lambda: (*_curves(checker, [predictor]), *clustering(checker, predictor)),
+    )
+    return answered(checker, finding, "the misses remain") if clustered_over(checker, predictor) else finding
 
 
 def rival_rows(checker: Checker) -> str:

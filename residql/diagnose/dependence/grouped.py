@@ -110,8 +110,8 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
     serial = evidence.base.whitener
     if isinstance(serial, Serial) and group.distinct < _FEW_GROUPS:  # a few drifting series differ by chance
         levels = cases.whitened(1.0 * (group.codes == np.arange(1, group.distinct)[:, None]))
-        within = find_serial(fit.plus(levels), serial.links)
-        found = replace(found, p_value=max(found.p_value, fit.whitened(within).gain(levels).p_value))
+        drift = find_serial(fit.plus(levels), serial.links)
+        found = replace(found, p_value=max(found.p_value, fit.whitened(drift).gain(levels).p_value))
     # In large groups even a slight likeness adds up. A sample of whole groups has them at their full size.
     scaled_up = checker.model.n / cases.size if cases.whole_groups is not group else 1.0
     size = scaled_up * cases.size / group.distinct

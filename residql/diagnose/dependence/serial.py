@@ -37,6 +37,16 @@ def in_order(checker: Checker, named: bool = False) -> Finding:
     groups = [] if named else [group, order.time if order and in_panel else None]
     found = [own for own in (in_groups(checker, group) for group in groups if group) if own.kind]
     found = [own for own in found if own.verdict in ("problem", "note")]
+    serial = checker.evidence.dependence.serial
+    if (
+        found
+        and in_panel
+        and serial
+        and found[0].kind == "grouped"
+        and found[0].about == exprs_of(group)
+        and serial.rho > 3 * (found[0].effect or 0)
+    ):
+        found = found[1:]  # errors that carry over make a series' rows that much alike
     if found and (found[0].verdict == "problem" or not in_panel):
         return found[0]
     return min([*found, _in_series(checker)], key=lambda own: own.gravity)
