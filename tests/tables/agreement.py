@@ -34,6 +34,9 @@ SCRIPTS = [
     f"{FIT}; validate with folds = 2; validate vs day with folds = 2; expect rmse > 0",
     "fit y ~ x; validate using loo; validate by g; refit . ~ . + z; compare with folds = 2",
     "fit y ~ x; improve",
+    'derive w = scale(x); fit log(y) ~ w + lag(z) | site; save to "m.rqm"; load "m.rqm"; '
+    "smear predict on d; smear predict on d by g; check residuals on d",
+    "time row by site; fit y ~ x + lag(x) using hac(2); test runs; time day; fit log(y) ~ lag(log(y)); forecast 2",
     f"{FIT} + x:g + lag(x); explain x by 2, g; contrast g where z > 0; suppose x = x * 1.1 by g on d; "
     'test g = 0; estimate x / z; solve x at y = 5, z = 0, g = "a"',
     f"{FIT}; plot; plot residuals vs x; plot data y vs x",
