@@ -86,12 +86,12 @@ class Scorer:
         total += max(2 * math.log(max(len(forms), 1) / 3), 0) * (len(changed) - logs) - _LOG_LOG_REBATE * max(
             logs - 1, 0
         )
-        runaway = 0.0
+        runaway, rate = 0.0, scale.growth(1.0)
         for effect, form in zip(effects, forms, strict=True):
             # On the model's own scale a tamer form must still fit better.
             growth = max(form.growth, effect.own.growth * (scale.kind == "own"))
-            runaway += effect.tail * max(scale.growth(growth) - 1, 0) + form.steepness
-            runaway += _STEEP * max(scale.growth(form.growth) - 2, 0) * (form.growth > 1)
+            runaway += effect.tail * max(rate * growth - 1, 0) + form.steepness
+            runaway += _STEEP * max(rate * form.growth - 2, 0) * (form.growth > 1)
         for product in candidate.products:
             total += _PRODUCT_PRICE + 2 * math.log(len(forms) * (len(forms) - 1) / 6)
             total += _CURVED_PRODUCT_PRICE * sum(
