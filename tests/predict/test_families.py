@@ -101,6 +101,11 @@ def test_a_censored_mean_has_the_error_of_sigma_too():
     assert np.mean(runs[:, 2] - runs[:, 1]) / 3.92 == pytest.approx(runs[:, 0].std(ddof=1), rel=0.2)
 
 
+def test_means_that_miss_because_of_zeros_point_to_two_parts():
+    found = last("fit log(expenditure + 1) ~ income + age + owner on creditcard; smear predict by owner")
+    assert "using two_part(gamma)" in found["notes"][0]
+
+
 def test_censored_rows_have_no_residuals_to_smear():
     script = "fit log(dist) ~ speed on cars using censored(high = 120); smear predict using duan"
     assert "a censored row has none" in refusal(script)

@@ -161,7 +161,7 @@ def test_means_that_miss_the_data_say_so_first():
     x = rng.uniform(-3, 3, 2_000)
     d = {"x": x, "y": np.exp(x + 0.3 * x**2 + 0.2 * rng.normal(size=len(x)))}
     first = last("fit log(y) ~ x on d; smear predict at x = 0", d=d)["notes"][0]
-    assert first.startswith("No smearing method matches") and "using two_part(gamma)" in first
+    assert first.startswith("No smearing method matches") and "using poisson, hc3" in first
 
 
 @pytest.mark.parametrize("left", ["log(y + 1)", "log(y + 100)", "sqrt(y)", "asinh(y)"])
