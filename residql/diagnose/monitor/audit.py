@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.engine.clock import checkpoint
+from residql.engine.fold import add
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
 from residql.formula.function import Function
@@ -63,8 +64,9 @@ def audit(
         corrected, passed_over = _corrected(model, watched)
         notes = (*model.notes, *_on_scale(model, predicted), *passed_over, HELD_OUT)
         model = _with_figures(_following_spread(model, corrected))
-    own = {"predicted": predicted, "vs": tuple(named), "watched": watched, "corrected": corrected}
-    return Audit(**model.fields_of(Model) | own | {"notes": notes, "smearings": {}})
+    own: dict[str, Any] = {"notes": notes, "smearings": {}}
+    own |= {"predicted": predicted, "vs": tuple(named), "watched": watched, "corrected": corrected}
+    return Audit(**model.fields_of(Model) | own)
 
 
 def _log_odds(left: Expr, predicted: Expr, rows: Table, functions: Mapping[str, Function]) -> Expr | None:
@@ -80,7 +82,7 @@ def _log_odds(left: Expr, predicted: Expr, rows: Table, functions: Mapping[str, 
         beyond = np.abs(chance.data - 0.5) - 0.5
         return np.array([amounts, (beyond > 0).any(), (beyond == 0).any(), y.kind == "text"])
 
-    amounts, outside, sure, text = rows.fold(others, np.logical_or, needs_of(left, predicted))
+    amounts, outside, sure, text = rows.fold(others, add, needs_of(left, predicted))
     if text and outside:
         message = f"`{text_of(left)}` is text, so `{text_of(predicted)}` must hold chances between 0 and 1"
         raise ResidqlError(message, "divide a percentage by 100", predicted.span)
@@ -186,7 +188,7 @@ def _measured(model: Model) -> Accuracy:
         parts = (np.ones(len(own)), error, np.abs(error), error**2, about, about**2, own, scale.inverse(fitted.linear))
         return np.array(parts) @ weights
 
-    count, *means, observed, predicted = model.fold(sums, np.add).tolist()
+    count, *means, observed, predicted = model.fold(sums, add).tolist()
     bias, mae, square, mean, about = (own / count for own in means)
     r_squared = 1 - square / (about - mean**2) if about > mean**2 else np.nan
     return Accuracy(bias, mae, square**0.5, r_squared, observed, predicted)
