@@ -16,6 +16,7 @@ from residql.search.levels import Levels, Sweep
 from residql.search.rows import Cases
 
 _PINNED = 1e-8  # of 1 - h
+_WIDE = 40  # columns, past which a fit with a few more is updated and not made afresh
 _WELL_POSED = 1e-5  # the share of each column's square that is new, for the normal equations to be safe
 _DENSE_WORK = 5e7
 _REPEATS = 1e-9  # the share of a column's square that must be new for it to count
@@ -68,7 +69,36 @@ class Auxiliary:
         return cls(cases.x, cases.residual, cases.drawn, effects=cases.effects)
 
     def plus(self, *blocks: Floats) -> "Auxiliary":
-        return replace(self, columns=np.concatenate([self.columns, *blocks])) if blocks else self
+        if not blocks:
+            return self
+        wider = replace(self, columns=np.concatenate([self.columns, *blocks]))
+        if len(self.columns) > _WIDE:
+            vars(wider)["_narrower"] = self  # no field, since a copy with other rows or weights must start afresh
+        return wider
+
+    def _updated(self, narrower: "Auxiliary") -> tuple[Solution, Floats, Floats] | None:
+        """Borders the narrower fit's triangle, at the cost of the new columns alone. None if they nearly repeat."""
+        (old, columns, residual), count = narrower._solved, len(narrower.columns)
+        new = self.whiten(self.columns[count:])
+        known = narrower.basis @ (counted := self.masked(new)).T
+        fresh = new - known.T @ narrower.basis
+        root, failed = lapack.dpotrf(self.masked(fresh) @ fresh.T)
+        if not len(new) or failed or not (root.diagonal() ** 2 > _WELL_POSED * np.sum(counted**2, axis=1)).all():
+            return None
+        inverse, below = inverse_triangle(root), np.zeros(known.T.shape)
+        axes = inverse.T @ fresh
+        projections = axes @ self.masked(residual)
+        residual = residual - projections @ axes
+        vars(self)["basis"] = np.concatenate([narrower.basis, axes])
+        solution = Solution(
+            np.append(old.kept, np.arange(count, len(self.columns))),
+            np.block([[old.root, known], [below, root]]),
+            np.block([[old.inverse_root, -old.inverse_root @ known @ inverse], [below, inverse]]),
+            np.append(old.projections, projections)[:, None],
+            np.array([self.masked(residual) @ residual]),
+            np.pad(old.repeats, ((0, len(new)), (0, 0))),
+        )
+        return solution, np.concatenate([columns, new]), residual
 
     def keeping(self, keep: Mask) -> "Auxiliary":
         return self if np.array_equal(keep, self.keep) else replace(self, keep=keep)
@@ -107,6 +137,8 @@ class Auxiliary:
     @cached
     def _solved(self) -> tuple[Solution, Floats, Floats]:
         checkpoint()
+        if (narrower := vars(self).pop("_narrower", None)) and (updated := self._updated(narrower)):
+            return updated
         columns, present = self.columns, np.arange(len(self.columns))
         if len(columns) > 100:  # a sample may hold only some of a category's levels, and empty columns are slow to drop
             present = present[np.einsum("ij,ij,j->i", columns, columns, 1.0 * self.keep) > 0]
@@ -142,7 +174,9 @@ class Auxiliary:
     @cached
     def basis(self) -> Floats:
         """Orthonormal on the kept rows."""
-        return self.solution.inverse_root.T @ self._solved[1]
+        solution, columns, _ = self._solved
+        updated: Floats | None = vars(self).get("basis")
+        return solution.inverse_root.T @ columns if updated is None else updated
 
     @cached
     def leverage(self) -> Floats:
