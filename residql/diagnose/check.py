@@ -14,6 +14,7 @@ from residql.diagnose.thresholds import FEWEST_DF
 from residql.engine.influence import largest
 from residql.errors import ResidqlError
 from residql.model.model import Model
+from residql.model.spec import ModelSpec
 from residql.search.evidence import evidence_of
 from residql.syntax.expressions import Expr
 from residql.words import counted, listing
@@ -44,7 +45,7 @@ def check(
             own.concern: own for own in _findings(model.chance, of_chance, against, not concerns, fixes, sized)[1]
         }
         found = [_graver_part(model, own, others.get(own.concern)) for own in found]
-    return Diagnosis(model.name, _in_order(found), _largest(model), tuple(found), tuple(_notes(checker)))
+    return Diagnosis(model.name, _in_order(found, model.spec), _largest(model), tuple(found), tuple(_notes(checker)))
 
 
 def _findings(
@@ -85,13 +86,15 @@ def _unjudgeable(model: Model) -> str | None:
     return None
 
 
-def _in_order(findings: list[Finding]) -> tuple[str, ...]:
+def _in_order(findings: list[Finding], spec: ModelSpec) -> tuple[str, ...]:
     """After faults in the data, a fix that clears several problems comes first: it may explain the rest."""
     problems = [finding for finding in findings if finding.verdict == "problem"]
 
     def rank(finding: Finding) -> tuple[bool, bool, bool, int, int]:
         shared = sum(other.revision == finding.revision for other in problems) if finding.revision else 1
         place = _FIX_FIRST.index(finding.concern)
+        if finding.concern == "independence" and finding.revision and finding.revision.absorbed != spec.absorbed:
+            place = _FIX_FIRST.index("groups")  # it changes what every slope means
         return finding.kind != "mistake", not finding.urgent, place > _FIX_FIRST.index("groups"), -shared, place
 
     return tuple(finding.concern for finding in sorted(problems, key=rank))

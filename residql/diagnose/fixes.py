@@ -109,7 +109,10 @@ def _left(checker: Checker, finding: Finding, revision: ModelSpec, against: Sequ
     after = checker.once(_checker_of, model).finding(concern, against)
     if after.verdict not in ("problem", finding.verdict):
         return 0.0
-    if after.kind != finding.kind and concern == "independence":  # one pattern is gone, and another shows
+    if (after.kind, after.about) != (
+        finding.kind,
+        finding.about,
+    ) and concern == "independence":  # one pattern is gone, and another shows
         return _MUCH_LESS / 2
     sizes = [abs(np.log(own.effect or 1) if concern == "variance" else own.effect or 0) for own in (after, finding)]
     return float((sizes[0] + 1e-9) / (sizes[1] + 1e-9))

@@ -81,6 +81,21 @@ def declared_group(cases: Cases) -> Predictor | None:
     return declared or max(map(cases.predictor, spec.absorbed), key=lambda own: own.distinct, default=None)
 
 
+def clustered_p_value(fit: Auxiliary, block: Floats, df: int, group: Predictor) -> float:
+    """Of what these columns would explain, with each group counting once however its rows are related.
+
+    Their fitted combination is tested by a jackknifed sandwich, and `df` allows for its having been chosen.
+    """
+    columns = fit.masked(fit.whiten(fit.gain(block).axes @ block))
+    columns -= fit.masked(columns @ fit.basis.T @ fit.basis)
+    direction = columns @ fit.residual @ columns
+    sizes = np.bincount(group.codes, direction**2)
+    scores = np.bincount(group.codes, direction * fit.residual)
+    slope, others = scores.sum() / sizes.sum(), np.maximum(sizes.sum() - sizes, 1e-300)
+    variance = np.sum(((scores.sum() - scores) / others - slope) ** 2)
+    return f_upper(slope**2 / (variance + 1e-300) / df, df, max(np.count_nonzero(sizes) - 1, 1))
+
+
 def related_levels(cases: Cases, fit: Auxiliary, group: Predictor) -> tuple[Gain, float]:
     """Mundlak's (1978) test that groups' levels follow their means of the predictors, which biases the slopes.
 

@@ -45,7 +45,8 @@ def test_absorbed_levels_leave_no_problem(fit, years):
 @pytest.mark.parametrize(
     ("fit", "errors", "fix"),
     [
-        ("y ~ x", levels, "refit using random(firm)"),
+        ("y ~ x", lambda rng, x: levels(rng, x) / 3 + noise(rng, x), "refit using random(firm)"),
+        ("y ~ x", levels, "refit | firm"),
         ("y ~ x", related, "refit | firm"),
         ("y ~ x | firm", carried, "refit using cluster(firm)"),
         ("y ~ x | firm", shocks, "refit | firm + year"),
@@ -105,6 +106,20 @@ def test_a_large_panel_that_is_sorted_by_time_is_sampled_along_its_series(firms,
     finding = Checked("y ~ x", {name: own[order] for name, own in table.items()}, "check independence")["independence"]
     assert finding["effect"] == pytest.approx(0.7, abs=0.04)
     assert finding["fix"] == "refit using cluster(firm)"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_walk_is_no_curve_and_no_season(seed):
+    steps = lfilter([1], [1, -0.3], np.random.default_rng(seed).normal(size=500))
+    checked = Checked("y ~ year", {"y": steps.cumsum(), "year": np.arange(1520, 2020)})
+    assert checked.problems == ["independence"]
+    assert "ar1" in checked["independence"]["fix"]
+    assert "season" not in checked.text
+
+
+def test_absorbing_comes_before_a_change_of_form():
+    checked = Checked("y ~ x", panel(lambda rng, x: 2 * related(rng, x) + 0.5 * x**2))
+    assert checked.problems[0] == "independence"
 
 
 def test_levels_alone_can_be_checked():

@@ -7,7 +7,7 @@ import numpy as np
 
 from residql.diagnose.checker import Checker, inapplicable
 from residql.diagnose.concerns.groups import only_at_the_limit
-from residql.diagnose.concerns.linearity import graded, rival_rows
+from residql.diagnose.concerns.linearity import doubt, graded, rival_rows
 from residql.diagnose.finding import Finding
 from residql.diagnose.phrases import columns_of, exprs_of, percent
 from residql.model.spec import ModelSpec
@@ -61,6 +61,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         f"The effect of {one.name} {depends} on {other.name}{_slopes(checker, first, one, other)}.",
         f"That is {share if first.by_level else checker.share_of(first.tested, first.share)}.",
         f"Likewise {listing(further, most=3)}." if further else "",
+        doubt(checker, first),
         rival_rows(checker),
         about=exprs_of(*first.predictors),
         remedies=lambda: _crossed(checker, named),

@@ -17,24 +17,47 @@ from residql.formula.resolve import columns_in
 from residql.formula.terms import label
 from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Auxiliary
-from residql.search.dependence import Serial
+from residql.search.dependence import Grouped, Serial, clustered_p_value
 from residql.search.edits import adding, call, power, swapping
 from residql.search.families import refitted
 from residql.search.forms import as_variable
 from residql.search.link import by_likelihood, settled
 from residql.search.mean import Feature
 from residql.search.rows import Predictor
-from residql.search.significance import CLEAR
+from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.syntax.expressions import Expr, Number
 from residql.words import listing, number
 
 _OFF_ONE = 0.2
+_STRONG, _NEAR_A_WALK = 0.7, 0.93  # correlations
+_ENOUGH_GROUPS = 20
 
 
 def graded(checker: Checker, features: Sequence[Feature]) -> list[tuple[Verdict, Feature]]:
     """The gravest first."""
     pairs = [(checker.grade(own.concern, own.p_value, checker.size_of(own.share)), own) for own in features]
+    pairs = [("unclear" if verdict == "problem" and doubt(checker, own) else verdict, own) for verdict, own in pairs]
     return sorted(pairs, key=lambda pair: (VERDICTS.index(pair[0]), -pair[1].share))
+
+
+def doubt(checker: Checker, feature: Feature) -> str:
+    """Why strong dependence could have drawn this feature. Whitening only roughly removes dependence that strong."""
+    evidence = checker.evidence
+    whitener, group = evidence.base.whitener, evidence.dependence.group
+    if not isinstance(whitener, Serial | Grouped) or whitener.rho < _STRONG or feature.by_level:
+        return ""
+    if group and group.distinct >= _ENOUGH_GROUPS:
+        fit, grouped = evidence.apart_from(*feature.predictors), evidence.dependence.grouped
+        # Where the residuals on screen are mostly the groups' levels, it must show between the groups too.
+        fits = [fit, fit.whitened(None)] if grouped and grouped.rho > _STRONG else [fit]
+        p_value = max(clustered_p_value(own, feature.tested, feature.gain.df, group) for own in fits)
+        is_sure = p_value * feature.searched < SUGGESTIVE
+        return "" if is_sure else f"But it rests on a few of the groups of {group.name}, whose rows are much alike."
+    if group or not isinstance(whitener, Serial) or whitener.rho < _NEAR_A_WALK:
+        return ""
+    earlier, later = whitener.links
+    drifts = all(np.std(own.standard[later] - own.standard[earlier]) < 0.3 for own in feature.predictors)
+    return "But errors that drift as these do can draw one." if drifts else ""
 
 
 def _bends(checker: Checker, against: Sequence[Expr]) -> Iterator[Feature]:
@@ -85,8 +108,10 @@ def _on_bends(checker: Checker, bends: list[tuple[Verdict, Feature]]) -> Finding
     return finding.saying(
         f"The residuals {'may ' * (verdict == 'unclear')}curve with {names}: {_worst(checker, first)}.",
         f"The curve{f' in {named[0].name}' * (len(named) > 1)} is {share}.",
+        doubted := doubt(checker, first),
         rival_rows(checker),
-        remedies=lambda: _curves(checker, named),
+        kind="drift" if doubted else "",
+        remedies=tuple if doubted else lambda: _curves(checker, named),
     )
 
 

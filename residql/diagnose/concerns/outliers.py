@@ -146,9 +146,8 @@ def _described(checker: Checker, at: int, rows: Integers) -> list[str]:
     cases, model, fit = checker.cases, checker.model, checker.evidence.fit
     expected = cases.fitted.linear + cases.unweighted(fit.keeping(fit.keep & (cases.rows != cases.rows[at])).explained)
     usual = float(model.scale.inverse(expected[at : at + 1])[0])
-    values = (
-        f"{model.response.name} is {number(float(cases.response[at]))} where the other rows suggest {number(usual, 3)}"
-    )
+    values = f"{model.response.name} is {number(float(cases.response[at]))}"
+    values += f" where the other rows suggest {number(usual, 3)}" if np.isfinite(usual) else ""
     if model.family.is_normal and abs(own := float(_studentized(checker)[at])) < 1e6:
         values += f" (studentized residual {number(own, 2)})"
     if len(rows) == 1:

@@ -16,6 +16,7 @@ from residql.search.rows import Predictor
 from residql.words import number
 
 _FEW_GROUPS = 8  # with fewer, each gets its own level
+_LASTING = 0.75  # a correlation
 _BIASED = 0.15  # of a slope
 
 
@@ -47,6 +48,9 @@ def absorbing(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
         series = checker.evidence.dependence.group
         if series and series.expr and series.distinct >= _FEW_GROUPS and not spec.errors:
             yield revised.using(call("cluster", series.expr))  # each series' errors may still carry over
+            order = checker.evidence.order
+            if order and order.within is group and order.time and order.time.expr:
+                yield replace(revised, absorbed=(*revised.absorbed, order.time.expr)).using(call("cluster", group.expr))
 
 
 def _would_absorb_a_term(checker: Checker, group: Predictor) -> bool:
@@ -108,7 +112,7 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
             return Finding("independence", "ok", f"The model already gives each {group.name} its own level.")
         return Finding("independence", "skipped", f"Too few rows share a value of {group.name}, or all do.")
     serial = evidence.base.whitener
-    if isinstance(serial, Serial) and group.distinct < _FEW_GROUPS:  # a few drifting series differ by chance
+    if isinstance(serial, Serial) and group.distinct < min(_FEW_GROUPS, fit.size / 20):  # long series drift apart
         levels = cases.whitened(1.0 * (group.codes == np.arange(1, group.distinct)[:, None]))
         drift = find_serial(fit.plus(levels), serial.links)
         found = replace(found, p_value=max(found.p_value, fit.whitened(drift).gain(levels).p_value))
@@ -152,6 +156,8 @@ def in_groups(checker: Checker, group: Predictor) -> Finding:
     inflation = 1 + rho * (shared - 1) * scaled_up
     if rho < CORRELATION / 2 and not related and len(inflation) and inflation.max() < 1.2:
         return finding.adding("That is too little to matter much.", verdict="note")
-    is_time = bool(evidence.order and evidence.order.time is group)
-    finding = replace(finding, remedies=lambda: _remedies(checker, group, is_time or bool(related)))
+    # In a panel whose units differ this much, slopes from within them are the safe choice, and cost little.
+    order = evidence.order
+    needs_levels = bool(order and order.time and (order.time is group or (order.within is group and rho > _LASTING)))
+    finding = replace(finding, remedies=lambda: _remedies(checker, group, needs_levels or bool(related)))
     return finding.adding(on_errors(inflation), related.message if related else "")

@@ -22,6 +22,7 @@ from residql.words import number
 
 _LEVEL = CLEAR["independence"] / 4
 _HARMONICS = 6
+_CYCLES = 12
 
 
 class Pattern(NamedTuple):
@@ -32,6 +33,7 @@ class Pattern(NamedTuple):
     term: Expr | None  # what would follow it, where a column gives the time
     rows: tuple[int, ...] = ()
     by_calendar: bool = False
+    recurs: bool = False  # by the calendar, or so often that drift could not draw it
     time: Predictor | None = None
     statistic: float = 0.0
     p_value: float = 1.0
@@ -68,7 +70,7 @@ def _best_pattern(checker: Checker, order: Order, time: Predictor | None) -> Pat
         if plain.net_share < SHARE or plain.p_value * pattern.searched > _LEVEL:
             continue
         left = find_serial(fit.plus(plain.axes @ block), links)
-        if pattern.kind != "season" and left.p_value < _LEVEL and left.rho > 0.6 * drift:
+        if not pattern.recurs and left.p_value < _LEVEL and left.rho > 0.6 * drift:
             continue  # the drift that remains is the likelier cause
         gain = fit.whitened(None if left.p_value > 0.2 else Serial(links, (left.rho + max(left.rho, drift)) / 2)).gain(
             block
@@ -112,7 +114,7 @@ def _seasons(checker: Checker, fit: Auxiliary, order: Integers, time: Predictor 
     for part in calendar_terms(checker.cases, time) if time else ():
         if part.distinct < fit.df / 2:
             message = f"The residuals follow a season: they repeat with {part.name}."
-            yield Pattern("season", message, part.contrasts, 3, part.expr, by_calendar=True)
+            yield Pattern("season", message, part.contrasts, 3, part.expr, by_calendar=True, recurs=True)
     clock = time.values if time else checker.cases.rows.astype(float)
     span, step = clock[order[-1]] - clock[order[0]], float(np.median(np.diff(clock[order])))
     if not step > 0 or span / step > 1e6:
@@ -135,7 +137,8 @@ def _seasons(checker: Checker, fit: Auxiliary, order: Integers, time: Predictor 
     gains = fit.gains(checker.cases.whitened(waves), [slice(2 * count) for count in counts])
     count = 1 + int(np.argmin([fit.size * np.log(1 - own.share + 1e-16) + np.log(fit.size) * own.df for own in gains]))
     unit = "rows" if time is None else "days" if is_date else f"units of {time.name}"
+    recurs = span / period >= _CYCLES or period in ((365.25,) if is_date else (1, 4, 7, 12, 24, 52))
     wave = call("season", time.expr, period, *[count] * (count > 1)) if time and time.expr else None
     every = f"{number(period, 5)} {unit}" if period != 1 else unit.replace("units", "unit")
     message = f"The residuals follow a season: they repeat every {every}."
-    yield Pattern("season", message, waves[: 2 * count], 2 * len(order), wave)
+    yield Pattern("season", message, waves[: 2 * count], 2 * len(order), wave, recurs=recurs)

@@ -24,6 +24,7 @@ from residql.syntax.expressions import Call, Expr, Name, walk
 from residql.tables.clock import Clock
 from residql.words import number
 
+_BEYOND_HAC = 0.9  # a correlation that `hac` alone leaves errors far too small for
 _IF_ORDERED = "No column shows that the rows are in order of time, so this holds only if their order means something."
 
 
@@ -121,7 +122,7 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
     spec, errors = model.spec, model.spec.errors
     if (errors and errors.function == "hac" and not finding.clock) or (within and clustered_over(checker, within)):
         return answered(checker, finding, "predictions still ignore what a row's neighbours could tell")
-    weights = row_weights(raw)
+    weights, is_series = row_weights(raw), is_timed or serial.rho > _BEYOND_HAC
     both = (serial.rho if is_hidden else np.clip(serial.rho, seen - 0.15, seen + 0.15)) * np.einsum(
         "ij,ij->i", weights[:, earlier], weights[:, later]
     )
@@ -133,8 +134,10 @@ def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor
             yield from with_column(checker, telling_column(checker, 0.3))
         if order.time and not isinstance(order.time.expr, Name):  # a clock is a column
             return
-        if spec.estimator is None and not (errors or spec.absorbed) and _is_timed(checker, order, within):
+        if spec.estimator is None and not (errors or spec.absorbed) and is_series:
             yield spec.using(call("ar1"))
+            if serial.rho > _BEYOND_HAC:
+                yield spec.using(call("ar1"), call("hac", max(round(model.n ** (1 / 3)), 1)))
         if not (errors and errors.function == "cluster"):
             lags = 1.1447 * (4 * serial.rho**2 / (1 - serial.rho**2) ** 2 * model.n) ** (1 / 3)  # Andrews (1991)
             longest = model.n // (within.distinct if within else 1)
