@@ -83,7 +83,7 @@ def _with_log_sigma(model: Model) -> Covariance:
             return np.column_stack([coefficients.scores(fitted), on_sigma])
 
         implied = _implied(model, model.sandwich, Influences(scores, block_diag(coefficients.bread, apart**2)), model)
-        root = _correlated((own.root, np.linalg.norm(implied[-1:], keepdims=True)), implied)
+        root = _correlated((own.root, np.linalg.norm(implied[-1:], axis=1, keepdims=True)), implied)
     root[-1] += method.scale_slopes @ root[:-1]
     return widened(own, root)
 

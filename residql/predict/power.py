@@ -98,7 +98,7 @@ def _refitted(model: Model, lam: float) -> NearbyPower:
 
     inverse_root = model.estimate.solved.solution.inverse_root
     shift = inverse_root @ (model.fold(job, add) @ inverse_root)
-    return nearby._replace(shift=shift, levels=effects and _level_parts(model, effects, change))
+    return nearby._replace(shift=shift, levels=_level_parts(model, effects, change) if effects else None)
 
 
 def _level_parts(model: Model, effects: Effects, values: Callable[[Design], Floats]) -> Floats:

@@ -1,6 +1,6 @@
 """The range for one new value: the classical one, unless the rows clearly contradict a single normal spread."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -31,11 +31,12 @@ class Ranges(NamedTuple):
     covariance: Covariance | None = None  # of the coefficients under that spread, where the model's own ignores it
 
     def limits(
-        self, model: Model, block: Block, new: NewRows, error: Floats, own: Floats, level: float | Floats
+        self, model: Model, block: Block, new: NewRows, error: Floats, own: Floats, level: Any
     ) -> tuple[Floats, Floats]:
         """On the linear predictor's scale, given its standard error and the SD that the model gives each row.
 
-        Each limit has `(1 - level) / 2` beyond it, so under a negative level they change places.
+        Each limit has `(1 - level) / 2` beyond it, so under a negative level they change places. It may be one
+        number, or one for each row.
         """
         linear, error = new.linear, self.covariance.standard_errors(new.x) if self.covariance else error
         sd, df, of_levels = own, min(self.df, model.covariance.df), model.level_variance(new.codes)

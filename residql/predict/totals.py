@@ -51,7 +51,7 @@ def worst_miss(model: Model, means_of: Callable[[Fitted], Floats], spread: RowSp
     linear = np.sort(sample.fitted.linear[sample.drawn])
     cuts = linear[np.arange(1, 4) * len(linear) // 4] if model.observations >= _ROWS_TO_SPLIT else linear[:0]
     spread = spread if len(cuts) else None
-    middle = spread and np.exp(np.log(spread.of_residuals(model, sample.fitted)).mean())
+    middle = np.exp(np.log(spread.of_residuals(model, sample.fitted)).mean()) if spread else 0.0
     sandwich = sandwich_of(model)
     dependent = sandwich if sandwich and not sandwich.independent else None
 
