@@ -23,13 +23,13 @@ def covariance_fields(covariance: Covariance, coefficients: Covariance | None = 
 
 def read_covariance(field: Field, rank: int, further: int = 0, coefficients: Covariance | None = None) -> Covariance:
     """Of `rank` coefficients and `further` other parameters."""
-    found = Covariance(field["root"].array(rank + further, None, finite=False), field["df"].number(0))
+    found = Covariance(field["root"].array(rank + further, None, finite=False), field["df"].number())
     if own := field.get("undefined"):
         basis = own["basis"].array(rank + further, None)
         found = found._replace(unknown=(basis, own["directions"].array(basis.shape[1], None)))
     if own := field.get("within_groups"):
         within = np.isin(np.arange(rank), own["columns"].positions(rank))
-        found = found._replace(within=Stratum(within, own["df"].number(0)))
+        found = found._replace(within=Stratum(within, own["df"].number()))
     found = found._replace(
         nested=tuple((own["grouping"].whole(), own["within"].text()) for own in field.each("nested"))
     )
@@ -50,7 +50,7 @@ def _condensed(heavy: HeavyClusters) -> HeavyClusters:
     own, levels = np.hsplit(heavy.vectors[kept], [width])
     clusters = np.searchsorted(heavy.starts, np.arange(count), side="right")[kept]
     return heavy._replace(
-        vectors=np.column_stack([own, np.linalg.qr(levels.T, mode="r").T]),
+        vectors=np.column_stack([own, np.transpose(np.linalg.qr(levels.T, mode="r"))]),
         leverages=heavy.leverages[kept],
         starts=np.unique(clusters, return_index=True)[1],
     )

@@ -187,8 +187,9 @@ class Field:
         """It may be undefined or infinite."""
         value = self._value
         value = math.nan if value is None else _UNBOUNDED.get(value) if isinstance(value, str) else value
-        self.require(isinstance(value, float) and not value < least, "a number in its range")
-        return float(value)
+        if not isinstance(value, float) or value < least:
+            raise self.refusal("a number in its range")
+        return value
 
     def finite(self, least: float = -math.inf) -> float:
         self.require(math.isfinite(value := self.number(least)), "a finite number")

@@ -39,7 +39,10 @@ def model_text(model: Model) -> str:
         "new_groups": None if (marginal := model.for_new_groups()) is model else _learned_fields(marginal, out),
         "audit": audit_fields(model, out) if isinstance(model, Audit) else None,
     }
-    return text_of_document({"about": about, "table": out.table(model.needs), "functions": out.functions(), **body})
+    text = text_of_document({"about": about, "table": out.table(model.needs), "functions": out.functions(), **body})
+    # A file that cannot be loaded is best found now, while the model still has its rows.
+    model_from(text, "this model's saved form", model.functions, model.name)
+    return text
 
 
 def model_from(text: str | bytes, source: str, functions: Mapping[str, Function], name: str) -> Model:

@@ -49,7 +49,7 @@ def read_predictions(field: Field, reader: Reader, model: Model) -> dict[Any, An
         "ranges": _read_ranges(field["new_values"], reader, model),
     }
     if own := field.get("nearby_lambda"):
-        levels = model.effects and own["level_shift"].array(len(model.effects.values))
+        levels = own["level_shift"].array(len(model.effects.values)) if model.effects else None
         found["lambda"] = NearbyPower(own["lambda"].finite(), own["shift"].array(rank), levels=levels)
     if own := field.get("mean_covariance"):
         found["joint"] = read_covariance(
@@ -153,7 +153,7 @@ def _read_ranges(field: Field, reader: Reader, model: Model) -> Ranges:
     return Ranges(
         _read_spread(own, reader, model) if (own := field.get("spread")) else None,
         own.array(_QUANTILES, finite=False) if (own := field.get("quantiles")) else None,
-        field["df"].number(0),
+        field["df"].number(),
         read_covariance(own, len(model.coefficients)) if (own := field.get("covariance")) else None,
     )
 
@@ -174,7 +174,7 @@ def _spread_fields(spread: RowSpread, out: Writer) -> Json:
 def _read_spread(field: Field, reader: Reader, model: Model) -> RowSpread:
     parts = tuple(_read_part(own, reader) for own in field.each("parts"))
     simple = {(type(part), part.expr) for part in parts if not isinstance(part, Product)}
-    factors = {(type(own), own.expr) for part in parts if isinstance(part, Product) for own in part[:2]}  # type: ignore[union-attr]
+    factors = {(type(own), own.expr) for part in parts if isinstance(part, Product) for own in part[:2]}
     field.require(factors <= simple, "a spread whose products are of its own parts")
     field.require(not (follows_levels := field["follows_levels"].flag()) or model.effects, "a spread for this model")
     learned = SpreadModel(parts, field["constant"].number(), (field["low"].number(), field["high"].number()))

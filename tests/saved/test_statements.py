@@ -85,6 +85,20 @@ def test_costly_average_effects_are_kept_only_if_they_were_asked_for(tmp_path, m
     assert last(f"fit mpg ~ wt + wt^2 on mtcars; {trip}; explain", tmp_path)["effects"]
 
 
+@pytest.mark.parametrize("fit", ["level ~ year using ar1", "log(level) ~ lag(log(level))"])
+def test_a_forecast_takes_its_history_from_a_table(fit):
+    session = residql.Session()
+    before = session.run(f"time year on lakehuron; fit {fit}; forecast 3")[-1].to_dict()["rows"]
+    session.load_text(session.save_text())
+    assert differences(before, session.run("forecast 3 on lakehuron")[0].to_dict()["rows"], 1e-12) == []
+
+
+def test_a_panel_s_file_has_no_direction_for_each_row():
+    text = text_of("fit frate ~ beertax | state + year on fatalities using cluster(state, year)")
+    ways = json.loads(text)["model"]["fit"]["estimates"]["covariance"]["few_clusters"]
+    assert ways and all(len(way["directions"]) == len(way["starts"]) for way in ways)
+
+
 def test_names_and_levels_of_any_spelling_come_back():
     levels = ['a "b"', "é\r\n", "`", "1.0,"]
     table = {"and": np.arange(12.0) ** 1.5, "g `h`": levels * 3}
