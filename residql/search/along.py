@@ -8,7 +8,8 @@ from residql.engine.arrays import Mask
 from residql.engine.seeds import uniform_by_number
 from residql.model.grouping import crossed
 from residql.search.order import order_by
-from residql.search.rows import Cases, Predictor, sample_where
+from residql.search.rows import Cases, Predictor
+from residql.search.samples import sample_where
 from residql.tables.block import Block
 
 _FEWEST_GROUPS = 1000

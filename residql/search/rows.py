@@ -25,9 +25,9 @@ from residql.model.levels import some_levels
 from residql.model.model import Model
 from residql.model.sample import WHOLE_UP_TO, Sample
 from residql.search.levels import Levels
+from residql.search.samples import ROWS_A_LEVEL, in_whole_levels, repeated
 from residql.syntax.expressions import Binary, Call, Expr, Name
-from residql.tables.block import Block, Needs
-from residql.tables.table import RowFilter, Table, among
+from residql.tables.table import Table, among
 from residql.tables.values import Kind, Values, spelled
 from residql.words import number
 
@@ -36,7 +36,6 @@ Found = TypeVar("Found")
 _WORK = 1e9  # rows times columns squared
 _RUN = 40
 _EXTREMES = 40
-_ROWS_A_LEVEL = 10
 _DRAWS = 5  # a seed
 _BY_DRAW = 2.8  # SDs
 
@@ -193,7 +192,7 @@ class Cases:
         if not self.is_sample:
             return every
         assert self.model.factors is not None
-        held = np.array(every.sizes) * _ROWS_A_LEVEL < len(codes)
+        held = np.array(every.sizes) * ROWS_A_LEVEL < len(codes)
         held[np.argmax(self.model.factors.sizes)] = True
         return Levels.of(codes[:, held], self.root_weights)
 
@@ -296,7 +295,7 @@ class Cases:
         some = some_runs(self.rows[self.drawn], wanted)
         if self.model.spec.weighting == "frequency":
             some = uniform_by_number(self.places[self.drawn]) < wanted / self.size
-        elif self.effects and max(self.effects.sizes) * _ROWS_A_LEVEL > wanted:
+        elif self.effects and max(self.effects.sizes) * ROWS_A_LEVEL > wanted:
             some = uniform_by_number(self.effects.largest[self.drawn], _DRAWS + 1) < wanted / self.size
         chosen[self.places[self.drawn]] = some
         return Cases(self.model, self.sample, chosen)
@@ -361,48 +360,18 @@ class Cases:
         return next((kept.index(start) for start in starts if start in kept), None)
 
 
-def sample_where(model: Model, keeps: Callable[[Block], Mask]) -> Sample:
-    looks_back = max((row_filter.needs.lookback for row_filter in model.filters), default=0)
-    needs = model.table.everything() | model.needs | Needs(lookback=looks_back)
-    table = model.rows.gather(RowFilter(keeps, needs), needs)
-    fitted = model.fitted(table.restricted(*model.filters).whole())
-    return Sample(table, fitted, np.ones(len(fitted), dtype=bool), None)
-
-
-def _in_whole_levels(model: Model) -> Cases | None:
-    """Where absorbed levels are so many that a sample of rows would leave few in each. Extreme rows bring theirs."""
-    factors, sample, evaluator = model.factors, model.sample, model.evaluator
-    if not (factors and model.spec.absorbed and sample.note) or max(factors.sizes) * _ROWS_A_LEVEL < len(sample.drawn):
-        return None
-    at, share = int(np.argmax(factors.sizes)), sample.drawn.sum() / model.n
-    drawn = uniform_by_number(np.arange(len(factors.counts)), _DRAWS) < share
-    wanted = drawn.copy()
-    wanted[sample.fitted.design.codes[~sample.drawn, at]] = True
-    found = sample_where(model, lambda block: wanted[factors.codes(evaluator, block)[:, at]])
-    cases = Cases(model, found._replace(drawn=drawn[found.fitted.design.codes[:, at]], note=sample.note))
-    cases.whole_groups = cases.predictor(model.spec.absorbed[at])
-    return cases
-
-
-def _repeated(model: Model) -> Sample:
-    """Each row as often as its frequency says, or in that proportion where they would be too many."""
-    sample = model.sample
-    counts = np.asarray(model.case_weights(sample.fitted.block)) * sample.drawn
-    counts *= min(min(WHOLE_UP_TO, _WORK / max(len(model.coefficients), 1) ** 2) / counts.sum(), 1)
-    counts = (counts + uniform_by_number(sample.fitted.rows, _DRAWS)).astype(np.int64)
-    copies = np.repeat(np.arange(len(counts)), np.maximum(counts, ~sample.drawn))
-    return sample._replace(fitted=model.fitted(sample.fitted.block.take(copies)), drawn=sample.drawn[copies])
-
-
 @once_per_model
 def cases_of(model: Model) -> Cases:
     """The model's sample, thinned further where the model is so wide that regressing on all of it would be slow."""
+    width = max(len(model.coefficients), 1)
+    affordable = max(_WORK / width**2, 4 * width)
     if model.spec.weighting == "frequency":
-        return Cases(model, _repeated(model))
-    if cases := _in_whole_levels(model):
+        return Cases(model, repeated(model, min(WHOLE_UP_TO, affordable)))
+    if model.factors and (by_level := in_whole_levels(model)):
+        cases = Cases(model, by_level)
+        cases.whole_groups = cases.predictor(model.spec.absorbed[np.argmax(model.factors.sizes)])
         return cases
-    sample, width, some = model.sample, len(model.coefficients), some_levels(model)
-    affordable = max(_WORK / max(width, 1) ** 2, 4 * width)
+    sample, some = model.sample, some_levels(model)
     if len(sample.fitted) <= 1.5 * affordable and not some:
         return Cases(model, sample)
     drawn = some.rows if some else sample.drawn & some_runs(sample.fitted.rows, affordable)

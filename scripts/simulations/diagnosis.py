@@ -1,6 +1,6 @@
 """Measures how often `check` names the true fault, and only it, on simulated regressions.
 
-python scripts/simulations/diagnosis.py [--repeats 100] [--sizes 40 100 400 2000] [--seed 1] [--why] [SCENARIO ...]
+python scripts/simulations/diagnosis.py [--repeats 50] [--sizes 40 100 400] [--seed 1] [--why] [SCENARIO ...]
 """
 
 import argparse
@@ -364,8 +364,8 @@ def line_of(title: str, rates: Iterable[float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
-    parser.add_argument("--repeats", type=int, default=100)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[40, 100, 400, 2000])
+    parser.add_argument("--repeats", type=int, default=50)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[40, 100, 400])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--why", action="store_true", help="list the commonest wrong answers")
     options = parser.parse_args()
