@@ -35,6 +35,7 @@ _SPREAD_RATIO = 1.6  # the least that is worth modelling
 _SPREAD_FORMS = {"line": 0.0, "log": 0.02, "root": 0.05, "square": 0.25}
 _MOST_PARAMETERS = 25  # that a mean and its variance model may add between them
 _MINOR_DRIVER = 0.2  # of what the chief driver of a spread explains; those below it are left out
+_MOST_RHO = 0.85  # nearer 1, forms would be judged by differences between neighbours, and their levels ignored
 _SWAYED = 0.75  # strays are set aside if the residual SD is under this share without them
 
 
@@ -67,6 +68,8 @@ class Search:
         if cases.model.spec.estimator_name in ("random", "ar1"):  # the evidence is of residuals that it has whitened
             plain = Auxiliary(cases.weighted(cases.fitted.design.x.T), cases.weighted(cases.fitted.design.target), keep)
             whitener = find_dependence(cases, plain, order_of(cases)).whitener
+        if whitener and whitener.rho > _MOST_RHO:
+            whitener = replace(whitener, rho=_MOST_RHO)
         self._whitener = whitener
         self.cases, self.candidates = cases, Candidates(cases)
         self.scorer = Scorer(self.candidates, keep, whitener)

@@ -15,6 +15,7 @@ from residql.search.significance import CLEAR
 from residql.search.spread import find_spread
 
 AS_GOOD = 1.02  # a ratio of held-out errors that is no worse to speak of
+_WIDE = 100  # predictors, among so many of which a few curves cannot change which scale is likeliest
 _RUNS_AWAY = 1.12  # the same, with the highest rows predicted from the lower ones alone
 _RMSE_SHARE = 0.2  # of the score; the rest weighs each row by its own spread
 _SHAPE_WEIGHT = 1.4  # of the root of the deviance by which a scale's likelihood falls short
@@ -36,7 +37,7 @@ def _best_on_each_scale(scorer: Scorer) -> Iterator[Scored]:
     likeliest = min([scorer.start, *starts], key=lambda own: own.deviance - 2 * own.candidate.scale.log_jacobian(y))
     for start in starts:
         scale = start.candidate.scale
-        if scale.is_odd and start is not likeliest:
+        if (scale.is_odd or len(candidates.effects) > _WIDE) and start is not likeliest:
             continue
         if scale.multiplies and len(candidates.effects) <= SHORTLIST:  # correlated predictors take logs together
             logs = (next((form for form in own.forms if form.kind == "log"), own.own) for own in candidates.effects)

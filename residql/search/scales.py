@@ -25,6 +25,7 @@ _PRICES = {
     "reciprocal": (18.0, 0.05),
     "cube root": (20.0, 0.1),
 }
+_CHOSEN = 0.05  # a further share, to leave a transform that the user chose
 _ODD = ("reciprocal", "cube root")
 _FEW_ZEROS = 0.02
 _SMALL_COUNT = 10
@@ -100,7 +101,9 @@ def scales_of(cases: Cases) -> list[Scale]:
     for kind, left in offered:
         transform = peel(left, model.evaluator, {left: extent} | extents).transform
         if _outline(transform) != _outline(own.transform):
-            scales.append(Scale(kind, left, transform, own.family, *_PRICES[kind]))
+            price, share = _PRICES[kind]
+            share += _CHOSEN * bool(own.transform.bends)
+            scales.append(Scale(kind, left, transform, own.family, price, share))
     scales += [Scale("poisson", y, Chain(), Poisson(), *_PRICES["poisson" if whole else "root"])] * bool(linked)
     # An offset is in the units of the linear predictor.
     return [each for each in scales if not model.recipe.offsets or each.chain.steps == own.chain.steps]

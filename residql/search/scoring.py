@@ -10,7 +10,8 @@ import numpy as np
 
 from residql.engine.arrays import Floats, Mask
 from residql.search.auxiliary import Auxiliary, Whitener
-from residql.search.candidates import Candidate, Candidates
+from residql.search.candidates import Candidate, Candidates, MainEffect
+from residql.search.forms import Form
 from residql.search.scales import Scale
 
 # Evidence grows with the rows only up to about this many, so that a change must be large as well as real.
@@ -65,6 +66,7 @@ class Scorer:
         self.root_weights = np.ones(len(cases.rows)) if cases.root_weights is None else cases.root_weights
         self._offset = cases.fitted.design.offset
         self._own: tuple[int, int, int] | None = None
+        self._unchanged: dict[float, float] = {}  # the runaway of the model's own forms, by a scale's growth
         self._fitted = 0  # the model's own coefficients and levels
         start = self(candidates.start)
         assert start is not None
@@ -83,33 +85,40 @@ class Scorer:
         changed = [at for at, effect in enumerate(effects) if forms[at] is not effect.own]
         logs = self._logs_together(candidate, changed)
         total = scale.price + scale.share * size * self.weight + sum(forms[at].price for at in changed)
-        total += max(2 * math.log(max(len(forms), 1) / 3), 0) * (len(changed) - logs) - _LOG_LOG_REBATE * max(
-            logs - 1, 0
-        )
-        runaway, rate = 0.0, scale.growth(1.0)
-        for effect, form in zip(effects, forms, strict=True):
-            # On the model's own scale a tamer form must still fit better.
-            growth = max(form.growth, effect.own.growth * (scale.kind == "own"))
-            runaway += effect.tail * max(rate * growth - 1, 0) + form.steepness
-            runaway += _STEEP * max(rate * form.growth - 2, 0) * (form.growth > 1)
+        total += max(2 * math.log(max(len(forms), 1) / 3), 0) * (len(changed) - logs)
+        total -= _LOG_LOG_REBATE * max(logs - 1, 0)
         for product in candidate.products:
+            curves = (own for own in self.candidates.factors(candidate, product) if own.straight)
             total += _PRODUCT_PRICE + 2 * math.log(len(forms) * (len(forms) - 1) / 6)
-            total += _CURVED_PRODUCT_PRICE * sum(
-                len(own.columns) - 1 for own in self.candidates.factors(candidate, product) if own.straight
-            )
-            runaway += sum(effects[at].tail * min(forms[at].growth, 1) for at in product[:2])
+            total += _CURVED_PRODUCT_PRICE * sum(len(own.columns) - 1 for own in curves)
         crossed = (forms[at] for pair in self.candidates.own_pairs for at in pair)
         total += _CURVED_PRODUCT_PRICE * sum(len(form.columns) - 1 for form in crossed if form.kind == "spline")
         clutter = len(candidate.products) + sum(forms[at].kind not in ("line", "log", "root") for at in changed)
-        total += (
-            _CLUTTER_PRICE / 2 * (clutter > 0 and scale.kind not in ("own", "plain", "poisson"))
-        )  # the scale left it
+        transforms = scale.kind not in ("own", "plain", "poisson")  # and yet leaves something to be mended
+        total += _CLUTTER_PRICE * (clutter * (clutter - 1) + (transforms and clutter > 0)) / 2
         own = self._own[0] if self._own else 0
         crowding = max(own + added - max(own, int((size + 0.5) / _ROWS_A_COLUMN)), 0)
         # On the model's own scale its terms are the user's choice, so to drop one earns nothing.
         total += COLUMN_PRICE * (max(added, 0) if scale.kind == "own" else added) + _CROWDING_PRICE * crowding
-        total += _GROWING_PRICE * max(added, 0) ** 2
-        return total + _RUNAWAY_PRICE * runaway + _CLUTTER_PRICE * clutter * (clutter - 1) / 2
+        return total + _GROWING_PRICE * max(added, 0) ** 2 + _RUNAWAY_PRICE * self._runaway(candidate, changed)
+
+    def _runaway(self, candidate: Candidate, changed: list[int]) -> float:
+        """How badly it could miss at a remote row: each predictor's tail, by how fast the mean grows along it."""
+        scale, forms, effects = candidate.scale, candidate.forms, self.candidates.effects
+        rate = scale.growth(1.0)
+
+        def along(effect: MainEffect, form: Form) -> float:
+            # On the model's own scale a tamer form must still fit better.
+            growth = max(form.growth, effect.own.growth * (scale.kind == "own"))
+            steep = _STEEP * max(rate * form.growth - 2, 0) * (form.growth > 1)
+            return effect.tail * max(rate * growth - 1, 0) + form.steepness + steep
+
+        if rate not in self._unchanged:
+            self._unchanged[rate] = sum(along(effect, effect.own) for effect in effects)
+        total = self._unchanged[rate]
+        total += sum(along(effects[at], forms[at]) - along(effects[at], effects[at].own) for at in changed)
+        crossed = (at for product in candidate.products for at in product[:2])
+        return total + sum(effects[at].tail * min(forms[at].growth, 1) for at in crossed)
 
     def _logs_together(self, candidate: Candidate, changed: list[int]) -> int:
         """The logs that go with a log response as one idea: all of a power law's, or else those that tame a tail."""
