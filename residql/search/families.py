@@ -198,10 +198,11 @@ class Families:
         return [logged.using(call("two_part")), plain.using(call("two_part", Name("gamma")))]
 
     def _likeliest_first(self, specs: list[ModelSpec]) -> list[ModelSpec]:
-        """By AIC, which is in the response's own units. Those that cannot be fitted are left out."""
+        """By BIC, which is in the response's own units. Those that cannot be fitted are left out."""
         cases = self._cases.thinned(max(_TRIAL_ROWS, 10 * len(self._cases.x)))
+        price = np.log(cases.size) / 2
         fits = {spec: model for spec in specs if (model := refitted(cases, spec))}
-        return sorted(fits, key=lambda spec: np.nan_to_num(fits[spec].parameters - fits[spec].log_likelihood))
+        return sorted(fits, key=lambda spec: np.nan_to_num(price * fits[spec].parameters - fits[spec].log_likelihood))
 
     @cached
     def _is_count(self) -> bool:

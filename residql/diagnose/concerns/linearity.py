@@ -222,7 +222,8 @@ def _worst(checker: Checker, bend: Feature) -> str:
     if checker.model.family.link.steps:  # far from the fit a working residual misleads, so stretches of rows are summed
         order = np.flatnonzero(keep)[np.argsort(predictor.values[keep], kind="stable")]
         roots = np.ones(len(keep)) if cases.root_weights is None else cases.root_weights
-        stretches = np.array_split(order, min(max(len(order) // 8, 3), 15))
+        bins = (predictor.ranks[order] * min(max(len(order) // 8, 3), 15)).astype(np.int64)  # ties stay together
+        stretches = np.split(order, np.flatnonzero(np.diff(bins)) + 1)
         near = max(stretches, key=lambda own: abs(cases.residual[own] @ roots[own]) / np.linalg.norm(roots[own]))
         at, weights = int(near[len(near) // 2]), cases.spread[near] ** -2.0
         fitted, missed = (
