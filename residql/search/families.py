@@ -142,6 +142,12 @@ class Families:
                     found.append(Limit(word, float(values[at]), position, counts[at] / counts.sum()))
         return sorted(found, key=lambda limit: -limit.share)
 
+    @cached
+    def limit_cure(self) -> ModelSpec | None:
+        """Where a floor or a cap holds rows enough to matter."""
+        matters = self.limits and self.limits[0].share >= LIMIT_MATTERS
+        return next(self.for_limits(), None) if matters else None
+
     def for_limits(self) -> Iterator[ModelSpec]:
         """Shares of trials are binomial, and small counts Poisson. Otherwise the likeliest account comes first."""
         spec, values = self._spec, self.tally[0]
