@@ -15,7 +15,7 @@ from residql.search.climb import Exchange, Screen, best_of
 from residql.search.dependence import find_dependence
 from residql.search.edits import adding, power
 from residql.search.evidence import Evidence, evidence_of, gather
-from residql.search.families import family_moves
+from residql.search.families import Families
 from residql.search.forms import as_variable, curves
 from residql.search.order import order_of
 from residql.search.ranking import AS_GOOD, Finalist, ranked
@@ -85,8 +85,8 @@ class Search:
     @cached
     def _for_limit(self) -> Move | None:
         """A floor or a cap bends the residuals and narrows their spread, so its cure is theirs too."""
-        found = (own for own in family_moves(self._evidence) if own.kind == "limit")
-        return next((Move("method", own.spec, self.candidates.start) for own in found), None)
+        cure = Families(self._evidence).limit_cure
+        return Move("method", cure, self.candidates.start) if cure else None
 
     @np.errstate(all="ignore")
     def fixes(self, concern: str, among: Sequence[Predictor] = ()) -> list[Move]:
