@@ -82,8 +82,9 @@ class Auxiliary:
         new = self.whiten(self.columns[count:])
         known = narrower.basis @ (counted := self.masked(new)).T
         fresh = new - known.T @ narrower.basis
-        root, failed = lapack.dpotrf(self.masked(fresh) @ fresh.T)
-        if not len(new) or failed or not (root.diagonal() ** 2 > _WELL_POSED * np.sum(counted**2, axis=1)).all():
+        root, failed = lapack.dpotrf(gram := self.masked(fresh) @ fresh.T)
+        least = np.maximum(_WELL_POSED * gram.diagonal(), _REPEATS / 10 * np.sum(counted**2, axis=1))
+        if not len(new) or failed or not (root.diagonal() ** 2 > least).all():
             return None
         inverse, below = inverse_triangle(root), np.zeros(known.T.shape)
         axes = inverse.T @ fresh
