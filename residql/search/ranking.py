@@ -16,6 +16,7 @@ from residql.search.spread import find_spread
 
 AS_GOOD = 1.02  # a ratio of held-out errors that is no worse to speak of
 _WIDE = 100  # predictors, among so many of which a few curves cannot change which scale is likeliest
+_VARIANCE_PRICE = 5.0
 _RUNS_AWAY = 1.12  # the same, with the highest rows predicted from the lower ones alone
 _RMSE_SHARE = 0.2  # of the score; the rest weighs each row by its own spread
 _SHAPE_WEIGHT = 1.4  # of the root of the deviance by which a scale's likelihood falls short
@@ -73,7 +74,8 @@ def ranked(scorer: Scorer) -> list[Finalist]:
         weighted, plain = robust_deviance((squares / sd**2)[keep])[0], keep.sum() * np.log(errors[-1][1])
         # Under a fan, least squares misses the precise rows, but a variance model would not.
         if spread is not None and (reweighted := scorer(own.candidate, own, spread)):
-            weighted = min(weighted, robust_deviance((scorer.squared_errors(reweighted, spread) / sd**2)[keep])[0])
+            better = robust_deviance((scorer.squared_errors(reweighted, spread) / sd**2)[keep])[0]
+            weighted = min(weighted, better + _VARIANCE_PRICE / scorer.weight)
         deviance = (1 - _RMSE_SHARE) * weighted + _RMSE_SHARE * plain
         scores.append(own.score + scorer.weight * (deviance - own.deviance) + _SHAPE_WEIGHT * math.sqrt(shortfall))
     worse = [bool((np.sqrt(np.divide(own, errors[0])) > (AS_GOOD, _RUNS_AWAY)).any()) for own in errors]

@@ -31,8 +31,8 @@ def improve(model: Model, name: str) -> Improvement:
     route, held_out = _best_route(model, before)
     if not route.steps:
         return _outcome(model, model, before, before, _unchanged(model, before), route)
-    route, best, after = with_counts_mended(route, held_out, name)
-    notes = [_OPTIMISTIC, *route.notes]
+    route, best, after = with_counts_mended(route, held_out)
+    best, notes = best.named(name), [_OPTIMISTIC, *route.notes]
     if model.df_residual - best.df_residual >= MOST_ADDED - 1 and model.n == best.n:
         notes.append(f"One search adds at most {MOST_ADDED} coefficients; `improve` again to go further.")
     if held_out.split.related:

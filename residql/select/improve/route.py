@@ -47,9 +47,9 @@ def by_family(model: Model, fault: Finding, cured: Model, held_out: HeldOut) -> 
     return rest._replace(steps=(family_step(model.spec, cured.spec, fault), *rest.steps))
 
 
-def with_counts_mended(route: Route, held_out: HeldOut, name: str) -> tuple[Route, Model, Diagnosis]:
+def with_counts_mended(route: Route, held_out: HeldOut) -> tuple[Route, Model, Diagnosis]:
     """With its model and diagnosis. An exposure, or too much spread, may only show once the mean has its form."""
-    best = held_out.on_every_row(route.spec).named(name)
+    best = held_out.on_every_row(route.spec)
     fault = family_fault(best, found := check(best, sized=False))
     if fault and fault.revision and fault.kind in ("exposure", "dispersion"):
         step = family_step(best.spec, fault.revision, fault)
@@ -59,7 +59,7 @@ def with_counts_mended(route: Route, held_out: HeldOut, name: str) -> tuple[Rout
             checkpoint()  # running out of time is no fault of the move
             pays = False
         if pays:
-            return with_counts_mended(route._replace(spec=fault.revision, steps=(*route.steps, step)), held_out, name)
+            return with_counts_mended(route._replace(spec=fault.revision, steps=(*route.steps, step)), held_out)
     return route, best, found
 
 
