@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -32,11 +32,6 @@ _EXPOSURE_MATTERS = 0.1  # of the residual variance
 _NEAR_ONE = 0.3  # for an exposure's slope
 _SMALL_COUNT = 10
 _TRIAL_ROWS = 2000
-
-
-class FamilyMove(NamedTuple):
-    kind: Literal["yes or no", "shares", "limit", "zeros", "dispersion", "exposure"]
-    spec: ModelSpec
 
 
 class Limit(NamedTuple):
@@ -83,25 +78,6 @@ def refitted(cases: Cases, spec: ModelSpec, clock: Clock | None = None) -> Model
     except ResidqlError:
         checkpoint()  # running out of time is no fault of the spec
         return None
-
-
-def family_moves(evidence: Evidence) -> list[FamilyMove]:
-    """The best first; none where nothing is clearly wrong with the family."""
-    found = Families(evidence)
-    if found.is_yes_or_no:
-        return [FamilyMove("yes or no", spec) for spec in found.for_yes_or_no()]
-    if found.exposure:
-        return [FamilyMove("exposure", found.exposure.spec)]
-    if found.shares:
-        return [FamilyMove("shares", found.shares)]
-    if found.limits and found.limits[0].share >= LIMIT_MATTERS:
-        return [FamilyMove("limit", spec) for spec in found.for_limits()]
-    if found.zeros and found.zeros.p_value < CLEAR["groups"] and found.zeros.size >= 1:
-        return [FamilyMove("zeros", spec) for spec in found.for_zeros()]
-    spread = found.dispersion
-    if spread and spread.grows and spread.p_value < CLEAR["variance"] and spread.ratio >= DISPERSION_MATTERS:
-        return [FamilyMove("dispersion", spec) for spec in found.for_dispersion()]
-    return []
 
 
 class Families:
