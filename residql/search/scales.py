@@ -25,7 +25,7 @@ _PRICES = {
     "reciprocal": (18.0, 0.05),
     "cube root": (20.0, 0.1),
 }
-_CHOSEN = 0.05  # a further share, to leave a transform that the user chose
+_CHOSEN = 0.02  # a further share, to leave a transform that the user chose
 _ODD = ("reciprocal", "cube root")
 _FEW_ZEROS = 0.02
 _SMALL_COUNT = 10

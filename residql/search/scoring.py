@@ -17,7 +17,7 @@ from residql.search.scales import Scale
 # Evidence grows with the rows only up to about this many, so that a change must be large as well as real.
 _CONVINCING_ROWS = 1500
 COLUMN_PRICE = 2.5
-_GROWING_PRICE = 0.15  # times the square of the columns added, so that each must earn more than the last
+_FEW_COLUMNS, _GROWING_PRICE = 4, 0.25  # times the square of any more that are added, so each must earn more
 _PRODUCT_PRICE = 7.0
 _CURVED_PRODUCT_PRICE = 3.0
 _CLUTTER_PRICE = 6.0  # for each curve or product that is there already
@@ -100,7 +100,11 @@ class Scorer:
         crowding = max(own + added - max(own, int((size + 0.5) / _ROWS_A_COLUMN)), 0)
         # On the model's own scale its terms are the user's choice, so to drop one earns nothing.
         total += COLUMN_PRICE * (max(added, 0) if scale.kind == "own" else added) + _CROWDING_PRICE * crowding
-        return total + _GROWING_PRICE * max(added, 0) ** 2 + _RUNAWAY_PRICE * self._runaway(candidate, changed)
+        return (
+            total
+            + _GROWING_PRICE * max(added - _FEW_COLUMNS, 0) ** 2
+            + _RUNAWAY_PRICE * self._runaway(candidate, changed)
+        )
 
     def _runaway(self, candidate: Candidate, changed: list[int]) -> float:
         """How badly it could miss at a remote row: each predictor's tail, by how fast the mean grows along it."""

@@ -7,6 +7,7 @@ from residql.diagnose.check import check
 from residql.diagnose.finding import Diagnosis
 from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
+from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.search.climb import MOST_ADDED
 from residql.search.ranking import AS_GOOD
@@ -43,6 +44,8 @@ def improve(model: Model, name: str) -> Improvement:
 
 
 def _why_not(model: Model) -> str | None:
+    if isinstance(model, Audit):
+        return "its predictions were made elsewhere, and `check residuals` says what they lack"
     if model.exact:
         return "it fits exactly, so there is nothing left to explain"
     if model.df_residual < _FEWEST_SPARE_ROWS:
@@ -53,22 +56,27 @@ def _why_not(model: Model) -> str | None:
 def _best_route(model: Model, found: Diagnosis) -> tuple[Route, HeldOut]:
     """Another family, if `check` calls for one and its means end as good as those of any new form."""
     held_out, fault = HeldOut(model), family_fault(model, found)
+    yes_or_no = any(own.kind == "yes or no" for own in found.findings)
+
+    def by_form_instead() -> Route:
+        """No new form keeps a chance between 0 and 1."""
+        return Route(model.spec) if yes_or_no else by_form(model, found, held_out)
+
     if not (fault and fault.revision):
-        return by_form(model, found, held_out), held_out
+        return by_form_instead(), held_out
     try:
         cured = held_out.on_every_row(fault.revision)
         if cured.response.expr != model.response.expr:  # two codes have become an event, with errors of its own
             return by_family(model, fault, cured, held_out := HeldOut(cured)), held_out
         route = by_family(model, fault, cured, held_out)
-        # No new form keeps a chance between 0 and 1.
-        plain = Route(model.spec) if fault.kind == "yes or no" else by_form(model, found, held_out)
+        plain = by_form_instead()
         if all(held_out.serves(route.spec, rival, AS_GOOD) for rival in (model.spec, plain.spec)):
             return route, held_out
         why = "its means are worse on rows held out"
     except ResidqlError as error:
         checkpoint()  # running out of time is no fault of the family
         held_out, why = HeldOut(model), error.message
-        plain = by_form(model, found, held_out)
+        plain = by_form_instead()
     return plain._replace(notes=(*plain.notes, f"`{fault.fix}` was not taken: {why}.")), held_out
 
 
