@@ -93,7 +93,7 @@ def clustered_p_value(fit: Auxiliary, block: Floats, df: int, group: Predictor) 
     scores = np.bincount(group.codes, direction * fit.residual)
     slope, others = scores.sum() / sizes.sum(), np.maximum(sizes.sum() - sizes, 1e-300)
     variance = np.sum(((scores.sum() - scores) / others - slope) ** 2)
-    return f_upper(slope**2 / (variance + 1e-300) / df, df, max(np.count_nonzero(sizes) - 1, 1))
+    return f_upper(slope**2 / (variance + 1e-300) / df, df, max(int(np.count_nonzero(sizes)) - 1, 1))
 
 
 def related_levels(cases: Cases, fit: Auxiliary, group: Predictor) -> tuple[Gain, float]:
@@ -164,8 +164,9 @@ def find_grouped(fit: Auxiliary, group: Predictor) -> Grouped | None:
     counts = np.bincount(codes)
     inverse = 1 / np.maximum(counts, 1)
     between = float(np.bincount(codes, fit.residual[fit.keep]) ** 2 @ inverse)
-    followed = sum(np.bincount(codes, column[fit.keep]) ** 2 for column in fit.basis)
-    followed = followed + (fit.sweep.within(group.codes) if fit.sweep else np.zeros(len(counts)))
+    followed = fit.sweep.within(group.codes) if fit.sweep else np.zeros(len(counts))
+    for column in fit.basis:
+        followed += np.bincount(codes, column[fit.keep]) ** 2
     df_between = np.count_nonzero(counts) - float(followed @ inverse)
     df_within = fit.df - df_between
     if df_between < 0.5 or df_within < 5:

@@ -7,7 +7,7 @@ import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.search.rows import Cases, Predictor, ranks_of
-from residql.syntax.expressions import Binary, Name
+from residql.syntax.expressions import Binary, Expr, Name
 
 
 class Links(NamedTuple):
@@ -34,7 +34,8 @@ class Order(NamedTuple):
 def clock_of(cases: Cases) -> tuple[Predictor | None, Predictor | None]:
     """The time and the groups of the table's clock, whether it was set or is only the likeliest."""
     clock = cases.model.table.implied.clock
-    groups = reduce(partial(Binary, ":"), map(Name, clock.groups)) if clock.groups else None
+    names: list[Expr] = [*map(Name, clock.groups)]
+    groups = reduce(partial(Binary, ":"), names) if names else None
     time, group = (cases.predictor(own) if own else None for own in (clock.time and Name(clock.time), groups))
     return (time if time and time.distinct > 1 else None), (group if group and group.distinct > 1 else None)
 
