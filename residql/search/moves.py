@@ -12,7 +12,7 @@ from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Auxiliary
 from residql.search.candidates import Candidate, Candidates
 from residql.search.climb import Exchange, Screen, best_of
-from residql.search.dependence import find_dependence
+from residql.search.dependence import Grouped, Serial, find_dependence
 from residql.search.edits import adding, power
 from residql.search.evidence import Evidence, evidence_of, gather
 from residql.search.families import Families
@@ -68,7 +68,7 @@ class Search:
         if cases.model.spec.estimator_name in ("random", "ar1"):  # the evidence is of residuals that it has whitened
             plain = Auxiliary(cases.weighted(cases.fitted.design.x.T), cases.weighted(cases.fitted.design.target), keep)
             whitener = find_dependence(cases, plain, order_of(cases)).whitener
-        if whitener and whitener.rho > _MOST_RHO:
+        if isinstance(whitener, Serial | Grouped) and whitener.rho > _MOST_RHO:
             whitener = replace(whitener, rho=_MOST_RHO)
         self._whitener = whitener
         self.cases, self.candidates = cases, Candidates(cases)

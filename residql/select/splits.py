@@ -245,7 +245,8 @@ def _forward(rows: Table, time_of: Callable[[Block], Floats], needs: Needs, name
     def times(job: Callable[[Floats], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
         return rows.fold(lambda block: job((values := time_of(block))[~np.isnan(values)]), merge, needs)
 
-    if not (size := times(len, add)):
+    size: int = times(lambda t: len(t), add)
+    if not size:
         return None
     middles = np.unique(quantiles(times, size, (0.5 + np.arange(folds) / (2 * folds)).tolist()))
     # Moved down to times that occur, so that no step is empty.

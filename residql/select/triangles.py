@@ -4,7 +4,7 @@ Each fit is of the whole model's residuals, so it gives the shift in the linear 
 """
 
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,12 +69,12 @@ def fold_fits(model: Model, split: Partition) -> FoldFits:
         parts = np.nan_to_num(split.part_of(fitted.block) + 1, nan=split.parts + 1).astype(np.int16)
         order, stops = np.argsort(parts, kind="stable"), np.bincount(parts, minlength=split.parts + 2).cumsum()
         x, residual, root = columns_of(model, fitted), fitted.working_residual[order], fitted.root_weights
-        x = x[order] if isinstance(x, Indicated) else x.T.take(order, axis=1).T
+        ordered: Any = x[order] if isinstance(x, Indicated) else x.T.take(order, axis=1).T
         root = None if root is None else root[order]
         pieces = map(slice, [0, *stops[:-2]], stops[:-1])
         return [
-            partial_factor(x[own], residual[own], root_weights=None if root is None else root[own])
-            for own in pieces  # type: ignore[index]
+            partial_factor(ordered[own], residual[own], root_weights=None if root is None else root[own])
+            for own in pieces
         ]
 
     factors = model.fold(job, lambda a, b: list(map(merge_factors, a, b)), split.needs)
