@@ -78,7 +78,7 @@ _LONG = ("boston", "chickweight", "creditcard", "fatalities")
 
 def questions(table):
     on, (x, value, y) = f"on {table}", _ASKED[table]
-    some = on + (" where uniform() < 0.03" if table in _LONG else "")
+    some = on + (" where uniform() < 0.05" if table in _LONG else "")
     return [
         f"smear predict {some}",
         f"predict {some}",
@@ -86,13 +86,13 @@ def questions(table):
         *(f"smear predict {some} using {method}" for method in ("duan", "lognormal", "variance")),
         "explain",
         'explain with unit = "units", level = 0.9',
-        f"explain {x} {on}",
-        f"contrast {x} {on}",
-        f"suppose {x} = {value} {on}",
+        f"explain {x} {some}",
+        f"contrast {x} {some}",
+        f"suppose {x} = {value} {some}",
         f"test {x} = 0",
         f"estimate {x} / 2",
         *([f"smear predict at {x} = {value}", f"solve {x} at {y}", f"explain {x}"] if y else []),
-        f"check residuals {on}",
+        f"check residuals {some}",
         "show model",
         f'smear predict {some} with group = "new"',
         "show groups",

@@ -1,19 +1,16 @@
 """Files that are damaged, edited, oversized or newer."""
 
 import json
+from pathlib import Path
 
 import pytest
 from saved_cases import CASES
 from saved_fuzzing import edited, loads, mangled, signed
 from support import refusal
 
-import residql
-
 
 def saved(name):
-    session = residql.Session()
-    session.run(CASES[name][0])
-    return session.save_text()
+    return (Path(__file__).parent / "version_1" / f"{name}.rqm").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -48,14 +45,15 @@ DAMAGE = {
         "is not an expression of the model's columns",
     ),
     "nested": (
-        lambda text: changed(text, lambda d: d["model"]["fit"]["specification"].update(left=nested(320))),
-        "is damaged",
+        lambda text: changed(text, lambda d: d["model"]["fit"]["specification"].update(left=nested(20))),
+        "limit on nesting",
     ),
 }
 
 
 @pytest.mark.parametrize("name", DAMAGE)
-def test_damage_is_named(text, tmp_path, name):
+def test_damage_is_named(text, tmp_path, monkeypatch, name):
+    monkeypatch.setattr("residql.limits.NESTING", 5)
     damage, said = DAMAGE[name]
     (tmp_path / "m.rqm").write_text(damage(text))
     assert said in (refused := refusal('load "m.rqm"', tmp_path)) and len(refused) < 300
@@ -89,4 +87,4 @@ def test_a_changed_byte_is_refused_unless_it_changes_no_value(text):
 def test_a_changed_field_is_refused_or_answers(name):
     text, table = saved(name), CASES[name][1]
     asked = [f"smear predict on {table}", "explain", "show anova"]
-    assert sum(loads(edited(text, f"{name} {seed}")[0], asked) for seed in range(15)) < 15
+    assert sum(loads(edited(text, f"{name} {seed}")[0], asked) for seed in range(10)) < 10

@@ -42,7 +42,10 @@ def trip(tmp_path_factory):
 def test_a_fresh_process_gives_the_same_answers(trip, name):
     _, before, after = trip
     assert "refused" not in next(iter(after[name].values()))
-    assert differences(before[name], after[name], 1e-12)[:5] == []
+    for question, answer in before[name].items():
+        # The means agree to 1e-12, and a small difference between two of them keeps fewer digits.
+        tolerance = 1e-10 if question.startswith("suppose") else 1e-12
+        assert differences(answer, after[name][question], tolerance, question)[:5] == []
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -99,6 +99,11 @@ def test_a_panel_s_file_has_no_direction_for_each_row():
     assert ways and all(len(way["directions"]) == len(way["starts"]) for way in ways)
 
 
+def test_the_deepest_expression_comes_back():
+    text = text_of(f"fit dist ~ {'abs(' * 145}speed{')' * 145} on cars")
+    assert residql.Session().load_text(text).to_dict()["n"] == 50
+
+
 def test_names_and_levels_of_any_spelling_come_back():
     levels = ['a "b"', "é\r\n", "`", "1.0,"]
     table = {"and": np.arange(12.0) ** 1.5, "g `h`": levels * 3}
