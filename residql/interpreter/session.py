@@ -23,7 +23,7 @@ from residql.interpreter.workspace import Context, Visit, Workspace
 from residql.model.loaded import NeedsRows
 from residql.syntax.expressions import Name
 from residql.syntax.parser import parse
-from residql.syntax.statements import CLAUSES_OF, Clauses, Statement
+from residql.syntax.statements import CLAUSES_OF, Clauses, NameStatement, Statement
 from residql.tables.paths import Files
 from residql.tables.table import Table
 from residql.words import counted
@@ -31,6 +31,7 @@ from residql.words import counted
 Folder = str | os.PathLike[str] | Files | None
 
 _OWN_FORMATS = ("plot", "plot_data", "report", "save", "show")  # whose handlers check the ending of a `to`
+_OF_THE_FIT = tuple(map(Name, ("dfbetas", "leverage", "cooks", "added", "boxcox")))  # which no other rows can give
 _POLL_SECONDS = 0.02
 _SHORT = 1_000  # characters
 _parse_remembered = lru_cache(64)(parse)  # a service runs the same short script on each request
@@ -204,7 +205,8 @@ def _way_to_rows(statement: Statement) -> str:
         return "give every predictor a value after `at`; `suppose x = 1 on TABLE` averages over a table's rows"
     if statement.verb == "solve":
         return "give every other predictor a value after `at`"
-    if "on" in CLAUSES_OF[statement.verb] and not statement.clauses.on:
+    of_the_fit = isinstance(statement, NameStatement) and statement.name in _OF_THE_FIT
+    if "on" in CLAUSES_OF[statement.verb] and not (statement.clauses.on or of_the_fit):
         return "add `on TABLE`"
     return "`refit on TABLE` fits it again, on rows"
 
