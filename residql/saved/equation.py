@@ -195,7 +195,8 @@ def _read_design(
     for own in field["variables"]:
         variables.append(variable := _read_variable(own, reader, sightings))
         if variable.is_number:
-            centres[variable.base] = own["centre"].finite()
+            centres[variable.base] = centre = own["centre"].finite()
+            own["centre"].require(abs(centre) <= 2 * sightings[variable.base].extent.magnitude, "near its range")
     for own in field["terms"]:
         members = tuple(variables[at] for at in own["variables"].positions(len(variables)))
         skips = tuple(int(flag.flag()) for flag in own["omits_base"])
