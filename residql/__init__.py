@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from residql.regressor import Regressor as Regressor
     from residql.syntax.parser import parse as parse
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Exported lazily, so that the prompt and `parse` need not wait for numpy and polars.
 _HOMES = {
