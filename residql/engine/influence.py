@@ -92,18 +92,24 @@ class Influence:
         return self.standardized * self.sigma / self.sigma_without
 
     @property
+    def pull(self) -> Floats:
+        """How far a row moves its own fitted value, in standard errors, for each SD of its residual."""
+        return np.sqrt(self.leverage / self.slack * (1.0 if self.weights is None else self.weights))
+
+    @property
     def cooks_distance(self) -> Floats:
         parameters = self.levels.parameters if self.levels else self.x.shape[1]
-        return self.standardized**2 * self.leverage / (self.slack * parameters)
+        return (self.standardized * self.pull) ** 2 / parameters
 
     @property
     def dffits(self) -> Floats:
-        return self.studentized * np.sqrt(self.leverage / self.slack)
+        return self.studentized * self.pull
 
     @property
     def coefficient_shifts(self) -> Floats:
         """For each row, the coefficients with it less the coefficients without it."""
-        return (self.basis * (self.residual / self.slack)[:, None]) @ self.inverse_root.T
+        weighted = self.residual if self.weights is None else self.residual * self.weights
+        return (self.basis * (weighted / self.slack)[:, None]) @ self.inverse_root.T
 
 
 def largest(sizes: Floats, count: int) -> Integers:
