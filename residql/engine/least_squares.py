@@ -7,10 +7,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from residql.engine.arrays import Floats, Integers, Mask
+from residql.engine.clock import checkpoint
 
 _REDUNDANT = 1e-10
 _SUSPECT = 1e-3
 _CACHED_CELLS = 50_000
+_UNINTERRUPTED = 2e9  # rows times columns squared, in one call of LAPACK
+_PANEL = 64  # columns that LAPACK reflects together
 
 
 def triangle(*columns: Floats, root_weights: Floats | None = None) -> Floats:
@@ -37,7 +40,13 @@ def merge_triangles(*triangles: Floats) -> Floats:
 def _factor(matrix: Floats) -> Floats:
     height, width = matrix.shape
     square = np.zeros((width, width))
-    if matrix.size:
+    if height * width**2 > 2 * _UNINTERRUPTED:
+        # Rows join the triangle a few at a time, so that a time limit can stop the work.
+        square, step = square.T, max(int(_UNINTERRUPTED / width**2), _PANEL)
+        for start in range(0, height, step):
+            checkpoint()
+            square = lapack.dtpqrt(0, min(_PANEL, width), square, matrix[start : start + step], overwrite_a=True)[0]
+    elif matrix.size:
         packed = lapack.dgeqrf(matrix, lwork=64 * width, overwrite_a=True)[0]
         np.copyto(square[:height], packed[:width], where=_upper(width)[:height])
     return square

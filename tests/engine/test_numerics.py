@@ -7,15 +7,17 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
+from residql.engine.clock import time_limit
 from residql.engine.fold import fold_over
 from residql.engine.groups import GroupSums
 from residql.engine.influence import Influence
-from residql.engine.least_squares import regress
+from residql.engine.least_squares import regress, triangle
 from residql.engine.log_variance import fit_log_variance
 from residql.engine.moments import Moments
 from residql.engine.quantiles import quantiles
 from residql.engine.refinement import precise_product
 from residql.engine.splines import NaturalSpline
+from residql.errors import ResidqlError
 
 RANDOM = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -98,3 +100,11 @@ def test_the_variance_model_of_two_groups_is_their_mean_squares(rng):
     first, second = squares[::2].mean(), squares[1::2].mean()
     assert found.converged
     assert found.coefficients == pytest.approx([np.log(first), np.log(second / first), 0], abs=1e-6)
+
+
+def test_a_wide_triangle_is_built_in_steps_that_a_time_limit_can_stop(monkeypatch):
+    monkeypatch.setattr("residql.engine.least_squares._UNINTERRUPTED", 1e4)
+    x = np.random.default_rng(0).normal(size=(300, 70))
+    assert np.abs(triangle(x)) == pytest.approx(np.abs(np.linalg.qr(x, mode="r")), abs=1e-11)
+    with time_limit(0, -np.inf), pytest.raises(ResidqlError, match="time limit"):
+        triangle(x)
