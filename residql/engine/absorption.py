@@ -6,7 +6,7 @@ the rest are solved by conjugate gradients, so that an iteration costs what the 
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import accumulate, combinations, combinations_with_replacement, pairwise
+from itertools import accumulate, combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy import sparse
 
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.clock import checkpoint
+from residql.engine.crosstabs import THREADED_CELLS, Tables, add_tables, crosstabs, largest_first
 from residql.engine.fold import WORKERS, ordered_map
 from residql.engine.levels import LevelVariance
 from residql.engine.seeds import DEFAULT_SEED
@@ -22,7 +23,6 @@ TOLERANCE = 1e-11  # of the normal equations, as a share of each column's length
 _QUICK_STEPS = 80  # enough for any well-connected panel
 _FIRST_STEPS, _PROGRESS = 12, 1e-6  # by then such a panel's squared residual has fallen this far
 _NARROW = 64  # levels
-_THREADED_CELLS = 200_000
 _MOST_STEPS = 20_000
 _FORMED_CELLS = 150_000_000
 _FACTORED_WORK, _FACTORED_CELLS = 5e10, 1e8
@@ -35,26 +35,13 @@ class NotConverged(ArithmeticError):
 
 
 class LevelEquations:
-    """`D'WD`, for the indicators D of rows with these codes and weights."""
+    """`D'WD`, for the indicators D of rows with these codes and weights, and of any that are `tabulated` already."""
 
-    def __init__(self, codes: Integers, weights: Floats, sizes: Sequence[int]) -> None:
+    def __init__(self, codes: Integers, weights: Floats, sizes: Sequence[int], tabulated: Tables | None = None) -> None:
         spans = [slice(*ends) for ends in pairwise([0, *accumulate(sizes)])]
-        first = int(np.argmax(sizes))
-        others = [at for at in range(len(sizes)) if at != first]
-
-        def shared(pair: tuple[int, int]) -> Any:
-            """The weight that each level of one factor shares with each of another, or of the one, its own."""
-            (a, b), (rows, columns) = pair, (codes[:, at] - spans[at].start for at in pair)
-            if a == b:
-                return np.bincount(rows, weights, sizes[a])
-            if (cells := sizes[a] * sizes[b]) > 2 * len(weights):
-                return sparse.csr_array((weights, (rows, columns)), shape=(sizes[a], sizes[b]))
-            return np.bincount(rows.astype(np.int64) * sizes[b] + columns, weights, cells).reshape(sizes[a], -1)
-
-        pairs = list(combinations_with_replacement([first, *others], 2))
-        tables = dict(
-            zip(pairs, ordered_map(pairs, shared) if codes.size > _THREADED_CELLS else map(shared, pairs), strict=True)
-        )
+        first, *others = largest_first(sizes)
+        tables = crosstabs(codes, weights, sizes)
+        add_tables(tables, tabulated or {})
         self.weights = np.concatenate([tables[at, at] for at in range(len(sizes))])
         self._largest, self._rest = spans[first], np.delete(np.arange(sum(sizes)), spans[first])
         self._inverse, self.total = 1 / tables[first, first][:, None], float(tables[first, first].sum())
@@ -76,7 +63,7 @@ class LevelEquations:
                 means -= self._to_largest(rest) * self._inverse
             levels[self._largest, columns] = means
 
-        step = -(-len(lengths) // (WORKERS if sums.size > _THREADED_CELLS else 1)) or 1
+        step = -(-len(lengths) // (WORKERS if sums.size > THREADED_CELLS else 1)) or 1
         list(ordered_map((slice(at, at + step) for at in range(0, len(lengths), step)), solve_some))
         return levels
 

@@ -1,18 +1,11 @@
 """Sums over the levels of several factors. Levels are numbered through all the factors: a row has a code for each."""
 
-import math
-from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from residql.engine.arrays import Floats, Integers, Mask
-from residql.engine.clock import checkpoint
-from residql.engine.groups import Distinct
-
-_POOLED_CELLS = 100_000
+from residql.engine.arrays import Floats, Integers
 
 
 def indicators(codes: Integers, levels: int, values: Floats | None = None) -> Any:
@@ -73,60 +66,6 @@ class LevelSums:
             self._pooled[present] += sums
         self._pieces = []
         return self._pooled
-
-
-class Cells:
-    """The codes of all the rows, each with a few values. Where combinations are few, rows that share one are summed."""
-
-    def __init__(self, codes: Integers, sizes: Sequence[int], values: Floats) -> None:
-        """The first of `values` is positive."""
-        self._sizes, self._starts = sizes, np.array([0, *accumulate(sizes)][:-1])
-        self._rows: list[tuple[Integers, Floats]] = []
-        self._sums: LevelSums | None = None
-        if (count := math.prod(sizes)) <= max(_POOLED_CELLS, *sizes):
-            self._sums = LevelSums(np.ravel_multi_index((codes - self._starts).T, sizes)[:, None], count, values)
-        else:
-            self._rows.append((codes, values))
-
-    def merge(self, other: "Cells") -> "Cells":
-        """In place."""
-        self._rows += other._rows
-        if self._sums and other._sums:
-            self._sums.merge(other._sums)
-        return self
-
-    def totals(self) -> tuple[Integers, Floats]:
-        if self._sums is None:
-            codes, values = zip(*self._rows, strict=True)
-            self._rows = [(np.concatenate(codes), np.concatenate(values))]
-            return self._rows[0]
-        sums = self._sums.totals()
-        filled = np.flatnonzero(sums[:, 0])
-        return np.column_stack(np.unravel_index(filled, self._sizes)) + self._starts, sums[filled]
-
-
-def informative_levels(
-    codes: Integers, levels: int, counts: Floats, positives: Floats | None, fewest: int
-) -> tuple[Floats, Mask]:
-    """The rows that each level keeps, and the levels that go for having no positive response.
-
-    A level of under `fewest` rows goes too, which may leave another level with too few, and so on.
-    """
-    members = indicators(codes, levels).tocsc()
-    sizes, hits = members.T @ counts, np.ones(levels) if positives is None else members.T @ positives
-    zeros, kept, near = np.zeros(levels, dtype=bool), np.ones(len(codes), dtype=bool), np.arange(levels)
-    while len(idle := near[(sizes[near] > 0) & ((sizes[near] < fewest) | (hits[near] == 0))]):
-        checkpoint()
-        zeros[idle] = hits[idle] == 0
-        starts, lengths = members.indptr[idle], members.indptr[idle + 1] - members.indptr[idle]
-        rows = members.indices[np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())]
-        rows = Distinct.of(rows[kept[rows]]).values()
-        touched, kept[rows] = codes[rows], False
-        np.subtract.at(sizes, touched, counts[rows, None])
-        if positives is not None:
-            np.subtract.at(hits, touched, positives[rows, None])
-        near = Distinct.of(touched.ravel()).values()
-    return sizes, zeros
 
 
 class LevelVariance(NamedTuple):

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
+from residql.engine.crosstabs import Crosstabs
 from residql.engine.least_squares import merge_triangles, triangle
-from residql.engine.levels import Cells, LevelSums, LevelVariance, indicators
+from residql.engine.levels import LevelSums, LevelVariance, indicators
 from residql.errors import ResidqlError
 from residql.model.effects import Effects
 from residql.model.equation import Design
@@ -32,8 +33,10 @@ Responses = Callable[[Design], tuple[list[Floats], Floats | None]]
 
 
 class ColumnSums(NamedTuple):
+    """`D'WX`, `D'WD` and the diagonal of `X'WX`, for the indicators D of the levels and some columns X."""
+
     levels: LevelSums
-    cells: Cells
+    pairs: Crosstabs
     squares: Floats
 
     @classmethod
@@ -41,18 +44,17 @@ class ColumnSums(NamedTuple):
         weights = np.ones(len(codes)) if root_weights is None else root_weights**2
         return cls(
             LevelSums(codes, len(factors.counts), columns, None if root_weights is None else weights),
-            Cells(codes, factors.sizes, weights[:, None]),
+            Crosstabs(codes, weights, factors.sizes),
             weights @ (columns * columns),
         )
 
     def merge(self, other: "ColumnSums") -> "ColumnSums":
-        return ColumnSums(self.levels.merge(other.levels), self.cells.merge(other.cells), self.squares + other.squares)
+        return ColumnSums(self.levels.merge(other.levels), self.pairs.merge(other.pairs), self.squares + other.squares)
 
     def solved(self, factors: Factors) -> tuple["LevelEquations", Floats]:
         from residql.engine.absorption import LevelEquations, NotConverged  # scipy.sparse is slow to import
 
-        codes, weights = self.cells.totals()
-        equations = LevelEquations(codes, weights[:, 0], factors.sizes)
+        equations = LevelEquations(*self.pairs.waiting(), factors.sizes, self.pairs.tables)
         try:
             return equations, equations.solve(self.levels.totals(), np.sqrt(self.squares))
         except NotConverged:

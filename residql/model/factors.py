@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask
-from residql.engine.levels import Cells, LevelSums, informative_levels
+from residql.engine.levels import LevelSums
+from residql.engine.singletons import census, informative_levels
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
 from residql.formula.faults import Tally
@@ -106,9 +107,14 @@ def informative(spec: ModelSpec, evaluator: Evaluator, rows: Table, keep_singlet
     every, fewest = Factors(found, totals[:, 0].copy()), 2 if spec.absorbed and not keep_singletons else 1
     if every.counts.min() >= fewest and totals[:, -1].all():
         return Informative(every)
-    cells = rows.fold(lambda b: Cells(every.codes(evaluator, b), every.sizes, measures(b)), Cells.merge, needs)
-    codes, values = cells.totals()
-    counts, zeros = informative_levels(codes, levels, values[:, 0], values[:, -1] if counting else None, fewest)
+
+    def counted_without(left_out: Mask, block: Block) -> LevelSums:
+        own = measures(block)  # where zeros do not matter, the last column is the count, which is never 0
+        return census(every.codes(evaluator, block), own[:, 0], own[:, -1], left_out)
+
+    counts, zeros = informative_levels(
+        lambda left_out: rows.fold(partial(counted_without, left_out), LevelSums.merge, needs).totals(), levels, fewest
+    )
     named = listing(every.names, "or")
     if not counts.any():
         cause = "alone in its level" + (", or in a level that is all 0," if zeros.any() else "")
