@@ -7,6 +7,7 @@ Files whose columns have types already need no survey: `columnar`, `statistical`
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from residql.tables.reading.content import Recoded, Spooled, Stored, stamp_of, u
 from residql.tables.reading.delimited import as_text, open_delimited
 from residql.tables.reading.formats import family_of, format_of
 from residql.tables.reading.options import ReadOptions
+from residql.tables.reading.panics import panics_unprinted
 from residql.tables.reading.survey import Contents, Sheet, survey
 from residql.tables.source import MemorySource, Source
 from residql.tables.streaming import Runner, StreamedSource, stream_above
@@ -51,9 +53,10 @@ def read_table(files: Files, typed: str, options: ReadOptions | None = None, cli
     elif family == "columnar":
         from residql.tables.reading.columnar import Columnar
 
-        found = Columnar(originals, formats, options)
-        hold = not found.on_disk or (not shared and found.size <= stream_above())
-        contents = found.contents(hold)
+        with panics_unprinted():
+            found = Columnar(originals, formats, options)
+            hold = not found.on_disk or (not shared and found.size <= stream_above())
+            contents = found.contents(hold)
     elif family == "JSON":
         from residql.tables.reading.json_tables import read_json
 
@@ -73,7 +76,8 @@ def read_table(files: Files, typed: str, options: ReadOptions | None = None, cli
     if not hold:
         how = "read by the cluster's workers" if shared else "too large to hold, so it is streamed"
         notes.append(f"The table is {how}: each pass reads the columns that it needs.")
-    source: Source = _held(contents) if hold else StreamedSource(contents.columns, contents.parts, run)
+    with panics_unprinted() if family == "columnar" else nullcontext():
+        source: Source = _held(contents) if hold else StreamedSource(contents.columns, contents.parts, run)
     index = contents.row_names | _INDEX_NAMES.intersection(contents.columns)
     return Table(typed, source, notes=(*notes, *contents.notes), path=typed, files=paths, stamps=stamps, index=index)
 

@@ -116,7 +116,7 @@ def _opened(content: Content | Top, options: ReadOptions, told: str | None = Non
     evidence = separator if len(names) > 1 else ";" * (separator == ";")
     # Where every few rows are empty, an empty row marks nothing.
     spaced = 5 * sum(filled(record.cells) < 2 for record in body) > len(body)
-    search = None if complete or spaced else partial(_first_table, dialect, head.offsets[first_line], options)
+    search = None if complete or spaced else partial(_first_table, dialect, [r.cells for r in body], start, options)
     notes += [*layout.notes, *repeats, *below]
     return Sheet(content.label, names, unnamed, evidence, spans, whole, notes, search)
 
@@ -133,7 +133,7 @@ def _head(content: Content | Top, start: int, lines: int) -> _Stretch:
     return head
 
 
-def _first_table(dialect: Dialect, start: int, options: ReadOptions) -> Sheet | None:
+def _first_table(dialect: Dialect, sample: Sequence[Row], start: int, options: ReadOptions) -> Sheet | None:
     """Looks for the names of another table after each line that is empty or holds one cell."""
     content, separator = dialect.content, dialect.separator
     mark = re.escape(separator.encode())
@@ -153,7 +153,7 @@ def _first_table(dialect: Dialect, start: int, options: ReadOptions) -> Sheet | 
             records = sound_records(near.lines, separator, 2 * AHEAD)
             rows = [record.cells for record in records]
             for position in range(1, min(AHEAD, len(rows))):
-                if starts_table(rows, position, dialect.names):
+                if starts_table(rows, position, dialect.names, sample):
                     size = near.offsets[records[title_of(rows, position)].first]
                     line = Span(dialect, near.offsets[0], size, {}).line(records[position].first)
                     return _above(Top(content, size), line, options, separator)

@@ -73,7 +73,7 @@ def open_sheet(content: Stored | Spooled, options: ReadOptions) -> Sheet | None:
 def _table(values: _Values, label: str, options: ReadOptions, notes: list[str]) -> Sheet:
     head = _rows(values[: _END_ROWS + (options.header or 0)])
     layout = layout_of(head, range(1, len(head) + 1), options, label)
-    other = layout.other or _later_table(values, len(head) - AHEAD, layout.names)
+    other = layout.other or _later_table(values, len(head) - AHEAD, layout.names, head[layout.start :])
     body = values[layout.start : other]
     if other:
         above = _rows(body[-AHEAD:])
@@ -128,11 +128,11 @@ def _values(book: CalamineWorkbook, title: str) -> tuple[_Values, list[str]]:
     return values, [f"Filled {counted(len(spread), 'cell')} from the merged cells that cover them."] if spread else []
 
 
-def _later_table(values: _Values, start: int, names: Row) -> int | None:
+def _later_table(values: _Values, start: int, names: Row, sample: Sequence[Row]) -> int | None:
     """The row of names of another table, below the rows that the layout was found in."""
     for position in range(max(start, _END_ROWS - AHEAD), len(values)):
         set_off = _count(values[position - 1]) < 2 <= _count(values[position])
-        if set_off and starts_table(_rows(values[position - 2 : position + AHEAD]), 2, names):
+        if set_off and starts_table(_rows(values[position - 3 : position + AHEAD]), 3, names, sample):
             return position
     return None
 

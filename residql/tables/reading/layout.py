@@ -32,7 +32,7 @@ _NO_NAME = r"(?i)(?:open-ended )?response"  # as SurveyMonkey writes below a que
 _UNIT = (
     rf"[(\[].*[)\]]|{numbers.CURRENCY}|{numbers.MEASURE}|[%‰#gmshlLVAWKN]|\S{{1,6}}/\S{{1,6}}|[Dd]eg ?[A-Z]?|yr|mo|"
     r"(?i:units?|count|number|percent|(?:year|month|week|day|hour|minute|second"
-    r"|dollar|euro|pound|gram|metre|meter|person|volt)s?|[dmy/.-]{8,})"
+    r"|dollar|euro|pound|gram|metre|meter|person|volt)s?|numeric|integer|float|double|[dmy/.-]{8,})"
 )
 
 
@@ -134,6 +134,9 @@ def _without_preamble(rows: Sequence[Row], start: int, shape: Shape, named: bool
     wanted = comments[-2:] if named and not (has_names and shape.could_name(first) and not _has_units(first)) else []
     for position in range(end):
         table[position] = _uncommented(table[position], shape) if position in wanted else ()
+    # A remark may fill the columns only by counting its own mark, where the next line does so without it.
+    if wanted[1:] and re.fullmatch(COMMENT, at(table[wanted[0]], 0)) and table[wanted[1]]:
+        table[wanted[0]] = ()
     return table
 
 

@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 from residql.tables.reading.cells import Row, are_periods, at, filled, is_comment, is_name, is_value, is_word
 
 AHEAD = 6  # the rows that show whether one is a table's first
+_SAMPLED = 50
 
 
-def starts_table(rows: Sequence[Row], position: int, known: Row = ()) -> bool:
-    """Whether this row is set off from those above, and names the values below. `known` is another table's names."""
+def starts_table(rows: Sequence[Row], position: int, known: Row = (), sample: Sequence[Row] = ()) -> bool:
+    """Whether this row is set off from those above, and names the cells below.
+
+    `known` is the names of the table above, and `sample` its first rows, without which only a table of values is seen.
+    """
     row, above = rows[position], rows[position - 1]
     if filled(row) < 2 or not _is_set_off(rows, position):
         return False
@@ -19,7 +23,9 @@ def starts_table(rows: Sequence[Row], position: int, known: Row = ()) -> bool:
         return False
     below = [other for other in rows[position + 1 : position + AHEAD] if any(other)]
     data = next((other for other in below if any(map(is_value, other))), None)
-    if data is None or filled(data) > len(row) + 1 or (periods and are_periods(data)):
+    if data is None:
+        return _heads_text(rows, position, [other for other in sample[:_SAMPLED] if filled(other) > 1])
+    if filled(data) > len(row) + 1 or (periods and are_periods(data)):
         return False
     names = [at(row, place) for place, cell in enumerate(data) if is_value(cell) and (place or row[0])]
     if not periods and not all(is_name(name) for name in names if name):
@@ -31,6 +37,27 @@ def starts_table(rows: Sequence[Row], position: int, known: Row = ()) -> bool:
     return 2 * named > len(names) and (
         named > 1 or titled or filled(row) != filled(known) or bool(set(names) & set(known))
     )
+
+
+def _heads_text(rows: Sequence[Row], position: int, sample: Sequence[Row]) -> bool:
+    """Whether a row after an empty one is names, over rows of words that the table in `sample` would not hold."""
+    row, top = rows[position], title_of(rows, position)
+    below = list(takewhile(any, rows[position + 1 : position + AHEAD]))
+    if not sample or len(below) < 2 or (any(rows[top]) and top and any(rows[top - 1])):
+        return False
+    own = {place: {at(other, place) for other in below} - {""} for place, cell in enumerate(row) if cell}
+    if len(set(row) - {""}) < len(own) or not all(is_name(row[p]) and row[p] not in own[p] for p in own):
+        return False
+    width = max(map(len, sample))
+    above = {place: cells for place in range(width) if (cells := [at(r, place) for r in sample if at(r, place)])}
+    if valued := [place for place, cells in above.items() if 2 * sum(map(is_value, cells)) > len(cells)]:
+        return any(is_name(at(other, place)) for other in below for place in valued) or not own.keys() & set(valued)
+    # Among words alone, the sign is another width, or a column that leaves all of its few categories behind.
+    if any(row[place] in above.get(place, ()) for place in own):
+        return False
+    categories = [place for place, cells in above.items() if 1 < len(set(cells)) <= len(cells) / 2]
+    reshaped = own.keys() != above.keys() and all(len(other) == len(row) != width for other in below)
+    return reshaped or (bool(categories) and not any(own.get(place, set()) & set(above[place]) for place in categories))
 
 
 def _is_set_off(rows: Sequence[Row], position: int) -> bool:
@@ -46,8 +73,11 @@ def _is_set_off(rows: Sequence[Row], position: int) -> bool:
 
 def next_table(rows: Sequence[Row], start: int, names: Row) -> int | None:
     """The row of names of the next table, below the data that begins at `start`."""
-    data = next((position for position in range(start, len(rows)) if any(map(is_value, rows[position]))), len(rows))
-    return next((position for position in range(data + 1, len(rows)) if starts_table(rows, position, names)), None)
+    data = next((position for position in range(start, len(rows)) if any(map(is_value, rows[position]))), start)
+    starts = (
+        p for p in range(data + 1, len(rows)) if starts_table(rows, p, names, rows[data : min(p, data + _SAMPLED)])
+    )
+    return next(starts, None)
 
 
 def title_of(rows: Sequence[Row], names: int) -> int:

@@ -329,3 +329,26 @@ def test_stray_quotes_far_from_either_end(tmp_path, odd):
     many = rows("{x},{y},{t}", 40_000)
     (tmp_path / "d.csv").write_text(f"x,y,id\n{many}{edited(rows('{x},{y},{t}'), T2=odd[0], T7=odd[1])}{many}")
     assert residql.run('load "d.csv"', files=tmp_path)[0].table["x"].to_list() == X * 4001
+
+
+WORDS = "id,group,answer\n" + "".join(f"p{k},{'ab'[k % 2]},{'yes' if k % 3 else 'no'}\n" for k in range(N))
+SITES = "site,country,kind\n" + "".join(f"S{k},Norway,town\n" for k in range(300))
+
+
+@pytest.mark.parametrize(
+    "first", [PLAIN, WORDS, "id,x,y\n" + rows("{t},{x},{y}", 4000)], ids=["values", "words", "long"]
+)
+@pytest.mark.parametrize("second", [SITES, "Sites\n" + SITES, "code,meaning\na,Alpha\nb,Beta\n"], ids=range(3))
+def test_a_second_table_of_text_is_left_out(first, second, tmp_path):
+    (tmp_path / "d.csv").write_text(f"{first}\n{second}")
+    (found,) = residql.run('load "d.csv"', files=tmp_path)
+    assert len(found.table) == first.count("\n") - 1
+    assert "below" in " ".join(found.notes)
+
+
+def test_groups_of_text_between_empty_rows_are_one_table(load):
+    assert len(load(WORDS + "\nq1,c,yes\nq2,c,no\nq3,c,no\n\nr1,d,maybe\nr2,e,no\nr3,a,yes\n").columns["id"]) == N + 6
+
+
+def test_a_short_remark_above_commented_names_does_not_name_the_columns(load):
+    assert list(load("# see also\n# id x y\n" + rows("{k} {x} {y}"), name="d.txt").columns) == ["id", "x", "y"]
