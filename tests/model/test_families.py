@@ -124,6 +124,26 @@ def test_a_long_logistic_fit_reaches_the_maximum_though_its_sample_separates():
         assert design.T @ (y - special.expit(design @ found)) == pytest.approx(0, abs=1e-8)
 
 
+def test_a_remote_row_on_the_right_side_is_not_separation():
+    x, y = [1.0, 2, 3, 4, 5, 6] * 20, [0, 0, 1, 0, 1, 1] * 20
+    near, whole = (
+        last("fit y ~ x on t using logistic", t=rows) for rows in ({"x": x, "y": y}, {"x": [*x, 1e13], "y": [*y, 1]})
+    )
+    for field in ("estimate", "std_error"):
+        assert values(whole, field) == pytest.approx(values(near, field), rel=1e-6)
+
+
+def test_negbin_reaches_the_maximum_on_few_wild_counts():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x, z = rng.normal(size=25), rng.exponential(size=25) ** 2
+        y = rng.poisson(np.exp(2 + x) * rng.gamma(0.15, 1 / 0.15, 25))
+        fit = last("fit y ~ x + z on t using negbin", t={"x": x, "z": z, "y": y})
+        design = np.column_stack([np.ones(25), x, z])
+        mean = np.exp(design @ values(fit))
+        assert design.T @ ((y - mean) / (1 + mean / fit["theta"])) == pytest.approx(0, abs=1e-4), seed
+
+
 def test_an_offset_alone_is_a_model():
     fit = last("fit y ~ 0 + offset(x) on t", t={"x": [1.0, 2, 3, 4], "y": [2.0, 1, 4, 3]})
     assert (fit["coefficients"], fit["sigma"], fit["df_residual"]) == ([], 1, 4)
@@ -138,7 +158,7 @@ def test_refit_keeps_an_offset_out_of_interactions():
     ("script", "words"),
     [
         ("fit speed > 15 ~ speed on cars using logistic", ["speed separates"]),
-        ("fit am ~ factor(gear) on mtcars using logistic", ["factor(gear)", "separates"]),
+        ("fit am ~ factor(gear) on mtcars using logistic", ["factor(gear)", "separate the outcomes"]),
         ("fit tension ~ breaks on warpbreaks using logistic", ["tension", '"H", "L" and "M"']),
         ("fit dist ~ speed on cars using logistic", ["dist", "rows 1, 2"]),
         ("fit Menarche / Total ~ Age on menarche using logistic", ["weights"]),

@@ -11,6 +11,7 @@ from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance
 from residql.engine.fold import add
 from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, scaled_rows, whole_factor
+from residql.engine.least_squares import solve
 from residql.errors import ResidqlError
 from residql.formula.coding import INTERCEPT
 from residql.model.absorbed import ColumnSums, Within, column_sums, solve_within
@@ -20,14 +21,16 @@ from residql.model.family import Family
 from residql.model.method import Estimate, Method
 from residql.model.problem import Problem
 from residql.model.sample import WHOLE_UP_TO, in_sample
-from residql.model.solving import Solved, solve_factor
+from residql.model.solving import Solved, factor_of, solve_factor
 from residql.syntax.printer import text_of
 from residql.tables.table import RowFilter
 from residql.words import listing
 
 STEPS = 300
 _WIDEST_ROUGH = 100  # with more columns a sample's estimates are too noisy to start from
-PATIENCE = 25  # steps after which a coefficient that still marches is going to infinity
+PATIENCE = 25  # steps after which a coefficient that still marches may be going to infinity
+_CERTAIN = 1e-7  # of the way from a bound to the mean response
+_REMOTE = 100.0  # past this size, a linear predictor's change is measured in proportion to it
 
 
 class Generalised(Method):
@@ -52,7 +55,7 @@ class Diverged(Exception):
         kept = first.solution.kept
         moving = np.abs(step[kept]) * np.linalg.norm(first.solution.root, axis=0)
         moving[[problem.recipe.names[at] == INTERCEPT for at in kept]] *= 1e-9  # it only makes up for the others
-        self.terms = listing(problem.recipe.names[at] for at in kept[moving > moving.max(initial=0) / 10])
+        self.columns = [problem.recipe.names[at] for at in kept[moving > moving.max(initial=0) / 10]]
 
 
 class _Trial(NamedTuple):
@@ -76,7 +79,7 @@ def refuse_transform(problem: Problem) -> None:
 
 
 def keeps_moving(problem: Problem, diverged: Diverged, where: str = "") -> ResidqlError:
-    why = f"the estimate for {diverged.terms} keeps moving"
+    why = f"the estimate for {listing(diverged.columns)} keeps moving"
     why += f", as it does where the response is {where} in all the rows that a term singles out" if where else ""
     return not_converged(problem, why, "merge such groups with others, or leave them out with `where`")
 
@@ -91,7 +94,7 @@ def reweight(problem: Problem, family: Family, start: Floats | None = None) -> C
     def trial(parameters: Floats | None, step: Floats) -> _Trial:
         return problem.fold(partial(_try, family, mean, parameters, step), _Trial.merge)
 
-    def solve(found: _Trial, parameters: Floats | None) -> tuple[Solved | None, float]:
+    def solve_step(found: _Trial, parameters: Floats | None) -> tuple[Solved | None, float]:
         """With the length of a column of ones; None where the weights have overflowed."""
         nonlocal within
         if isinstance(found.sums, ColumnSums):
@@ -107,27 +110,56 @@ def reweight(problem: Problem, family: Family, start: Floats | None = None) -> C
 
     start, step = _rough(problem, family) if start is None else start, np.zeros(problem.recipe.width)
     current = trial(start, step)
-    first, _ = solve(current, start)
+    first, _ = solve_step(current, start)
     assert first is not None
     parameters = first.parameters if start is None else start
     if start is None:
         current = trial(parameters, step := parameters)
     # Newton's next step is about the square of its last.
     settled = (1e-6 if within else 1e-4) if family.canonical and not first.penalised else 1e-9
+    share, whole = 1.0, step
     for count in range(STEPS):
-        solved, weight = solve(current, parameters)
+        solved, weight = solve_step(current, parameters)
         marching = family.discrete and count > PATIENCE and current.change > 0.5
-        if solved is None or solved.solution.rank < first.solution.rank or marching:
-            break
+        if solved is None or solved.solution.rank < first.solution.rank:
+            raise Diverged(problem, first, step)
+        if marching and (within or _rank_in_doubt(problem, family, mean, parameters) < first.solution.rank):
+            raise Diverged(problem, first, step)
         if count and current.change < settled:
             return Converged(within.finished(problem.n) if within else solved, current.deviance, weight)
-        step = solved.parameters - parameters
+        previous, whole = whole, solved.parameters - parameters
+        if count and not (family.canonical or within or solved.penalised):
+            share = _secant_share(solved, step, previous - whole)
+        step = share * whole
         # Under a penalty the deviance may rightly rise, so there a step is halved only if it overflows.
         ceiling = np.inf if solved.penalised else current.deviance * (1 + 1e-12) + rounding
         while not (proposed := trial(parameters + step, step)).deviance < ceiling and proposed.change > 1e-12:
             step, settled = step / 2, 1e-9
         parameters, current = parameters + step, proposed
-    raise Diverged(problem, first, step)
+    raise not_converged(problem, f"the estimates still moved after {STEPS} steps", "try a model with fewer terms")
+
+
+def _secant_share(solved: Solved, taken: Floats, closed: Floats) -> float:
+    """How much of a scoring step to take, if `taken` shortened the last by `closed` (Barzilai and Borwein 1988).
+
+    Where the observed information is over twice the expected, whole steps would swing about the maximum for ever.
+    """
+    taken, closed = (solved.solution.root @ own[solved.solution.kept] for own in (taken, closed))
+    return float(np.clip(taken @ closed / (closed @ closed), 0.01, 1)) if taken @ closed > 0 else 1.0
+
+
+def _rank_in_doubt(problem: Problem, family: Family, mean: float, parameters: Floats) -> int:
+    """The design's rank without the rows that are fitted for certain, at a bound of the response.
+
+    If that is full, the other rows pin every coefficient, and a long march is only a remote row's, or a steep curve's.
+    """
+
+    def factor(design: Design) -> PartialFactor:
+        y, fitted = design.y, family.link.inverse(design.linear(parameters))
+        certain = np.isin(y, family.support) & (np.abs(fitted - y) < _CERTAIN * np.abs(mean - y))
+        return partial_factor(design.columns, y, root_weights=1.0 - certain)
+
+    return solve(factor_of(problem, factor), problem.recipe.width, problem.recipe.shifts.noise).rank
 
 
 def _rough(problem: Problem, family: Family) -> Floats | None:
@@ -159,7 +191,8 @@ def _working(
 
 def _try(family: Family, mean: float, parameters: Floats | None, step: Floats, design: Design) -> _Trial:
     linear, working, root_weights = _working(family, mean, parameters, design)
-    change = np.abs(design.columns @ step[: design.columns.shape[1]]).max(initial=0)
+    change = np.abs(design.columns @ step[: design.columns.shape[1]] / np.maximum(np.abs(linear) / _REMOTE, 1))
+    change = change.max(initial=0)
     sums: PartialFactor | ColumnSums
     if design.factors:
         sums = column_sums(lambda _: (working, root_weights), design)

@@ -14,6 +14,7 @@ from residql.model.family import Family
 from residql.model.method import Estimate
 from residql.model.problem import Problem
 from residql.syntax.printer import text_of
+from residql.words import listing
 
 _SURE = 300.0  # log odds past which nothing changes, and short of which nothing overflows
 
@@ -90,9 +91,11 @@ def estimate(problem: Problem) -> Estimate:
     try:
         found = reweight(problem, Binomial())
     except Diverged as diverged:
-        event = text_of(problem.response.expr)
-        message = f"{diverged.terms} separates the outcomes: it tells `{event}` for certain in some rows"
-        message += ", so its estimate is infinite"
+        event, several = text_of(problem.response.expr).replace("`", ""), len(diverged.columns) > 1
+        message = f"{listing(diverged.columns)} {'separate' if several else 'separates'} the outcomes: "
+        message += (
+            f"`{event}` is certain in some rows, so {'their estimates are' if several else 'its estimate is'} infinite"
+        )
         hint = "leave the term out, merge such groups with others, or leave their rows out with `where`"
         raise ResidqlError(message, hint, problem.spec.formula.left.span) from None
     return estimate_from(problem, Generalised(Binomial(), "logistic regression", parameters=0), found)
