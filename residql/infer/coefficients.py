@@ -1,10 +1,11 @@
 """Expressions of the coefficients: which one a name means, and the value and gradient of any function of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.linalg import block_diag
 
 from residql.engine.arrays import Floats
 from residql.errors import ResidqlError
@@ -14,8 +15,10 @@ from residql.formula.evaluate import Evaluator, loose_block
 from residql.formula.resolve import columns_in, constant_word, resolve
 from residql.formula.terms import label
 from residql.infer.hypotheses import clean_product, idle_directions
+from residql.infer.parts import Part, coefficient_names, parts_of, require_coefficients
 from residql.model.model import Model
 from residql.model.summary import term_estimates
+from residql.predict.joint import covariance_of
 from residql.predict.quantities import Quantities
 from residql.syntax.expressions import Binary, Call, Expr, Name, Number, Text, Unary, walk
 from residql.syntax.printer import quoted_text, text_of
@@ -30,21 +33,32 @@ _STENCIL, _STENCIL_WEIGHTS = np.array([0.0, -2, -1, 1, 2]), np.array([0.0, 1, -8
 class Named(NamedTuple):
     """One coefficient, or all of a term's."""
 
-    columns: range
+    columns: range  # among the coefficients of all the parts
     term: CodedTerm
+    part: Part
+
+    @property
+    def label(self) -> str:
+        return self.part.prefix + self.term.label
 
 
 class Coefficients:
     """Finds coefficients by name, whatever the spaces, the letter case or the order of an interaction."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.names = model, model.recipe.names
+        require_coefficients(model)
+        self.model, self.names = model, coefficient_names(model)
+        terms = [
+            Named(range(part.start + term.start, part.start + term.stop), term, part)
+            for part in parts_of(model)
+            for term in part.model.recipe.terms
+        ]
         self._exact: dict[str, Named] = {}
-        for term in model.recipe.terms:
-            whole = Named(range(term.start, term.stop), term)
-            self._exact |= dict.fromkeys([term.label, ":".join(map(_unfactored, term.exprs)) or "Intercept"], whole)
-        for term in model.recipe.terms:
-            self._exact |= {self.names[at]: Named(range(at, at + 1), term) for at in range(term.start, term.stop)}
+        for whole in terms:
+            plain = ":".join(map(_unfactored, whole.term.exprs)) or "Intercept"
+            self._exact |= dict.fromkeys([whole.label, whole.part.prefix + plain], whole)
+        for whole in terms:
+            self._exact |= {self.names[at]: whole._replace(columns=range(at, at + 1)) for at in whole.columns}
         self._loose: dict[tuple[str, ...], set[Named]] = {}
         for name, named in self._exact.items():
             self._loose.setdefault(_loosely(name), set()).add(named)
@@ -70,7 +84,7 @@ class Coefficients:
         if isinstance(expr, Name):
             return self.find(expr.name) if constant_word(expr) else self._required(expr.name, expr)
         if isinstance(expr, Binary) and expr.operator == ":":
-            return self._required(text_of(expr), expr)
+            return self._required(text_of(expr), expr) if _sign_first(expr) is expr else None
         found = self.find(text_of(expr))
         inner = [node.name for node in walk(expr) if isinstance(node, Name)]
         if found and len(found.columns) == 1 and inner and all(map(self.find, inner)):
@@ -82,7 +96,7 @@ class Coefficients:
     def one(self, named: Named, typed: Expr) -> int:
         if len(named.columns) > 1:
             choices = listing((_written(self.names[at]) for at in named.columns), "or", 4)
-            message = f"`{named.term.label}` has {len(named.columns)} coefficients, and one is needed here"
+            message = f"`{named.label}` has {len(named.columns)} coefficients, and one is needed here"
             raise ResidqlError(message, f"name one: {choices}", typed.span)
         return named.columns[0]
 
@@ -109,11 +123,15 @@ class CoefficientFunctions:
 
     def __init__(self, model: Model) -> None:
         self.model, self.coefficients = model, Coefficients(model)
-        self._values = np.nan_to_num(term_estimates(model))
-        self._idle = clean_product(model.recipe.shifts.back, idle_directions(model))
+        parts = parts_of(model)
+        fits = [part.model for part in parts]
+        self._values = np.nan_to_num(np.concatenate(list(map(term_estimates, fits))))
+        self._idle = block_diag(*(clean_product(fit.recipe.shifts.back, idle_directions(fit)) for fit in fits))
+        self._to_terms = np.nan_to_num(block_diag(*(fit.to_terms for fit in fits)))
+        self._dropped = np.concatenate([part.start + part.model.estimate.solved.dropped for part in parts])
 
     def __call__(self, expr: Expr) -> Differentiated:
-        gradient = np.zeros(len(self._values))
+        gradient, expr = np.zeros(len(self._values)), _sign_first(expr)
         if named := self.coefficients.named_by(expr):
             at = self.coefficients.one(named, expr)
             gradient[at] = 1
@@ -131,21 +149,34 @@ class CoefficientFunctions:
         message = f"`{text_of(expr)}` is not arithmetic on the coefficients"
         raise ResidqlError(message, "a hypothesis is written as in `test a = b`", expr.span)
 
-    def quantities(self, found: Sequence[Differentiated]) -> Quantities:
-        values, gradients = np.array([own.value for own in found]), np.array([own.gradient for own in found])
-        lost = [bool(self.lacking(own)) or not np.isfinite(own.value + own.gradient.sum()) for own in found]
-        gradients = np.nan_to_num(gradients, posinf=0, neginf=0) @ np.nan_to_num(self.model.to_terms)
-        return Quantities(self.model, np.where(lost, np.nan, values), gradients, self.model.covariance)
+    def on_fit(self, found: Differentiated) -> Differentiated:
+        """With its gradient over the parts' own coefficients, and NaN for a value that the rows cannot give."""
+        lost = self.lacking(found) or not np.isfinite(found.value + found.gradient.sum())
+        gradient = np.nan_to_num(found.gradient, posinf=0, neginf=0) @ self._to_terms
+        return Differentiated(np.nan if lost else found.value, gradient)
+
+    def quantities(self, values: Floats, gradients: Floats) -> Quantities:
+        """Of what `on_fit` gives. What rests on one part alone is judged as that part's own coefficients are."""
+        model = self.model
+        amount, chance = np.hsplit(gradients, [len(model.coefficients)])
+        if not (model.chance and chance.any()):
+            return Quantities(model, values, amount, model.covariance)
+        if not amount.any():
+            return Quantities(model.chance, values, chance, model.chance.covariance)
+        return Quantities(model, values, gradients, covariance_of(model))
+
+    def quantity(self, found: Differentiated) -> Quantities:
+        value, gradient = self.on_fit(found)
+        return self.quantities(np.array([value]), gradient[None])
 
     def confounded(self, found: Differentiated) -> list[str]:
         """The redundant columns whose omission decides its value."""
         moves = clean_product(np.nan_to_num(found.gradient), self._idle)
-        return [self.model.recipe.names[at] for at in self.model.estimate.solved.dropped[moves != 0]]
+        return [self.coefficients.names[at] for at in self._dropped[moves != 0]]
 
     def lacking(self, found: Differentiated) -> list[str]:
         """The coefficients that it needs and that have no estimate."""
-        dropped = self.model.estimate.solved.dropped
-        used = [self.model.recipe.names[at] for at in dropped[found.gradient[dropped] != 0]]
+        used = [self.coefficients.names[at] for at in self._dropped[found.gradient[self._dropped] != 0]]
         return used if used and self.confounded(found) else []
 
     def _call(self, call: Call) -> Differentiated:
@@ -168,7 +199,7 @@ class CoefficientFunctions:
 
         value, gradient = float(values(centre)[0]), np.zeros(len(self._values))
         for name, own in varying.items():
-            error = float(self.quantities([own]).errors()[0][0])
+            error = float(self.quantity(own).errors()[0][0])
             step = 1e-3 * (min(abs(own.value), error if error > 0 else np.inf) or 1.0)
             around = values(centre | {name: own.value + step * _STENCIL})
             gradient += own.gradient * ((around - value) @ _STENCIL_WEIGHTS / step)
@@ -190,6 +221,13 @@ def _arithmetic(operator: str, left: Differentiated, right: Differentiated) -> D
     pairs = zip(slopes[operator], (left.gradient, right.gradient), strict=True)
     gradient = np.sum([np.where(own != 0, slope * own, 0) for slope, own in pairs], axis=0)
     return Differentiated(float(ARITHMETIC[operator](a, b)), gradient)
+
+
+def _sign_first(expr: Expr) -> Expr:
+    """A sign binds more tightly than `:`, but `-a:b` means the negative of that coefficient."""
+    if isinstance(expr, Binary) and expr.operator == ":" and isinstance(left := _sign_first(expr.left), Unary):
+        return left.with_children((expr.with_children((left.children[0], expr.right)),))
+    return expr
 
 
 def _unfactored(expr: Expr) -> str:

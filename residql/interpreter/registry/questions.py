@@ -15,7 +15,8 @@ ENTRIES = {
         "testing:estimate_functions",
         "estimate EXPR, ...",
         "Gives any function of the coefficients with its standard error and interval, by the delta method. A bare "
-        'name is a term\'s coefficient, and `coef("...")` is any coefficient.',
+        'name is a term\'s coefficient, and `coef("...")` is any coefficient. After `two_part`, `chance:x` is that '
+        "of the chance.",
         'fit mpg ~ hp + hp^2 on mtcars; estimate -hp / (2 * coef("hp^2"))',
         LEVEL,
     ),

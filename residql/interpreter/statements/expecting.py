@@ -1,7 +1,6 @@
 """`expect COND`."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
@@ -13,12 +12,13 @@ from residql.formula.resolve import columns_in, resolve
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
 from residql.model.held_out import Audit
+from residql.model.model import Model
 from residql.model.summary import Coefficient, FitSummary, summarise
-from residql.syntax.expressions import Call, Expr, Name, Text
+from residql.syntax.expressions import Call, Expr, Name
 from residql.syntax.printer import text_of
 from residql.syntax.statements import SubjectStatement
 from residql.tables.table import Table
-from residql.words import listing, number, unknown
+from residql.words import listing, number
 
 FIGURES = (
     "n",
@@ -57,7 +57,9 @@ def expect_condition(context: Context, statement: SubjectStatement) -> Result:
 
         figures |= accuracy_of(model)._asdict()
     figures |= {name: getattr(fit, name) for name in FIGURES}
-    condition = _with_figures(statement.subject, fit, figures)
+    if isinstance(model, Audit):  # its R squared is the square of no correlation
+        figures["correlation"] = math.nan
+    condition = _with_figures(statement.subject, model, fit, figures)
     table = Table.of(
         f"the figures of {model.name}", pl.DataFrame({k: np.array([v], float) for k, v in figures.items()})
     )
@@ -69,29 +71,16 @@ def expect_condition(context: Context, statement: SubjectStatement) -> Result:
     return gate_result(passed, f"expect {text_of(statement.subject)}{f': {values}' if values else ''}")
 
 
-def _with_figures(expr: Expr, fit: FitSummary, figures: dict[str, float]) -> Expr:
+def _with_figures(expr: Expr, model: Model, fit: FitSummary, figures: dict[str, float]) -> Expr:
     """Makes each `coef("term")` one more figure."""
     if isinstance(expr, Call) and expr.function in OF_A_TERM:
-        figures[text_of(expr)] = getattr(
-            _coefficient(expr, {row.term: row for row in fit.coefficients}), OF_A_TERM[expr.function]
-        )
+        from residql.infer.coefficients import Coefficients
+
+        known = Coefficients(model)
+        row = (*fit.coefficients, *fit.chance)[known.one(known.argument(expr), expr)]
+        figures[text_of(expr)] = getattr(row, OF_A_TERM[expr.function])
         return Name(text_of(expr), span=expr.span)
     if isinstance(expr, Name) and expr.name in VALIDATION_FIGURES and expr.name not in figures:
         message = f"`{expr.name}` comes from a validation, and {fit.name} has had none"
         raise ResidqlError(message, "run `validate` first", expr.span)
-    return expr.with_children(tuple([_with_figures(child, fit, figures) for child in expr.children]))
-
-
-def _coefficient(call: Call, rows: Mapping[str, Coefficient]) -> Coefficient:
-    if len(call.arguments) != 1:
-        raise ResidqlError(f"`{call.function}` takes one term", f'as in `{call.function}("speed")`', call.span)
-    (typed,) = call.arguments
-    term = typed.value if isinstance(typed, Text) else typed.name if isinstance(typed, Name) else text_of(typed)
-    loose = [name for name in rows if _squeezed(name) == _squeezed(term)]
-    if term not in rows and len(loose) != 1:
-        raise unknown("term", term, rows, typed.span)
-    return rows[term if term in rows else loose[0]]
-
-
-def _squeezed(term: str) -> str:
-    return term.replace(" ", "").casefold()
+    return expr.with_children(tuple([_with_figures(child, model, fit, figures) for child in expr.children]))

@@ -12,8 +12,10 @@ from residql.display.paper import FORMATS, writer_of
 from residql.display.views.models import Column, Layout, models_table
 from residql.errors import ResidqlError
 from residql.formula.terms import label
+from residql.infer.parts import coefficient_names, parts_of, require_coefficients
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
+from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.model.summary import Coefficient
 from residql.syntax.expressions import Text
@@ -59,6 +61,8 @@ def side_by_side(context: Context) -> tuple[list[Column], list[str]]:
         if name in names[:at]:
             raise ResidqlError(f"the model `{name.name}` is named twice", "keep one of them", name.span)
     columns = [Column.of(context.model(name), level) for name in names]
+    if len(columns) == 1 and isinstance(columns[0].model, Audit):
+        require_coefficients(columns[0].model)
     if (given := context.options.given.get("keep")) is None:
         return columns, []
     known = dict.fromkeys(name for column in columns for own in column.estimates for name in (own.term, own.name))
@@ -90,10 +94,10 @@ def show_coefficients(context: Context) -> Result:
 
 def covariance_rows(model: Model) -> Rows:
     """A row and a column for each coefficient. Where it has no standard error, both are null."""
-    parts = {"": model, **({"chance: ": model.chance} if model.chance else {})}
-    names, first = [part + name for part, own in parts.items() for name in own.recipe.names], "term"
-    root = block_diag(*(own.covariance.joint_root(own.to_terms) for own in parts.values()))
-    root[np.isnan(np.concatenate([own.covariance.standard_errors(own.to_terms) for own in parts.values()]))] = np.nan
+    require_coefficients(model)
+    fits, names, first = [part.model for part in parts_of(model)], coefficient_names(model), "term"
+    root = block_diag(*(own.covariance.joint_root(own.to_terms) for own in fits))
+    root[np.isnan(np.concatenate([own.covariance.standard_errors(own.to_terms) for own in fits]))] = np.nan
     matrix, first_part = root @ root.T, len(model.recipe.names)
     if model.sandwich:  # which is found for each part alone
         matrix[:first_part, first_part:] = matrix[first_part:, :first_part] = np.nan
