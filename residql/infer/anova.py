@@ -11,9 +11,12 @@ from residql.engine.distributions import f_upper
 from residql.errors import ResidqlError
 from residql.formula.coding import CodedTerm
 from residql.infer.hypotheses import Estimable
+from residql.infer.parts import require_coefficients
 from residql.model.model import Model
 from residql.model.solving import is_smooth
 from residql.words import listing, number
+
+APPROXIMATE_SMOOTH = "The test of a smooth is approximate, since its smoothness was chosen from these rows."
 
 
 class TermTest(NamedTuple):
@@ -25,6 +28,7 @@ class TermTest(NamedTuple):
 
 
 def tested_terms(model: Model) -> tuple[CodedTerm, ...]:
+    require_coefficients(model)
     if not (terms := model.recipe.terms[model.recipe.intercept :]):
         raise ResidqlError(f"{model.name} has no terms but its intercept", "add one, as in `refit . ~ . + x`")
     return terms
@@ -37,7 +41,7 @@ def is_penalised(term: CodedTerm) -> bool:
 def anova(model: Model) -> tuple[list[TermTest], list[str]]:
     """The rows, and notes on them."""
     terms, estimable = tested_terms(model), Estimable(model)
-    classical = model.ordinary and not model.sandwich
+    classical = model.method.ordinary and not model.sandwich
     unscaled = Covariance(model.estimate.solved.solution.inverse_root, model.df_residual)
     covariance = unscaled if classical or model.exact else model.covariance
     rows, members = [], [frozenset(term.exprs) for term in terms]
@@ -52,8 +56,13 @@ def anova(model: Model) -> tuple[list[TermTest], list[str]]:
         wald, df = covariance.wald(own, own @ model.coefficients), len(own)
         statistic = np.nan if model.exact else wald / model.sigma**2 if classical else wald
         p_value = f_upper(statistic, df, _df_residual(model, term, own))
+        statistic *= df if _is_chi_square(model) else 1
         rows.append(TermTest(term.label, wald * df if classical else np.nan, df, statistic, p_value))
     return rows, _notes(model, terms, rows, classical)
+
+
+def _is_chi_square(model: Model) -> bool:
+    return bool(np.isinf(model.covariance.df))
 
 
 def _columns(terms: list[CodedTerm]) -> Integers:
@@ -99,13 +108,14 @@ def _notes(model: Model, terms: tuple[CodedTerm, ...], rows: list[TermTest], cla
         notes = [f"The residual sum of squares is {number(model.estimate.sse)}, on {df} degrees of freedom."]
     else:
         errors = f"standard errors {model.sandwich.label}" if model.sandwich else model.method.label
-        notes = [f"These are Wald F tests ({errors}), which have no sums of squares."]
+        kind = "chi-square" if _is_chi_square(model) else "F"
+        notes = [f"These are Wald {kind} tests ({errors}), which have no sums of squares."]
     if repeated := [row.term for row in rows if not row.df]:
         notes.append(f"There is no test of {listing(repeated)}: other terms hold the same columns.")
     if not model.exact and (lost := [row.term for row in rows if row.df and np.isnan(row.statistic)]):
         notes.append(f"There is no test of {listing(lost)}: too few rows or clusters lie behind its standard errors.")
     if any(map(is_penalised, terms)):
-        notes.append("The test of a smooth is approximate, since its smoothness was chosen from these rows.")
+        notes.append(APPROXIMATE_SMOOTH)
     if powered := raised_bases(terms):
         notes.append(f"Each power of {listing(powered)} is tested with the others kept, so read the highest first.")
     return notes

@@ -26,6 +26,11 @@ class Options:
         value = self.given[name]
         return ResidqlError(f"`{name}` must be {wanted}, not {text_of(value)}", span=value.span)
 
+    def refuse(self, name: str, where: str) -> None:
+        """For an option that the statement takes, but that would change nothing here."""
+        if name in self.given:
+            raise ResidqlError(f"`{name}` has no meaning {where}", "leave it out", self.given[name].span)
+
     @property
     def level(self) -> float:
         value = literal_number(self.given["level"]) if "level" in self.given else 0.95

@@ -14,7 +14,7 @@ SUBJECTS: Mapping[str, str] = MappingProxyType(
         "groups": "[of NAME]",
         "models": "",
         "tables": "",
-        "residuals": "[of NAME]",
+        "residuals": "[of NAME] [on TABLE] [where COND]",
         "dfbetas": "[of NAME]",
         "anova": "[of NAME]",
         "vif": "[of NAME]",

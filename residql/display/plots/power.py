@@ -22,6 +22,10 @@ def boxcox(scene: Scene) -> Plot:
         raise ResidqlError("a power is chosen by fitting, and these predictions are fixed", "try `plot scale`")
     if model.family.name == "binomial":
         raise ResidqlError("a chance has no Box-Cox power", "`plot binned` shows whether its log odds are straight")
+    if model.family.name == "censored":
+        raise ResidqlError("the Box-Cox likelihood cannot allow for censoring", "`plot qq` shows whether it is skewed")
+    if model.recipe.offsets and model.lam is None:
+        raise ResidqlError("no other scale can be tried, since the offset is fixed on this one", "try `plot scale`")
     if response.extent.low <= 0:
         message = f"Box-Cox powers need a positive response, and `{response.name}` goes down to "
         hint = "`using poisson, hc3` accepts zeros" if response.extent.low == 0 else "`asinh` accepts any number"

@@ -32,12 +32,11 @@ def impact_view(found: "Impact") -> Document:
     header = ("term", "estimate", "without", "shift (SEs)", "p_value", "p without")
     grid = grid_of(header, ((*change[:3], round(change.shift, 2), *change[4:]) for change in changes[:_MOST_TERMS]))
     cells = [[*row[:-1], p_value(change.p_value_without)] for row, change in zip(grid.rows, changes, strict=False)]
+    sigma = f"Residual SD (sigma) {number(found.sigma)} to {number(found.sigma_without)}; "
+    sigma = "" if math.isnan(found.sigma) and math.isnan(found.sigma_without) else sigma
     return [
         Heading(f"{found.model} without {found.named}"),
         grid._replace(rows=cells, caption=caption),
-        Paragraph(
-            f"Residual SD (sigma) {number(found.sigma)} to {number(found.sigma_without)}; "
-            f"R-squared {number(found.r_squared)} to {number(found.r_squared_without)}"
-        ),
+        Paragraph(f"{sigma}R-squared {number(found.r_squared)} to {number(found.r_squared_without)}"),
         Paragraph(found.reading),
     ]

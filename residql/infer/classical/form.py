@@ -17,6 +17,7 @@ from residql.infer.classical.auxiliary import Gain
 from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.model.boxcox import REACH, Profile, familiar_forms
 from residql.model.fitted import Fitted
+from residql.model.held_out import Audit
 from residql.syntax.printer import text_of
 from residql.words import counted, number
 
@@ -119,6 +120,9 @@ def lack_of_fit(question: Question) -> Outcome:
 def box_cox(question: Question) -> Outcome:
     """Box and Cox's (1964) likelihood ratio, of the response itself whatever the model has done to it."""
     model, response, evaluator = question.model, question.model.response, question.model.evaluator
+    if model.recipe.offsets and model.lam is None:
+        fixed = "the predictions are" if isinstance(model, Audit) else "the offset is"
+        raise question.refusal(f"cannot try other scales, since {fixed} fixed on this one", "try `plot scale`")
     if response.extent.low <= 0:
         rows = model.fold(lambda f: Tally.of(f.rows[evaluator.numbers(response.expr, f.block).data <= 0]), Tally.merge)
         why = f"needs a positive response, and `{response.name}` is 0 or negative in {rows.named(model.table)}"

@@ -50,11 +50,18 @@ def _refuse_estimator(model: Model, name: str) -> None:
     entry = TESTS[name]
     if reason := model.method.unsupported.get(entry.concern):
         raise ResidqlError(f"`{name}` does not apply to {model.name}: {reason}", "`check residuals` judges the rest")
+    if model.spec.weighting == "frequency":
+        message = f"`{name}` takes each row as one observation, and {model.name} has frequency weights"
+        raise ResidqlError(message, f"`check {entry.concern}` judges this fit")
     if not (model.ordinary or entry.any_estimator):
-        message = f"`{name}` is a test of plain least squares, and {model.name} is fitted by {model.method.label}"
+        message = f"`{name}` is a test of plain least squares, and {model.name} {_how_fitted(model)}"
         raise ResidqlError(message, f"`check {entry.concern}` judges this fit")
     if entry.instead and model.spec.absorbed:
         raise ResidqlError(f"`{name}` cannot allow for absorbed effects", f"`test {entry.instead}` can")
+
+
+def _how_fitted(model: Model) -> str:
+    return "has sampling weights" if model.spec.case_weights else f"is fitted by {model.method.label}"
 
 
 def _complete(variables: Variables) -> Variables:
@@ -73,9 +80,11 @@ def _complete(variables: Variables) -> Variables:
 def _caveats(model: Model, name: str) -> list[str]:
     notes = []
     if not model.ordinary:
-        notes.append(f"The p-value is approximate, since this model is fitted by {model.method.label}.")
+        notes.append(f"The p-value is approximate, since this model {_how_fitted(model)}.")
     elif model.spec.weights and name != "wooldridge":
         notes.append("Each residual is multiplied by the root of its weight.")
+    if model.chance:
+        notes.append("The residuals are those of the positive amounts.")
     if model.sandwich and TESTS[name].concern in model.sandwich.answers:
         notes.append(f"The standard errors ({model.sandwich.label}) already allow for this; residuals are unchanged.")
     elif model.sandwich:

@@ -180,14 +180,17 @@ def ljung_box(question: Question) -> Outcome:
         raise question.refusal("has nothing to test, since every residual is the same")
     if not len(seen := np.flatnonzero(pairs)[1:]):
         raise _no_neighbours(question, rows)
+    # An estimated rho has already taken out one correlation (Box and Pierce 1970).
+    if not (df := len(seen) - ("rho" in dict(model.estimate.facts))):
+        raise question.refusal("needs two lags or more after `ar1`, which fits the first", "try `test ljung_box(4)`")
     shares = sums[seen] / sums[0]
     statistic = float(n * (n + 2) * np.sum(shares**2 / pairs[seen]))
     correlations = shares * (n - seen) / pairs[seen]
-    p_value, at = chi_squared_upper(statistic, len(seen)), int(np.argmax(np.abs(correlations)))
+    p_value, at = chi_squared_upper(statistic, df), int(np.argmax(np.abs(correlations)))
     size = f": {'most ' * (lags > 1)}at lag {seen[at]}, by {number(correlations[at], 2)}" if p_value < ALPHA else ""
     said = reading(p_value, _correlated(question, rows) + size)
     notes = (*rows.notes, *_on_lagged_response(question))
-    return Outcome(statistic, (len(seen),), p_value, said, float(correlations[at]), notes=notes)
+    return Outcome(statistic, (df,), p_value, said, float(correlations[at]), notes=notes)
 
 
 def runs(question: Question) -> Outcome:

@@ -21,11 +21,13 @@ _NOT_NORMAL = "the residuals are not normal"
 
 def _standardised_powers(question: Question) -> tuple[float, float, float, float]:
     """The residuals' mean, SD (over n), skewness and kurtosis, in units of sigma."""
-    model, sigma = question.model, question.model.sigma
-    mean = model.review.residuals.mean / sigma
+    model = question.model
+    mean = model.review.residuals.mean / model.sigma
+    if not model.family.is_normal:  # a censored row's residual is normal only once it is placed within its tail
+        mean = model.fold(lambda fitted: float(fitted.quantile_residual.sum()), add) / model.n
 
     def sums(fitted: Fitted) -> Floats:
-        centred = fitted.whitened_residual / sigma - mean
+        centred = fitted.quantile_residual - mean
         squared = centred * centred
         return np.array([squared.sum(), squared @ centred, squared @ squared])
 
@@ -41,9 +43,9 @@ def _sorted_scores(question: Question, least: int, most: int, instead: str) -> F
     question.require_spare_rows(2)
     limits.enforce(model.n, most, f"`{question.name}` is asked to sort {{}} residuals", instead)
     mean, sd, *_ = _standardised_powers(question)
-    residuals = np.concatenate(model.fold(lambda fitted: [fitted.whitened_residual], add))
+    residuals = np.concatenate(model.fold(lambda fitted: [fitted.quantile_residual], add))
     residuals.sort()
-    return (residuals / model.sigma - mean) / (sd * math.sqrt(model.n / (model.n - 1)))
+    return (residuals - mean) / (sd * math.sqrt(model.n / (model.n - 1)))
 
 
 def shapiro_wilk(question: Question) -> Outcome:
@@ -106,7 +108,7 @@ def outlier(question: Question) -> Outcome:
     row, df = -negated_row, round(model.df_residual) - 1
     p_value = min(float((model.n - model.review.pinned.total) * t_two_sided(statistic, df)), 1.0)
     named = rows_named([row], model.table.labels([row]))
-    claim = f"{named} is an outlier; `impact rows {row}` shows whether it matters"
+    claim = f"{named} is an outlier" + f"; `impact rows {row}` shows whether it matters" * bool(model.recipe.width)
     if p_value >= ALPHA:
         claim = f"any row is an outlier: the furthest out is {named}"
     notes = ("The other rows fit exactly, so the statistic is infinite.",) if math.isinf(statistic) else ()

@@ -11,7 +11,7 @@ CLAUSES = MappingProxyType(
         "on": Page(
             'on TABLE | on "path"',
             "Names the table. Left out, it is the one last loaded, made, derived on or fitted on. A statement about a "
-            "model uses that model's own table.",
+            "model uses that model's own table, and with `on` it applies the model to that table's rows.",
             _CARS,
         ),
         "where": Page(
@@ -56,7 +56,8 @@ CLAUSES = MappingProxyType(
         ),
         "vs": Page(
             "vs COLUMN, ...",
-            "Names what to plot, check or test the residuals against. For `validate`, it names the time column.",
+            "Names what to plot, check or test the residuals against. For `validate`, it names the time column, and "
+            "for `audit` the columns to watch.",
             f"{_CARS}; plot residuals vs speed",
         ),
         "by": Page(

@@ -8,8 +8,9 @@ ENTRIES = {
     "fit": StatementEntry(
         "fitting:fit_model",
         f"fit FORMULA [| GROUP + ...] {_FIT_CLAUSES}",
-        "Fits a model, by least squares unless `using` names another method. Weights are inverse variances. "
-        "Groups after `|` are absorbed as fixed effects: see `help panels`.",
+        "Fits a model, by least squares unless `using` names another method. Weights are inverse variances, "
+        "unless they are written as `frequency(n)` or `sampling(w)`. Groups after `|` are absorbed as fixed effects: "
+        "see `help panels`.",
         "fit log(dist) ~ speed + speed^2 on cars",
         LEVEL,
         changes=True,

@@ -11,7 +11,7 @@ ENTRIES = {
         "show model | coefficients | vcov | groups | residuals | dfbetas | anova | vif\n"
         "show models | tables | TABLE [where COND]",
         "Shows the fit again, a table about it, or a table's rows. `groups` are the levels of absorbed or random "
-        "effects, and `anova` is type II. `show coefficients of a, b` "
+        "effects, and `anova` is type II. `residuals` takes `on TABLE` for other rows. `show coefficients of a, b` "
         "sets models side by side as in a paper, and `to` writes that as .tex, .md, .html or .docx.",
         "fit mpg ~ wt on mtcars as a; refit . ~ . + hp as b; show coefficients of a, b",
         {

@@ -36,6 +36,8 @@ def predict(context: Context, statement: Statement) -> Result:
         later.append(f"Each prediction is for a new {listing(model.factors.names if model.factors else ())}.")
         model = model.for_new_groups()
         table = model.rows if table is context.model().rows else table
+    if clauses.by:
+        context.options.refuse("range", "with `by`, since an average has no range for one new value")
     normal = context.options.word("range", ("auto", "normal")) == "normal"
     learn = partial(predictor_of, mean=smear, method=_method(clauses), ranges=not (normal or clauses.by))
     predictor = learn(model)

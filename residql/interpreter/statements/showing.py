@@ -9,7 +9,7 @@ from residql.display.views.tables import rows_view
 from residql.errors import ResidqlError
 from residql.formula.selection import select
 from residql.interpreter.result import Result
-from residql.interpreter.statements.auditing import audit_result
+from residql.interpreter.statements.auditing import audit_result, model_on_rows
 from residql.interpreter.statements.fitting import fit_result
 from residql.interpreter.statements.tables import rows_of
 from residql.interpreter.subjects import SUBJECTS, subject_of
@@ -43,7 +43,10 @@ def show(context: Context, statement: NameStatement) -> Result:
         context.notes.append(f"This is your own `{name}`. For the model's, write `show {name} of {space.model}`.")
     if subject == "model" or (not subject and name in space.models):
         model = context.model(None if subject else typed)
-        return audit_result(model) if isinstance(model, Audit) else fit_result(model, context.options.level)
+        if not isinstance(model, Audit):
+            return fit_result(model, context.options.level)
+        context.options.refuse("level", "for an audit, which has no intervals")
+        return audit_result(model)
     if not subject:
         return _table_rows(context, name, context.table(typed))
     if subject in ("models", "tables"):
@@ -63,7 +66,7 @@ def show(context: Context, statement: NameStatement) -> Result:
         model = context.model()
         frame, notes = group_levels(model)
         return rows_result(f"{model.name}: the levels of its groups", Rows.of(frame), notes, most=60)
-    return _about_model(context.model(), subject)
+    return _about_model(model_on_rows(context), subject)
 
 
 def _refuse_ending(context: Context, others: Iterable[str]) -> None:
@@ -104,15 +107,20 @@ def _table_rows(context: Context, name: str, table: Table) -> Result:
 def _about_model(model: Model, subject: str) -> Result:
     from residql.infer.anova import anova
     from residql.infer.deletion import dfbetas_rows, residual_rows
+    from residql.infer.parts import parts_of
     from residql.infer.vif import vif
 
     if subject in ("residuals", "dfbetas"):
         rows, notes = (residual_rows if subject == "residuals" else dfbetas_rows)(model)
         return rows_result(f"{model.name}: {subject}", rows, notes)
-    terms, notes = anova(model) if subject == "anova" else vif(model)
+    records, said = [], {}
+    for prefix, part, _ in parts_of(model):
+        terms, notes = anova(part) if subject == "anova" else vif(part)
+        records += [term._asdict() | {"term": prefix + term.term} for term in terms]
+        for note in notes:
+            said[note] = note if note in said or not model.chance else f"{'Chance' if prefix else 'Amount'}: {note}"
     title = "type II tests" if subject == "anova" else "variance inflation factors"
-    frame = pl.DataFrame([term._asdict() for term in terms]).fill_nan(None)
-    return rows_result(f"{model.name}: {title}", Rows.of(frame), notes, most=100)
+    return rows_result(f"{model.name}: {title}", Rows.of(pl.DataFrame(records).fill_nan(None)), said.values(), most=100)
 
 
 def _models(context: Context) -> pl.DataFrame:

@@ -60,6 +60,8 @@ def _is_followed(context: Context, table: Table) -> bool:
 
 
 def describe(context: Context, statement: SubjectStatement) -> Result:
+    if statement.subject and (on := statement.clauses.on):
+        raise ResidqlError("the table is named twice", "keep one of them", on.span)
     table = context.selected(context.table(statement.subject))
     described = profile(table, _split(context, table) if statement.clauses.by else None)
     return Result("describe", described, lambda: profile_view(described), described.notes, "rows")

@@ -9,6 +9,7 @@ from residql.formula.selection import RowList
 from residql.infer.classical import run
 from residql.infer.classical.registry import TESTS
 from residql.infer.coefficients import Coefficients
+from residql.infer.parts import require_coefficients
 from residql.infer.wald import estimate, wald_test
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
@@ -26,7 +27,8 @@ def run_test(context: Context, statement: ListStatement) -> Result:
     name, arguments = word.lower(), typed.arguments if isinstance(typed, Call) else ()
     if name not in TESTS:
         error = unknown("test", word, TESTS, typed.span)
-        if context.workspace.model and (word == "coef" or Coefficients(context.model()).find(text_of(typed))):
+        own = context.model() if context.workspace.model else None
+        if own and own.recipe.width and (word == "coef" or Coefficients(own).find(text_of(typed))):
             error.hint = f"to test a coefficient, write `test {text_of(typed)} = 0`"
         raise error
     if len(arguments) > TESTS[name].takes_lags:
@@ -53,6 +55,6 @@ def estimate_functions(context: Context, statement: ListStatement) -> Result:
 def impact(context: Context, statement: ListStatement) -> Result:
     from residql.diagnose import deletion_impact
 
-    model = context.model()
+    require_coefficients(model := context.model())
     found = deletion_impact.impact(model, RowList.typed(statement.items, model.table) if statement.items else None)
     return Result("impact", found, lambda: impact_view(found), found.notes, "coefficients")
