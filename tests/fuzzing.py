@@ -21,6 +21,7 @@ from residql.errors import InternalError
 from residql.formula.library import FUNCTIONS
 from residql.infer.classical.registry import TESTS
 from residql.interpreter.registry import STATEMENTS
+from residql.interpreter.subjects import SUBJECTS
 from residql.syntax.printer import quoted_name
 
 ODD_NAMES = (
@@ -151,7 +152,7 @@ class Case:
         others = (f"smooth({x})", f"factor({self.column('k')})", f"lag({x})", f"scale({x})", f"I({self.expression()})")
         dated = (day, f"weekday({day})", f"season({day}, 7)", f"lag({self.column('y')})")
         return self.pick(
-            *[x] * 10, *[other] * 6, f"{x} * {other}", f"{x}:{other}", *curves, *others, *dated, ".", "0", "1"
+            *[x] * 10, *[other] * 6, f"{x} * {other}", f"{x}:{other}", *curves, *others, *dated, f"offset({x})", *".01"
         )
 
     def fit(self, verb: str) -> str:
@@ -175,12 +176,14 @@ class Case:
         estimator = self.pick(
             estimator, estimator, self.pick("logistic", "negbin", "two_part", "mm", "ar1", "censored(low = 0)")
         )
-        errors = self.pick("hc0", "hc1", "hc2", "hc3", f"cluster({self.column('g k')})", f"hac({self.number()})")
+        clusters = self.column("g k") + self.maybe(f", {self.column('b')}")
+        errors = self.pick("hc0", "hc1", "hc2", "hc3", f"cluster({clusters})", f"hac({self.number()})")
+        weights = self.pick(self.column(), f"frequency({self.column('k')})", f"sampling({self.column()})")
         methods = ", ".join(filter(None, [self.maybe(estimator, 0.4), self.maybe(errors)]))
         return (
             f"{verb} {left.replace('{}', y)} ~ {' + '.join(terms)}{self.maybe(' | ' + self.column('g k'), 0.12)}"
             f"{self.maybe(f' where {self.condition()}', 0.15)}"
-            f"{self.maybe(f' without rows {self.number()}', 0.1)}{self.maybe(f' weights {self.column()}', 0.15)}"
+            f"{self.maybe(f' without rows {self.number()}', 0.1)}{self.maybe(f' weights {weights}', 0.2)}"
             f"{methods and f' using {methods}'}"
         )
 
@@ -203,6 +206,7 @@ class Case:
             *TESTS, *(f"{self.pick(anything, self.term())} = {own}" for own in ("0", "0", "x", self.number()))
         )
         among = f"{maybe(' on new', 0.2)}{by}{maybe(f' where {self.condition()}', 0.2)}{rows}"
+        held_out = maybe(self.pick(" on new", f" where {self.condition()}"), 0.2)
         return {
             "load": 'show t to "t.csv"; load "t.csv" as t' if self.random.random() < 0.7 else 'load "out.*"',
             "table": f"table u: a = {values}, c = {self.pick('a^2', values, self.expression())}",
@@ -212,16 +216,16 @@ class Case:
             "refit": self.fit("refit") + maybe(" on new", 0.1),
             "use": "use m1",
             "save": 'save to "m.rqm"' + maybe('; load "m.rqm"', 0.7),
-            "show": f"show {self.pick('model', 'models', 'tables', 'residuals', 'dfbetas', 'anova', 'vif', 't')}{rows}",
-            "check": f"check {self.pick('residuals', 'residuals', self.pick(*CONCERNS) + vs)}{rows}",
+            "show": f"show {self.pick(*SUBJECTS, 'residuals on new', 't', f't where {self.condition()}')}{rows}",
+            "check": f"check {self.pick('residuals', 'residuals', self.pick(*CONCERNS) + vs)}{held_out}{rows}",
             "test": f"test {test}{f'({self.number()})' if test in ('breusch_godfrey', 'ljung_box') else ''}{vs}",
             "impact": f"impact{maybe(f' rows 1, {self.number()}', 0.5)}{rows}",
-            "plot": f"plot {self.pick(*PLOTS)}{vs}{by}{picture}",
+            "plot": f"plot {self.pick(*PLOTS)}{vs}{by}{held_out}{picture}",
             "plot_data": f"plot data{maybe(f' {self.expression(1)}{vs}', 0.8)}{by}{picture}",
             "predict": f"predict{new}{level}",
             "smear": f"smear predict{new}{maybe(' using ' + self.pick('duan', 'lognormal', 'variance'))}{level}",
             "explain": f"explain{maybe(f' {anything}{step}', 0.5)}{among}" + maybe(' with unit = "units"'),
-            "estimate": f"estimate {self.pick(anything, self.expression(), self.term())}{rows}{level}",
+            "estimate": f"estimate {self.pick(anything, self.expression(), self.term(), 'chance:x')}{rows}{level}",
             "contrast": f"contrast {anything}{maybe(':' + self.column('g b k'), 0.2)}{among}{level}",
             "suppose": f"suppose {anything} = {self.pick(values, self.expression())}{among}{level}",
             "solve": f"solve {self.column()} at y = {values}{maybe(at.replace(' at', ','))}{rows}",
