@@ -14,8 +14,9 @@ from residql.errors import ResidqlError
 from residql.formula.coding import INTERCEPT
 from residql.formula.selection import RowList
 from residql.infer.hypotheses import clean_product, idle_directions
+from residql.infer.parts import parts_of
 from residql.model.model import Model
-from residql.model.summary import Coefficient, FitSummary, summarise
+from residql.model.summary import Coefficient, FitSummary, coefficients, summarise
 from residql.tables.block import Needs
 from residql.words import counted, listing, number, p_value, rows_named
 
@@ -52,10 +53,10 @@ def impact(model: Model, listed: RowList | None = None) -> Impact:
     """The recipe stays frozen, so that each coefficient means the same in both fits."""
     notes: list[str] = []
     chosen = listed or _suspects(model, notes)
-    rows = model.rows.fold(lambda block: block.rows[chosen.holds(block.rows)].tolist(), add, Needs())
+    rows = model.whole.rows.fold(lambda block: block.rows[chosen.holds(block.rows)].tolist(), add, Needs())
     if not rows:
         raise ResidqlError(f"none of those rows is in {model.name}", "`show model` says which rows were left out")
-    if len(rows) == model.n:
+    if len(rows) == model.whole.n:
         raise ResidqlError("without those rows, nothing is left to fit")
     earlier_ends = np.append(0, chosen.ends[:-1])
     if absent := int((chosen.ends - np.maximum(chosen.starts - 1, earlier_ends)).sum()) - len(rows):
@@ -64,6 +65,10 @@ def impact(model: Model, listed: RowList | None = None) -> Impact:
     before, after = summarise(model), summarise(reduced)
     pairs = zip(before.coefficients, after.coefficients, _still_estimable(model, reduced), strict=True)
     changes = tuple(_change(*pair) for pair in pairs)
+    for prefix, part, _ in parts_of(model)[1:]:
+        less = fit_without(part, np.array(rows))
+        pairs = zip(before.chance, coefficients(less), _still_estimable(part, less), strict=True)
+        changes += tuple(_change(*pair)._replace(term=prefix + pair[0].term) for pair in pairs)
     if model.evaluator.learned:
         notes.append("Knots, centres and the like stay as all the rows set them, so that the terms line up.")
     if model.exact or reduced.exact:
@@ -105,13 +110,13 @@ def _change(full: Coefficient, reduced: Coefficient, estimable: bool) -> Change:
 def _in_curves(model: Model) -> set[str]:
     """A spline's coefficients mean nothing one by one, and so neither do their signs or p-values."""
     curves = (term for term in model.recipe.terms if any(variable.labels for variable in term.variables))
-    return {name for term in curves for name in term.column_names()}
+    return {part.prefix + name for term in curves for name in term.column_names() for part in parts_of(model)}
 
 
 def _conclusions(
     changes: tuple[Change, ...], before: FitSummary, after: FitSummary, in_curves: set[str]
 ) -> tuple[bool, str]:
-    terms = [change for change in changes if change.term != INTERCEPT] or list(changes)
+    terms = [change for change in changes if not change.term.endswith(INTERCEPT)] or list(changes)
     found = [said for change in terms if (said := _difference(change, change.term not in in_curves))]
     if lost := [change.term for change in terms if np.isnan(change.without) and not np.isnan(change.estimate)]:
         found.insert(0, f"{listing(lost, most=3)} can no longer be estimated")
