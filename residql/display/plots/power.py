@@ -34,7 +34,7 @@ def boxcox(scene: Scene) -> Plot:
         return scene.plot("boxcox", scene.blank(title))
     if scene.sampled:
         rows = scene.fitted.rows[scene.sample.drawn]
-        problem = replace(problem, table=scene.sample.table, filters=(among(rows),), n=len(rows))
+        problem = replace(problem, table=scene.sample.table).restricted(among(rows))
         scene.notes.append(f"From a sample of {len(rows):,} of the {model.n:,} rows; all would narrow the interval.")
     if not model.ordinary:
         scene.notes.append("This is the likelihood of least squares with normal errors, on the model's terms.")
