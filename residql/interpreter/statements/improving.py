@@ -3,14 +3,19 @@
 from dataclasses import replace
 
 from residql.display.views.improve import improvement_view
+from residql.errors import ResidqlError
 from residql.interpreter.result import Result
 from residql.interpreter.workspace import Context
+from residql.model.held_out import Audit
 from residql.select.improve import procedure
 from residql.syntax.statements import Statement
 
 
 def improve(context: Context, statement: Statement) -> Result:
-    found = procedure.improve(context.model(), context.new_model_name())
+    if isinstance(model := context.model(), Audit):
+        message = f"{model.name} is an audit of another tool's predictions, so it has no terms to revise"
+        raise ResidqlError(message, "`check residuals` says what they miss")
+    found = procedure.improve(model, context.new_model_name())
     if found.changed:
         context.keep_model(found.model)
     elif (given := statement.clauses.as_) and given.name != found.name:

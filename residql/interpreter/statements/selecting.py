@@ -58,6 +58,8 @@ def _validation(context: Context, model: Model) -> validating.Validation:
     given = options.given.get("folds")
     if given and (clauses.on or clauses.using):
         raise ResidqlError(f"`folds` has no meaning with {ways[0]}", "leave out one or the other", given.span)
+    if clauses.on or clauses.using or clauses.vs:
+        options.refuse("seed", f"with {ways[0]}, where nothing is random")
     folds, seed, level = (
         options.whole("folds", DEFAULT_FOLDS, 1 if clauses.vs else 2, MOST_FOLDS),
         options.seed,
