@@ -11,7 +11,7 @@ from residql.model.model import Model
 from residql.model.spec import ModelSpec
 from residql.search.auxiliary import Auxiliary
 from residql.search.candidates import Candidate, Candidates
-from residql.search.climb import Exchange, Screen, best_of
+from residql.search.climb import MOST_ADDED, Exchange, Screen, best_of
 from residql.search.dependence import Grouped, Serial, find_dependence
 from residql.search.edits import adding, power
 from residql.search.evidence import Evidence, evidence_of, gather
@@ -200,6 +200,8 @@ class Search:
             best = best_of(scorer, scorer.start, screen.forms(places[0], thorough=True))
         else:
             best = best_of(scorer, scorer.start, screen.crossings(*sorted(free))) if len(free) == 2 else None
+        if best and scorer.added(best) > MOST_ADDED and best.deviance >= scorer.start.deviance:
+            return []  # so many columns must at least predict the rows better
         return [self._move("predictor" if concern == "linearity" else "interaction", best.candidate)] if best else []
 
     def _bringing_in(self, concern: str, among: Sequence[Predictor]) -> Iterator[Move]:
