@@ -68,7 +68,7 @@ class LevelEquations:
         return levels
 
     def variance(self, rows: int) -> LevelVariance:
-        """Exact, if that is affordable for so many rows."""
+        """The inverse of `D'WD`: exact if that is affordable for so many rows, and otherwise as if balanced."""
         own, others, factors = np.zeros(len(self.weights)), len(self._rest), len(self._across) + 1
         own[self._largest] = self._inverse[:, 0]
         if not others:

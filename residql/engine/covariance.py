@@ -13,7 +13,7 @@ from residql.engine.least_squares import inverse_triangle, triangle
 
 
 class Errors(NamedTuple):
-    """Of several combinations of the coefficients."""
+    """The standard errors and degrees of freedom of several combinations of the coefficients."""
 
     std_error: Floats  # NaN where there is none
     df: Floats
@@ -48,7 +48,7 @@ class Covariance(NamedTuple):
     nested: tuple[tuple[int, str], ...] = ()  # the absorbed factors whose levels lie within clusters, and of what
 
     def errors(self, contrasts: Matrix) -> Errors:
-        """Of each row of `contrasts` times the coefficients."""
+        """The standard error of each row of `contrasts` times the coefficients."""
         variances = squared_lengths(contrasts, self.root)
         df, reasons, corrected = np.full(len(variances), float(self.df)), [], []
         if self.unknown is not None:
@@ -102,7 +102,7 @@ class Covariance(NamedTuple):
 
 
 def positive_root(matrix: Floats, floor: float = 0.0) -> Floats:
-    """Of a symmetric matrix, without its eigenvalues up to `floor`."""
+    """A root of a symmetric matrix, without its eigenvalues up to `floor`."""
     values, axes = np.linalg.eigh(matrix)
     return axes * np.sqrt(values * (values > floor))
 

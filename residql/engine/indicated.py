@@ -56,7 +56,7 @@ def _padded(rows: Floats) -> Floats:
 
 
 def squared_lengths(x: Matrix, other: Floats) -> Floats:
-    """Of each row of `x @ other`."""
+    """The squared length of each row of `x @ other`."""
     if not isinstance(x, Indicated):
         product = other.T @ x.T
         return np.einsum("ij,ij->j", product, product)
@@ -148,7 +148,7 @@ def kept_columns(x: M, kept: Integers) -> M:
 
 
 def scaled_rows(x: M, scales: Floats | None) -> M:
-    """Of a matrix or a vector."""
+    """A matrix or a vector, with each row multiplied by its scale."""
     if scales is None:
         return x
     return replace(x, scales=scales) if isinstance(x, Indicated) else (x.T * scales).T

@@ -102,10 +102,6 @@ class Influence:
         return (self.standardized * self.pull) ** 2 / parameters
 
     @property
-    def dffits(self) -> Floats:
-        return self.studentized * self.pull
-
-    @property
     def coefficient_shifts(self) -> Floats:
         """For each row, the coefficients with it less the coefficients without it."""
         weighted = self.residual if self.weights is None else self.residual * self.weights

@@ -35,6 +35,8 @@ class Tally(NamedTuple):
 
 
 class Offence(NamedTuple):
+    """The rows in which one expression has no finite value."""
+
     rows: Tally
     low: float  # the range of the value that caused it
     high: float

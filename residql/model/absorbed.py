@@ -74,7 +74,7 @@ class Within(NamedTuple):
         return self.equations.total
 
     def finished(self, rows: int) -> Solved:
-        """With all that predictions and leverage need of the levels."""
+        """The solution with the levels' variance and links, which predictions and leverage need."""
         assert self.solved.effects is not None
         effects = replace(self.solved.effects, variance=self.equations.variance(rows), idle=self.equations.idle())
         return self.solved._replace(effects=effects)

@@ -99,7 +99,7 @@ class Clustered(Sandwich):
 
 
 def small_sample_factor(summary: ClusterSums, clusters: int, n: int, df: float) -> float:
-    """Levels that lie within clusters cost no degrees of freedom, since a cluster's rows already count as one."""
+    """`G / (G - 1) * (n - 1) / df`, where absorbed levels that lie within the G clusters cost no degrees of freedom."""
     pairs = zip(summary.spans, summary.nested(), strict=True)
     return (
         clusters / (clusters - 1) * (n - 1) / (df + sum(span.stop - span.start - 1 for span, own in pairs if own.any()))

@@ -10,6 +10,7 @@ from residql.engine.arrays import Floats, Integers
 from residql.engine.indicated import Matrix
 from residql.engine.lazy import cached
 from residql.engine.levels import row_totals
+from residql.engine.moments import Extent
 from residql.formula.evaluate import Evaluator
 from residql.formula.recipe import Recipe
 from residql.formula.resolve import columns_in, needs_of
@@ -45,6 +46,11 @@ class Equation:
         spec = self.spec
         own = self.recipe.needs | needs_of(spec.formula.left, *spec.method_columns, *filter(None, [spec.weight]))
         return Needs(own.columns, own.lookback + (spec.estimator_name == "ar1"), spec.is_serial)
+
+    @property
+    def left_extent(self) -> Extent:
+        """The range and mean of the left side on the fitted rows, after any transform."""
+        return self.recipe.sightings[self.spec.formula.left].extent
 
     @property
     def observations(self) -> int:
@@ -104,7 +110,7 @@ class Equation:
 
 
 def _denominators(expr: Expr) -> list[Expr]:
-    """Of a ratio, however it is scaled: `pop` in `I(deaths / pop * 10000)`."""
+    """The denominator of a ratio, however it is scaled: `pop` in `I(deaths / pop * 10000)`."""
     if isinstance(expr, Call) and expr.function == "I":
         return _denominators(expr.arguments[0])
     if not (isinstance(expr, Binary) and expr.operator in "*/"):

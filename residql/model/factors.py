@@ -86,7 +86,7 @@ class Informative(NamedTuple):
 
 
 def informative(spec: ModelSpec, evaluator: Evaluator, rows: Table, keep_singletons: bool = False) -> Informative:
-    """An absorbed level fits a row that is alone in it exactly, and under `poisson` has no estimate if it is all 0."""
+    """The groups' levels, less absorbed ones that have a single row, or under `poisson` only zeros, and their rows."""
     if not spec.groups:
         return Informative()
     found = groupings(spec.groups, evaluator, rows)

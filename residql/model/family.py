@@ -46,7 +46,7 @@ class Family:
         return y - linear
 
     def deviance(self, y: Floats, linear: Floats) -> Floats:
-        """Of each row, at weight 1."""
+        """Each row's deviance, at weight 1."""
         return (y - linear) ** 2
 
     def saturated(self, y: Floats, spread: Floats) -> Floats:
@@ -89,7 +89,7 @@ class LogLinear(Family):
     def new_value_limits(
         self, linear: Floats, error: Floats, spread: Floats, level: float, df: float
     ) -> tuple[Floats, Floats]:
-        """Of the gamma distribution with the new value's mean and variance, that of the estimate included."""
+        """Quantiles of the gamma with the new value's mean and variance, that of the estimate included."""
         relative = spread**2 * np.exp(linear * (self.power - 2))
         shape = 1 / (relative + error**2 * (1 + relative))
         tail = special.ndtr(-t_multiplier(level, df))

@@ -48,17 +48,17 @@ class Fitted:
 
     @cached
     def fitted(self) -> Floats:
-        """On the model's scale."""
+        """The fitted mean, on the model's scale."""
         return self._estimate.method.family.link.inverse(self.linear)
 
     @property
     def residual(self) -> Floats:
-        """On the model's scale, and unweighted."""
+        """Observed less fitted, on the model's scale and unweighted."""
         return np.zeros(len(self)) if self._estimate.exact else self.observed - self.fitted
 
     @cached
     def working_residual(self) -> Floats:
-        """On the linear scale, and unweighted."""
+        """The residual on the linear predictor's scale, unweighted."""
         return self._estimate.method.family.working_residual(self.observed, self.linear)
 
     @cached

@@ -21,7 +21,7 @@ class GroupLevels(NamedTuple):
 
 
 def group_levels(fit: Fit) -> GroupLevels:
-    """On the scale of the linear predictor."""
+    """Each level's size and estimate, on the scale of the linear predictor."""
     factors, effects = fit.factors, fit.effects
     if factors is None or effects is None:
         hint = "absorb them, as in `y ~ x | g`, or add `using random(g)`"
@@ -55,7 +55,7 @@ def group_levels(fit: Fit) -> GroupLevels:
 
 
 def _beside_typed_terms(fit: Fit, effects: Effects) -> Floats:
-    """The fit's own levels go with its shifted columns."""
+    """The levels that go with the terms as typed. The fit's own go with its shifted columns."""
     assert fit.factors is not None
     shifts = fit.recipe.shifts
     shifted = np.linalg.solve(shifts.back, np.nan_to_num(term_estimates(fit)))

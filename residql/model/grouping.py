@@ -118,7 +118,7 @@ class Grouping:
         return replace(self, labels=(self.labels[0].keeping(kept),))
 
     def _keys(self, evaluator: Evaluator, block: Block) -> Integers:
-        """Of the last column's pairs, which need not be known yet."""
+        """Each row's key among the last column's pairs, which need not be known yet."""
         keys, *later = (
             own.positions(evaluator(expr, block)) for own, expr in zip(self.labels, crossed(self.expr), strict=False)
         )

@@ -24,7 +24,7 @@ _MOST_LEVELS = 300  # that are held of an absorbed factor which cuts across clus
 def heavy_clusters(
     problem: Problem, estimate: Estimate, sandwich: Clustered, summary: ClusterSums, way: int, bread: Floats
 ) -> HeavyClusters | None:
-    """None where no cluster has the leverage to carry a large share of anything."""
+    """What Bell and McCaffrey's correction needs of the clusters of high leverage; None where there are none."""
     keys, totals = summary.sums[way].totals()
     scores, leverages = totals[:, :-1].copy(), totals[:, -1]
     if leverages.max() <= 1 / FEW:

@@ -21,7 +21,7 @@ class SomeLevels(NamedTuple):
 
 
 def some_levels(model: Model) -> SomeLevels | None:
-    """Whole levels, since fewer rows of every level would leave as many columns. None where all are affordable."""
+    """A random choice of whole levels, since fewer rows of each would leave as many columns. None if all will do."""
     sample, absorbed = model.sample, model.many_levels
     if absorbed is None or len(sample.fitted) * model.recipe.width**2 <= _AFFORDABLE:
         return None

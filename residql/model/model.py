@@ -121,7 +121,7 @@ class Fit(Equation):
         return own + (self.chance.parameters if self.chance else 0)
 
     def fitted(self, block: Block) -> Fitted:
-        """For rows that were fitted."""
+        """The residuals and influence of a block of the fitted rows."""
         return Fitted(self.design(block), self.estimate, self.df_residual)
 
     def new_rows(self, block: Block) -> NewRows:

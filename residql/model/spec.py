@@ -79,7 +79,7 @@ class ModelSpec:
 
     @property
     def weight(self) -> Expr | None:
-        """Of whichever kind."""
+        """The expression of the weights, of whichever kind."""
         return self.case_weights.arguments[0] if self.case_weights else self.weights
 
     @property

@@ -159,7 +159,7 @@ def _tidy(df: float) -> float:
 
 
 def _overall_f(model: Model, tested: float) -> tuple[float, float]:
-    """With its denominator's df. It is against a constant mean, a zero one, or the absorbed effects alone.
+    """The overall F and its denominator's df, against a constant mean, a zero one, or the absorbed effects alone.
 
     With robust errors it is Wald's, so that it is robust too.
     """

@@ -113,7 +113,7 @@ class Censored(Method):
         self.scale_error = float(family.sigma / np.sqrt(left))
 
     def scores(self, design: Design, linear: Floats) -> Floats | None:
-        """With the pull that each row has through sigma."""
+        """Each row's score for the coefficients, with the pull that it has on them through sigma."""
         x, sigma = design.x[:, self._kept], self.family.sigma
         slope, inside = self.family.derivatives(design.y, linear)[0], self.family.side(design.y) == 0
         on_tau = (sigma * inside - (design.y - linear - x @ self._shifts) * slope) * self._tau_variance
@@ -217,7 +217,7 @@ def _finished(
         return partial_factor(design.columns, working, root_weights=root_weights)
 
     def latent(design: Design) -> Floats:
-        departure = design.linear(coefficients) - problem.recipe.sightings[problem.spec.formula.left].extent.mean
+        departure = design.linear(coefficients) - problem.left_extent.mean
         return np.array([design.total(departure), design.total(departure**2)])
 
     solved = solve_factor(problem, factor_of(problem, expected), family.sigma**2)._replace(coefficients=coefficients)
@@ -249,7 +249,7 @@ def _finished(
 
 
 def _bounds(problem: Problem) -> tuple[float, float]:
-    """Typed in the response's own units, and given on the model's scale."""
+    """The low and high bounds on the model's scale. They are typed in the response's own units."""
     call, response = problem.spec.estimator, problem.response
     assert call is not None
     given: dict[str, float] = {}
@@ -272,7 +272,7 @@ def _bounds(problem: Problem) -> tuple[float, float]:
         problem.refuse_rows(outside, f"`{name_text}` is past the bounds of `{text_of(call)}`", hint, call.span)
     # A bound's own row must land on it exactly, so it goes through the very steps that the rows do.
     ends = [-math.inf, math.inf] if response.transform.increasing else [math.inf, -math.inf]
-    extent = problem.recipe.sightings[problem.spec.formula.left].extent
+    extent = problem.left_extent
     seen = [extent.low, extent.high] if response.transform.increasing else [extent.high, extent.low]
     for at, (bound, reached) in enumerate(((low, response.extent.low), (high, response.extent.high))):
         moved = float(response.transform.forward(np.array([bound]))[0])

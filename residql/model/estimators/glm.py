@@ -85,8 +85,8 @@ def keeps_moving(problem: Problem, diverged: Diverged, where: str = "") -> Resid
 
 
 def reweight(problem: Problem, family: Family, start: Floats | None = None) -> Converged:
-    """Raises `Diverged` where the likelihood has no maximum."""
-    mean = problem.recipe.sightings[problem.spec.formula.left].extent.mean
+    """The maximum of the likelihood, by Fisher scoring with halved steps. Raises `Diverged` where there is none."""
+    mean = problem.left_extent.mean
     rounding = 1e-12 * problem.observations * mean**2 / float(family.variance(np.array(mean)))
 
     within: Within | None = None  # the latest step, where effects are absorbed
@@ -95,7 +95,7 @@ def reweight(problem: Problem, family: Family, start: Floats | None = None) -> C
         return problem.fold(partial(_try, family, mean, parameters, step), _Trial.merge)
 
     def solve_step(found: _Trial, parameters: Floats | None) -> tuple[Solved | None, float]:
-        """With the length of a column of ones; None where the weights have overflowed."""
+        """The working problem's solution, or None if its weights overflowed, and the length of a column of ones."""
         nonlocal within
         if isinstance(found.sums, ColumnSums):
             if not np.isfinite(found.sums.squares).all():
@@ -157,13 +157,13 @@ def _rank_in_doubt(problem: Problem, family: Family, mean: float, parameters: Fl
     def factor(design: Design) -> PartialFactor:
         y, fitted = design.y, family.link.inverse(design.linear(parameters))
         certain = np.isin(y, family.support) & (np.abs(fitted - y) < _CERTAIN * np.abs(mean - y))
-        return partial_factor(design.columns, y, root_weights=1.0 - certain)
+        return partial_factor(design.columns, y, root_weights=np.where(certain, 0.0, 1.0))
 
     return solve(factor_of(problem, factor), problem.recipe.width, problem.recipe.shifts.noise).rank
 
 
 def _rough(problem: Problem, family: Family) -> Floats | None:
-    """On many rows, the first steps are taken on a sample. If that cannot be fitted, all the rows decide why."""
+    """Starting coefficients from a sample of many rows. None if it cannot be fitted: then all the rows decide why."""
     if (n := problem.n) < 4 * WHOLE_UP_TO or problem.recipe.width > _WIDEST_ROUGH or problem.factors:
         return None
     drawn = RowFilter(lambda block: in_sample(block.rows, n))
@@ -214,7 +214,7 @@ def _deviance(family: Family, design: Design, linear: Floats) -> float:
 
 
 def estimate_from(problem: Problem, method: Generalised, found: Converged) -> Estimate:
-    """The dispersion is Pearson's, unless the family fixes it."""
+    """The covariance, share of deviance and likelihood. The dispersion is Pearson's, unless the family fixes it."""
     family, (solved, deviance, weight) = method.family, found
     constant, df = None if problem.factors else constant_of(problem, solved, weight), problem.observations - solved.df
     exact = not family.fixed_dispersion and bool(df < 1e-6 or np.sqrt(solved.sse) <= 1e-13 * weight)
@@ -239,7 +239,7 @@ def estimate_from(problem: Problem, method: Generalised, found: Converged) -> Es
 
 
 def _within_share(problem: Problem, family: Family, deviance: float, levels: Floats) -> float:
-    """Of the deviance that the absorbed effects alone leave."""
+    """The share that the terms explain of the deviance that the absorbed effects alone leave."""
     if not problem.recipe.width:
         return 0.0
     alone = reweight(replace(problem, recipe=problem.recipe.without_terms()), family, levels).deviance
@@ -247,7 +247,7 @@ def _within_share(problem: Problem, family: Family, deviance: float, levels: Flo
 
 
 def _null_deviance(problem: Problem, family: Family, intercept: bool) -> float:
-    """Of the model with no terms but its intercept and offsets."""
+    """The deviance of the model with no terms but its intercept and offsets."""
 
     def totals(design: Design) -> Floats:
         weights = scaled_rows(np.ones(len(design.y)), design.weights)

@@ -47,7 +47,7 @@ def refuse_negative(problem: Problem, zeros: bool) -> None:
     """`zeros` says whether some may be 0."""
     refuse_transform(problem)
     left = problem.spec.formula.left
-    extent = problem.recipe.sightings[left].extent
+    extent = problem.left_extent
     if extent.low > 0 or (extent.low == 0 < extent.high and zeros):
         return
     strict = not zeros or extent.high == 0

@@ -87,7 +87,7 @@ def estimate(problem: Problem) -> Estimate:
 
 
 def _by_moments(problem: Problem, coefficients: Floats) -> float:
-    """Infinite where the likelihood falls from the Poisson's as soon as any spread is added."""
+    """Theta as `sum(mean^2) / sum((y - mean)^2 - y)`; infinite where the counts vary no more than Poisson counts."""
 
     def sums(design: Design) -> Floats:
         mean = np.exp(design.linear(coefficients))

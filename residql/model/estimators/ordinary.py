@@ -36,7 +36,7 @@ def estimate(problem: Problem) -> Estimate:
 
 
 def _absorbing(problem: Problem, method: Method) -> Estimate:
-    width, left = problem.recipe.width, problem.recipe.sightings[problem.spec.formula.left].extent
+    width, left = problem.recipe.width, problem.left_extent
     centre = 0.0 if problem.recipe.offsets else min(max(left.mean, left.low), left.high)
     within = solve_within(problem, lambda design: ([design.target - centre], design.root_weights))
     solved = within.finished(problem.n)
@@ -66,7 +66,7 @@ def reweighted(
     problem: Problem, method: Method, root_weights: RootWeights | None = None, refined: bool = False
 ) -> Estimate:
     """One weighted fit. `root_weights` stand in for those of the design."""
-    shifts, left = problem.recipe.shifts, problem.recipe.sightings[problem.spec.formula.left].extent
+    shifts, left = problem.recipe.shifts, problem.left_extent
     # Taking out the response's own offset keeps the digits that vary.
     centre = 0.0 if shifts.constant is None or problem.recipe.offsets else min(max(left.mean, left.low), left.high)
 

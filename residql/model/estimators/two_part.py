@@ -13,7 +13,7 @@ from residql.syntax.printer import text_of
 
 
 def estimate(problem: Problem) -> Estimate:
-    """Of the amount."""
+    """The fit of the amount, on the positive rows."""
     call = problem.spec.estimator
     assert call is not None
     if call.arguments not in ((), (Name("gamma"),)):
@@ -24,7 +24,7 @@ def estimate(problem: Problem) -> Estimate:
 
 
 def chance_spec(amounts: Problem) -> ModelSpec:
-    """Inverse variances are those of the amounts, and say nothing of the chance."""
+    """The logistic model of a positive amount. It drops inverse-variance weights, which are the amounts' own."""
     spec = amounts.spec
     event = Call("I", (is_positive(spec, amounts.evaluator.functions),), span=spec.formula.left.span)
     logistic = Call("logistic", (), span=spec.estimator.span if spec.estimator else None)
