@@ -42,6 +42,11 @@ class Options:
     def seed(self) -> int:
         return self.whole("seed", DEFAULT_SEED, 0, 2**32)
 
+    @property
+    def modelled_range(self) -> bool:
+        """Whether the range for one new value may leave the classical one."""
+        return self.word("range", ("auto", "normal")) != "normal"
+
     def whole(self, name: str, default: int, least: int, most: int) -> int:
         value = literal_number(self.given[name]) if name in self.given else float(default)
         if value is None or not value.is_integer() or not least <= value <= most:

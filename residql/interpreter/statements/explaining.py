@@ -81,9 +81,9 @@ def solve(context: Context, statement: NameStatement) -> Result:
     if "" not in values:
         raise ResidqlError("`solve` needs the response to reach", example, statement.name.span)
     refuse_unused(model, {column: statement.name.span, **spans})
-    normal, given = context.options.word("range", ("auto", "normal")) == "normal", dict(crossed(values))
+    ranges, given = context.options.modelled_range, dict(crossed(values))
     targets = given.pop("").data
-    found = calibration.solve(predictor_of(model, ranges=not normal), column, targets, given, context.options.level)
+    found = calibration.solve(predictor_of(model, ranges=ranges), column, targets, given, context.options.level)
     return Result("solve", found, lambda: solutions_view(found), found.notes, "rows")
 
 

@@ -20,8 +20,7 @@ def forecast(context: Context, statement: SubjectStatement) -> Result:
             "`forecast` takes the number of steps", "as in `forecast 12`, or `forecast 12 of m1`", typed.span
         )
     steps = whole_number(model.evaluator, typed, "the number of steps", 1, limits.FORECAST_STEPS)
-    normal = options.word("range", ("auto", "normal")) == "normal"
-    predictor = predictor_of(model, mean=True, as_typed=True, ranges=not normal)
+    predictor = predictor_of(model, mean=True, as_typed=True, ranges=options.modelled_range)
     given = context.table() if statement.clauses.on else None
     found = run.forecast(predictor, steps, given, options.level, options.seed)
     return Result("forecast", found, lambda: prediction_view(found), found.notes, "rows")

@@ -38,8 +38,8 @@ def predict(context: Context, statement: Statement) -> Result:
         table = model.rows if table is context.model().rows else table
     if clauses.by:
         context.options.refuse("range", "with `by`, since an average has no range for one new value")
-    normal = context.options.word("range", ("auto", "normal")) == "normal"
-    learn = partial(predictor_of, mean=smear, method=_method(clauses), ranges=not (normal or clauses.by))
+    ranges = context.options.modelled_range and not clauses.by
+    learn = partial(predictor_of, mean=smear, method=_method(clauses), ranges=ranges)
     predictor = learn(model)
     if knows_groups(model) and (clauses.on or grid) and not clauses.by:
         predictor = replace(predictor, unseen=learn(model.for_new_groups()))
