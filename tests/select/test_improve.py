@@ -192,7 +192,6 @@ def test_no_curve_stands_in_for_a_missing_intercept():
         ("table t: x = 1..6, y = x^2; fit y ~ x", "6 rows are too few"),
         ("fit bowl ~ x on d", "No log or root of bowl was tried, since it has negative values"),
         ("fit fan ~ x on d using huber", "No variance model was added, since `huber` cannot have one"),
-        ("audit growth ~ x on d", "its predictions were made elsewhere"),
         ("table t: x = 1..30, y = x > 15; fit y ~ x", "m1 is unchanged"),
         ("fit bowl ~ g:x on d", "No new form of x was tried"),
     ],

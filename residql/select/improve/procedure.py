@@ -7,7 +7,6 @@ from residql.diagnose.check import check
 from residql.diagnose.finding import Diagnosis
 from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
-from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.search.climb import MOST_ADDED
 from residql.search.ranking import AS_GOOD
@@ -44,8 +43,6 @@ def improve(model: Model, name: str) -> Improvement:
 
 
 def _why_not(model: Model) -> str | None:
-    if isinstance(model, Audit):
-        return "its predictions were made elsewhere, and `check residuals` says what they lack"
     if model.exact:
         return "it fits exactly, so there is nothing left to explain"
     if model.df_residual < _FEWEST_SPARE_ROWS:
