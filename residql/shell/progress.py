@@ -21,7 +21,7 @@ def progress(statement: str) -> Iterator[None]:
         yield
         return
     done = threading.Event()
-    drawing = threading.Thread(target=_draw, args=(statement, done), daemon=True)
+    drawing = threading.Thread(target=_draw, args=(statement, done), name="residql progress", daemon=True)
     drawing.start()
     try:
         yield

@@ -37,7 +37,7 @@ _COLOURS = {**COLOURS, "prompt": "bold", "auto-suggestion": "italic ansibrightbl
 def converse(start: Callable[[], "Session"], console: Console, scripts: Sequence[Script], folder: Path) -> int:
     """Runs the scripts, then reads statements until the user leaves. `start` does the slow imports, on a thread."""
     terminal = sys.stdout if sys.stdout.isatty() else sys.stderr
-    with ThreadPoolExecutor(1, "imports") as importer, create_app_session(output=create_output(terminal)):
+    with ThreadPoolExecutor(1, "residql imports") as importer, create_app_session(output=create_output(terminal)):
         repl = _Repl(importer.submit(start), console, terminal)
         repl.greet(bool(scripts), folder)
         repl.run(scripts)
