@@ -113,4 +113,4 @@ def _notes(checker: Checker) -> Iterator[str]:
         sample = f"a sample of {len(cases.rows):,} of the {model.observations:,} rows"
         yield f"Patterns are judged on {sample}. Counts and named rows come from them all."
     if model.spec.weighting == "sampling":
-        yield "Patterns are judged on the rows as they were sampled, each counting once."
+        yield "The spread is judged with the sampling weights, and other patterns with each row counting once."

@@ -6,7 +6,7 @@ import numpy as np
 
 from residql.engine.arrays import Floats, Integers
 from residql.engine.covariance import Errors
-from residql.engine.few_clusters import FEW
+from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.tables.block import Block
 
@@ -43,8 +43,12 @@ def level_gradient(model: Model, codes: Integers | None, slopes: Floats | None =
 def with_levels(model: Model, errors: Errors, gradient: Sparse | None) -> Errors:
     """Adds the levels' error, with Satterthwaite's degrees of freedom. It takes the rows of a level to be independent.
 
-    Clusters deny that for a level that lies within one, so an estimate that rests on a few such levels has no error.
+    Clusters deny that for a level that lies within one, and what its rows' errors share is lost in the level itself.
+    So an estimate that rests on such levels has no error, however many they are. Nor has any after an audit.
     """
+    if isinstance(model, Audit):
+        every = np.ones(len(errors.df), dtype=bool)
+        return Errors(np.full(len(every), np.nan), errors.df, ((every, "the outside model's own error is unknown"),))
     if gradient is None or model.effects is None or model.factors is None:
         return errors
     own, added = errors.std_error**2, model.sigma**2 * model.effects.variance.of(gradient).clip(0)
@@ -53,9 +57,7 @@ def with_levels(model: Model, errors: Errors, gradient: Sparse | None) -> Errors
         df = np.where(total > 0, total**2 / (own**2 / df + added**2 / within_df(model)), df)
     for factor, clusters in model.covariance.nested:
         span = model.factors.spans[factor]
-        parts = gradient[:, span] * gradient[:, span] * (model.sigma**2 / model.effects.weights[span])
-        variance = parts.sum(axis=1)
-        lone = (variance**2 < FEW * (parts * parts).sum(axis=1)) & (variance > _MOST_UNSEEN * total)
+        lone = (gradient[:, span] ** 2) @ (model.sigma**2 / model.effects.weights[span]) > _MOST_UNSEEN * total
         reasons.append((lone, f"it rests on what single clusters of {clusters} determine alone"))
         total[lone] = np.nan
     return errors._replace(std_error=np.sqrt(total), df=df, reasons=tuple(reasons))

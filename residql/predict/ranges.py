@@ -85,7 +85,9 @@ def _learned(model: Model) -> Ranges:
         learned = spread.learned
         multiplier = learned.sd(learned.inputs(model.evaluator, fitted.block, fitted.linear))
         # Its fit discounts the largest residuals, and so runs a little low.
-        shortfall = float(np.sqrt(np.mean((z / multiplier[spreads.used]) ** 2)))
+        shortfall = float(
+            np.sqrt(np.average((z / multiplier[spreads.used]) ** 2, weights=spreads.weights[spreads.used]))
+        )
         spread, multiplier = spread._replace(learned=learned.times(shortfall)), multiplier * shortfall
         found = Ranges(spread, None, model.df_residual / learned.parameters, _covariance(model, multiplier))
         sd = sd * multiplier

@@ -16,7 +16,15 @@ from residql.predict.levels import error_sd, knows_groups, level_share
 from residql.predict.residuals import counts_of
 from residql.search.evidence import evidence_of
 from residql.search.rows import cases_of, once_per_model
-from residql.search.spread import FEWEST_DF, Spread, drivers_of, model_spread, part_for, strongest_trend
+from residql.search.spread import (
+    FEWEST_DF,
+    Spread,
+    drivers_of,
+    model_spread,
+    part_for,
+    sampling_weights,
+    strongest_trend,
+)
 from residql.search.spread_fit import Squares, bounded, refitted, with_levels_refitted
 from residql.search.spread_model import Levels, Part, SpreadModel
 from residql.tables.block import Block
@@ -106,6 +114,7 @@ class Spreads:
         self.modelled = self.pooled._replace(
             follows_model=bool(own.max() > own.min() * (1 + 1e-9)), follows_levels=uneven or knows_groups(model)
         )
+        self._sampling = sampling_weights(self._cases)
         self._searches: dict[float, tuple[RowSpread, Part | None]] = {}
 
     @cached
@@ -116,7 +125,8 @@ class Spreads:
     def searched(self, gate: float) -> RowSpread:
         """With the test's likeliest driver, and further parts whose p-values are under `gate`."""
         if gate not in self._searches:
-            found = model_spread(self.residuals, self.used, self.test.trends[0], drivers_of(self._cases), gate)
+            first, drivers = self.test.trends[0], drivers_of(self._cases)
+            found = model_spread(self.residuals, self.used, first, drivers, gate, weights=self._sampling)
             self._searches[gate] = self._on_all_rows(found.model), found.passed_over
         return self._searches[gate][0]
 
@@ -135,9 +145,9 @@ class Spreads:
         drivers = drivers_of(self._cases)
         if not drivers or self._model.df_residual < FEWEST_DF:
             return None
-        if (first := strongest_trend(self.residuals, self.used, drivers)).p_value >= gate:
+        if (first := strongest_trend(self.residuals, self.used, drivers, weights=self._sampling)).p_value >= gate:
             return None
-        found = model_spread(self.residuals, self.used, first, drivers, gate, _CAP)
+        found = model_spread(self.residuals, self.used, first, drivers, gate, _CAP, self._sampling)
         if found.ratio < ratio:
             return None
         # A sample fixes a few slopes well enough for a range, but may lack some of a category's levels.
@@ -151,7 +161,7 @@ class Spreads:
     @cached
     def weights(self) -> Floats:
         """Of the search's cases, among which a row with a frequency is already repeated."""
-        return counts_of(self._cases.fitted) ** (self._model.spec.weighting == "sampling")
+        return np.ones(len(self.used)) if self._sampling is None else self._sampling
 
     @cached
     def residuals(self) -> Floats:
@@ -187,7 +197,9 @@ class Spreads:
         if cap < np.inf:
             squares = np.minimum(squares, (cap * learned.sd(inputs)) ** 2)
         kept = ~pinned if (pinned := fitted.influence.pinned).any() else slice(None)
-        frequencies = counts_of(fitted)[kept] if self._model.spec.weighting == "frequency" else None
+        frequencies = None if fitted.design.case_weights is None else fitted.design.case_weights[kept]
+        if self._sampling is not None:
+            frequencies = frequencies * self._sampling[0] / counts_of(self._cases.fitted)[0]
         return Squares({expr: values[kept] for expr, values in inputs.items()}, squares[kept], frequencies)
 
     def _on_all_rows(self, learned: SpreadModel, cap: float = np.inf) -> RowSpread:

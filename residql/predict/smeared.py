@@ -78,6 +78,11 @@ class Smeared:
         """For a logged response the linear predictor factors out, and the first row is the smearing factor."""
         return interpolated(lambda a, b: self._summed(a, b, slopes), np.zeros(len(spread)), spread)
 
+    def new_value_sd(self, found: Floats) -> Floats:
+        """Of one value about its mean, given every row of output."""
+        explained = np.linalg.qr((self._moments[0] * np.sqrt(self.residuals.shares)).T, mode="r") @ found[3:-1]
+        return np.sqrt((explained**2).sum(axis=0) + found[-1] ** 2)
+
     def at_pole(self, linear: Floats, spread: Floats) -> Mask:
         if self.log:
             return np.zeros(len(linear), dtype=bool)

@@ -1,6 +1,7 @@
 """Learns how to turn a model's fit into a mean: which method, why, and its numbers."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -83,13 +84,20 @@ def _tried(
     else:
         smearing = Smearing(method, spread, residuals_of(model, spread), model.covariance, None)
     smeared = smearing.smeared(model.scale)
-    return smearing, worst_miss(model, lambda fitted: _means(model, smeared, spread, fitted), clear)
+    means, noise = partial(_means, model, smeared, spread), partial(_noise, model, smeared, spread)
+    return smearing, worst_miss(model, means, clear, noise)
 
 
 def _means(model: Model, smeared: Smeared, spread: RowSpread, fitted: Fitted) -> Floats:
     sd = spread.sd(model, fitted.block, fitted.linear)
     means: Floats = smeared(fitted.linear, sd, model.scale.inverse(fitted.linear), slopes=False)[0]
     return means
+
+
+def _noise(model: Model, smeared: Smeared, spread: RowSpread, fitted: Fitted) -> tuple[Floats, Floats]:
+    sd = spread.sd(model, fitted.block, fitted.linear)
+    found = np.nan_to_num(smeared(fitted.linear, sd, model.scale.inverse(fitted.linear)))
+    return smeared.new_value_sd(found), found[1]
 
 
 def _as_asked(model: Model, method: str, intervals: bool = True) -> Smearing:
@@ -124,9 +132,11 @@ def _chosen(model: Model, intervals: bool = True) -> Smearing:
     trials: list[tuple[Smearing, Miss]] = []
     for spread in (own() for own in order):
         trials.append(_tried(model, "duan" if spread.is_even else "variance", spread, intervals, clear=clear))
-        if not trials[-1][1].fails:
+        # Chance excuses only the method that the residuals suggest. Another must match the data outright.
+        if not trials[0][1].fails or trials[-1][1].size <= 1:
             break
-    best, miss = min(trials, key=lambda trial: trial[1].size)
+    best, miss = min(trials, key=lambda trial: trial[1].size) if trials[0][1].fails else trials[0]
+    miss = miss if best is trials[0][0] else miss._replace(fails=miss.size > 1)
     name = "Duan's smearing" if best.method == "duan" else "Variance smearing"
     if best is not trials[0][0]:
         other = "one pooled spread" if trials[0][0].method == "duan" else "a spread that varies"
@@ -147,9 +157,13 @@ def _predicts_worse(model: Model, spread: RowSpread, simpler: RowSpread) -> bool
     """Whether the sample's squared errors are larger with this spread, by more than a little and more than chance.
 
     Where the model overshoots, its residuals are large, and a spread that followed them would raise the mean further.
+    A spread that only tells groups apart cannot single those rows out, and each group's total is judged anyway.
     """
     cases, losses = cases_of(model), []
     fitted, drawn, counts = cases.fitted, cases.drawn, spreads_of(model).weights[cases.drawn]
+    learned = spread.learned
+    if len(learned.groupings(learned.inputs(model.evaluator, fitted.block, fitted.linear))) >= len(learned.follows):
+        return False
     for own in (spread, simpler):
         residuals = Residuals.of((fitted.residual / own.of_residuals(model, fitted))[drawn], counts)
         losses.append(
@@ -172,7 +186,7 @@ def _reason(model: Model, spread: RowSpread) -> str:
         return f"Variance smearing, since the residual spread {_follows(model, spread, 'follows')} {tested}."
     return (
         f"Variance smearing, as a precaution: the residual spread {_follows(model, spread, 'may follow')} {tested}. "
-        "That is too doubtful to be a fault of the model, but it would bias a mean."
+        "That is too weak for `check` to call a fault, but allowing for it costs a mean little if it is only chance."
     )
 
 

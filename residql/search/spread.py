@@ -13,9 +13,10 @@ import numpy as np
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.clock import checkpoint
 from residql.engine.distributions import f_upper
+from residql.engine.fold import fold_over
 from residql.search.auxiliary import Auxiliary
 from residql.search.rows import Cases, Predictor
-from residql.search.spread_fit import FEWEST_IN_LEVEL, bounded, fitted, level_means, rows_at_edge
+from residql.search.spread_fit import FEWEST_IN_LEVEL, Squares, bounded, fitted, level_means, refitted, rows_at_edge
 from residql.search.spread_model import Curve, Inputs, Levels, Part, Product, SpreadModel
 
 FEWEST_DF = 6
@@ -25,6 +26,7 @@ _ROWS_TO_RESHAPE = 200  # from here, waves and products are tried
 _RESHAPING = 0.4
 _NEW = 0.02  # the share of a column that must be new; with less, slopes cancel in the fitted rows and not beyond
 _NOT_SKEWED = 0.95  # the correlation of a number with its rank
+_WEIGHTED_STEPS = 3
 _FOR_A_TREND = 0.75  # of the test's level; the rest is for a spread that rises and falls
 _KNOT_SHARES = np.linspace(0, 1, 13)
 _RANK, _VALUE, _BEND, _WAVE, _RIPPLE = range(5)  # the rows of a curve's basis
@@ -85,24 +87,47 @@ def find_spread(
     if not drivers or fit.df < FEWEST_DF:
         return Spread()
     judged = (cases.drawn if judged is None else judged) & fit.free
-    first = strongest_trend(fit.adjusted, judged, drivers, fit.keep)
+    weights = sampling_weights(cases)
+    first = strongest_trend(fit.adjusted, judged, drivers, fit.keep, weights)
     if first.p_value >= gate:
         return Spread(first.p_value, (first,))
-    return model_spread(fit.adjusted, fit.keep & fit.free, first, drivers, further)
+    return model_spread(fit.adjusted, fit.keep & fit.free, first, drivers, further, weights=weights)
 
 
-def strongest_trend(residuals: Floats, judged: Mask, drivers: Sequence[Predictor], kept: Mask | None = None) -> Trend:
-    return _strongest(_sizes(residuals[judged], None if kept is None else kept[judged]), judged, drivers)
+def sampling_weights(cases: Cases) -> Floats | None:
+    """Rows that were chosen by their response misstate its spread without them. Scaled to Kish's effective count."""
+    weights = cases.fitted.design.case_weights
+    if weights is None or cases.model.spec.weighting != "sampling":
+        return None
+    return weights * (weights.sum() / (weights @ weights))
+
+
+def strongest_trend(
+    residuals: Floats,
+    judged: Mask,
+    drivers: Sequence[Predictor],
+    kept: Mask | None = None,
+    weights: Floats | None = None,
+) -> Trend:
+    weights = None if weights is None else weights[judged]
+    sizes = _sizes(residuals[judged], None if kept is None else kept[judged], weights)
+    return _strongest(sizes, judged, drivers, None, weights)
 
 
 def model_spread(
-    residuals: Floats, used: Mask, first: Trend, drivers: Sequence[Predictor], gate: float, cap: float = np.inf
+    residuals: Floats,
+    used: Mask,
+    first: Trend,
+    drivers: Sequence[Predictor],
+    gate: float,
+    cap: float = np.inf,
+    weights: Floats | None = None,
 ) -> Spread:
     """Forward selection from `first`, for as long as a further part has a p-value under `gate`.
 
     A residual counts as no more than `cap` of its own row's SDs.
     """
-    selection = _Selection(residuals, used, drivers, cap)
+    selection = _Selection(residuals, used, drivers, cap, None if weights is None else weights[used])
     option: _Option | None = _Option(first.p_value, part_for(first), first)
     while option is not None and (option.p_value < gate or not selection.trends):
         checkpoint()
@@ -129,15 +154,21 @@ def part_for(trend: Trend) -> Part:
     return curve._replace(ridge=FEWEST_IN_LEVEL) if rare else curve
 
 
-def _sizes(residuals: Floats, kept: Mask | None = None) -> Floats:
+def _sizes(residuals: Floats, kept: Mask | None, weights: Floats | None) -> Floats:
     """Centred, with a sum of squares of 1. The largest hundredth are drawn in, as are any beyond the kept rows'."""
     count = len(residuals)
     middle = [(count - 1) // 2, count // 2]
-    sizes = np.abs(residuals - np.partition(residuals, middle)[middle].sum() / 2)
+    if weights is None:
+        sizes = np.abs(residuals - np.partition(residuals, middle)[middle].sum() / 2)
+    else:
+        order = np.argsort(residuals)
+        sizes = np.abs(residuals - residuals[order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]])
     top = np.partition(sizes, count - 1 - count // 100)[count - 1 - count // 100]
     sizes = np.minimum(sizes, top if kept is None else min(top, sizes[kept].max()))
-    sizes -= sizes.sum() / count
-    return sizes / np.sqrt(sizes @ sizes) if np.ptp(sizes) > 1e-9 * top else 0 * sizes
+    sizes -= sizes.sum() / count if weights is None else sizes @ weights / weights.sum()
+    # Each row's part in a weighted sum varies as its weight squared.
+    square = sizes @ sizes if weights is None else count * np.average(sizes**2, weights=weights**2)
+    return sizes / np.sqrt(square) if np.ptp(sizes) > 1e-9 * top else 0 * sizes
 
 
 def _p_value(share: float, df: int, count: int) -> tuple[float, float]:
@@ -148,33 +179,48 @@ def _p_value(share: float, df: int, count: int) -> tuple[float, float]:
     return statistic, f_upper(statistic, df, count - df - 1)
 
 
-def _strongest(sizes: Floats, rows: Mask, drivers: Sequence[Predictor], known: Floats | None = None) -> Trend:
+def _strongest(
+    sizes: Floats, rows: Mask, drivers: Sequence[Predictor], known: Floats | None, weights: Floats | None
+) -> Trend:
     """`known` is an orthonormal basis, with the constant, for what is already allowed for."""
     known = np.full((1, len(sizes)), len(sizes) ** -0.5) if known is None else known
     chosen = slice(None) if rows.all() else np.flatnonzero(rows)
-    best = min((_trend(own, sizes, chosen, known) for own in drivers), key=lambda own: (own.p_value, -own.statistic))
+    trends = (_trend(own, sizes, chosen, known, weights) for own in drivers)
+    best = min(trends, key=lambda own: (own.p_value, -own.statistic))
     return best._replace(p_value=min(best.p_value * len(drivers), 1.0))
 
 
-def _trend(driver: Predictor, sizes: Floats, rows: slice | Integers, known: Floats) -> Trend:
+def _trend(driver: Predictor, sizes: Floats, rows: slice | Integers, known: Floats, weights: Floats | None) -> Trend:
     """Against every level of a category, or a line or parabola in a number's rank, which no far row can decide."""
     count = len(sizes)
     if driver.levels:
         counts, sums = np.bincount(driver.codes[rows]), np.bincount(driver.codes[rows], sizes)
+        df, means = int(np.count_nonzero(counts > 1)) - 1, sums / np.maximum(counts, 1)
+        if weights is not None:
+            total, square, sums = (np.bincount(driver.codes[rows], weights * own) for own in (1, weights, sizes))
+            counts, means = total**2 / (square + 1e-300), sums / (total + 1e-300)
+            means -= np.average(means, weights=counts)
         # A level's residuals add up to zero, which ties their sizes together: m of them count as m - 1.
-        share = float(sums**2 @ (np.maximum(counts - 1, 0) / np.maximum(counts, 1) ** 2))
-        return Trend(driver, *_p_value(share, int(np.count_nonzero(counts > 1)) - 1, count))
+        return Trend(driver, *_p_value(float(means**2 @ np.maximum(counts - 1, 0)), df, count))
     rank = driver.ranks[rows] - 0.5
     line = _new_part(rank, known)
-    rising = float(line @ sizes) ** 2
+    rising = _share(line, sizes, weights)
     statistic, p_value = _p_value(rising, 1, count)
     bowl = _new_part(rank * rank, np.concatenate([known, line[None, :]]))
     if not bowl.any():  # it has only two values
         return Trend(driver, statistic, p_value)
-    both, p_of_both = _p_value(rising + float(bowl @ sizes) ** 2, 2, count)
+    both, p_of_both = _p_value(rising + _share(bowl, sizes, weights), 2, count)
     if p_of_both / (1 - _FOR_A_TREND) < p_value / _FOR_A_TREND:
         return Trend(driver, both, p_of_both / (1 - _FOR_A_TREND), turns=True)
     return Trend(driver, statistic, p_value / _FOR_A_TREND)
+
+
+def _share(column: Floats, sizes: Floats, weights: Floats | None) -> float:
+    """What a centred column of unit length explains of the sizes."""
+    if weights is None or not column.any():
+        return float(column @ sizes) ** 2
+    column = weights * (column - np.average(column, weights=weights))
+    return float((column @ sizes) ** 2 / (column @ column))
 
 
 def _new_part(column: Floats, known: Floats) -> Floats:
@@ -192,8 +238,10 @@ class _Option(NamedTuple):
 class _Selection:
     """The parts chosen so far, fitted to the kept rows."""
 
-    def __init__(self, residuals: Floats, used: Mask, drivers: Sequence[Predictor], cap: float) -> None:
-        self._cap = cap
+    def __init__(
+        self, residuals: Floats, used: Mask, drivers: Sequence[Predictor], cap: float, weights: Floats | None
+    ) -> None:
+        self._cap, self._weights = cap, weights
         self.used = used
         self.spread = SpreadModel()
         self.trends: list[Trend] = []
@@ -215,28 +263,32 @@ class _Selection:
             spread = spread._replace(constant=float(np.log(np.minimum(squares, ceiling).mean())))
         for _ in range(2):
             capped = np.minimum(squares, self._cap**2 * np.exp(spread.unbounded(self.inputs)))
-            self.spread = spread = fitted(spread, self.inputs, capped)
+            spread = fitted(spread, self.inputs, capped)
+            for _ in range(0 if self._weights is None else _WEIGHTED_STEPS):
+                spread = refitted(spread, fold_over(Squares(self.inputs, capped, self._weights)))
+            self.spread = spread
             if np.array_equal(capped, squares):
                 break
 
     def options(self) -> Iterator[_Option]:
         """The likeliest further driver, and every way of reshaping those chosen."""
-        parts, count = self.spread.parts, len(self._residuals)
+        parts, count, weights = self.spread.parts, len(self._residuals), self._weights
         if sum(1 if part.ridge else len(part.slopes) for part in parts) >= count // _ROWS_A_COLUMN:
             return
-        sizes = _sizes(self._residuals / self.spread.sd(self.inputs))
+        sizes = _sizes(self._residuals / self.spread.sd(self.inputs), None, weights)
         # What the chosen parts could explain is taken out, so that none is chosen twice.
         for codes in self.spread.groupings(self.inputs):
-            sizes = sizes - (np.bincount(codes, sizes) / np.maximum(np.bincount(codes), 1))[codes]
+            sums = np.bincount(codes, sizes if weights is None else sizes * weights)
+            sizes = sizes - (sums / np.maximum(np.bincount(codes, weights), 1e-300))[codes]
         columns = self.spread.without_levels().columns(self.inputs)
         lengths, axes = np.linalg.eigh(columns @ columns.T)
         known = (axes / np.sqrt(np.abs(lengths) + 1e-300)).T[lengths > 1e-10 * lengths[-1]] @ columns
         if self._left:
-            trend = _strongest(sizes, self.used, self._left, known)
+            trend = _strongest(sizes, self.used, self._left, known, weights)
             yield _Option(trend.p_value, part_for(trend), trend)
         for part in self._reshapings():
             if (column := _new_part(part.columns(self.inputs)[0], known)).any():
-                p_value = _p_value(float(column @ sizes) ** 2, 1, count)[1]
+                p_value = _p_value(_share(column, sizes, weights), 1, count)[1]
                 yield _Option(p_value * (_RESHAPING if count >= _ROWS_TO_RESHAPE else 1), part)
 
     def _reshapings(self) -> Iterator[Part]:

@@ -78,9 +78,13 @@ def test_a_level_within_one_cluster_has_a_range_but_no_interval(right, verb):
     assert row["note"] == "no interval: it rests on what single clusters of firm determine alone"
 
 
-def test_an_average_over_many_clustered_levels_has_an_interval():
-    (row,) = last("fit y ~ x | firm on t using cluster(firm); predict at x = 1", t=panel(5, [6] * 30))["rows"]
-    assert row["conf_low"] < row["estimate"] < row["conf_high"]
+@pytest.mark.parametrize("right", ["x | firm", "x + factor(firm)"])
+def test_an_average_over_clustered_levels_has_no_interval_but_a_change_in_it_has(right):
+    fit, t = f"fit log(y) ~ {right} on t using cluster(firm)", panel(5, [6] * 30)
+    (row,) = last(f"{fit}; smear predict at x = 0", t=t)["rows"]
+    assert row["conf_low"] is None and "single clusters of firm" in row["note"]
+    (row,) = last(f"{fit}; suppose x = x + 0.1", t=t)["rows"]
+    assert row["conf_low"] < row["difference"] < row["conf_high"]
 
 
 def test_what_levels_cannot_do_is_refused():

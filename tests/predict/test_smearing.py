@@ -281,3 +281,40 @@ def test_a_spread_that_only_the_sample_shows_is_dropped():
     found = last("fit log(y) ~ x on d; smear predict at x = 1", d={"x": x, "y": np.exp(x + rng.normal(0, sd))})
     assert found["method"] == "duan"
     assert "not in all the rows" in found["reason"]
+
+
+@pytest.mark.parametrize("made", ["fit log(y) ~ x + g on d", "audit log(y) ~ f vs g on d"])
+def test_under_a_very_uneven_spread_chance_keeps_the_method_and_seldom_warns(made):
+    rng, sds, warned = np.random.default_rng(1), np.array([0.2, 0.5, 1.4]), 0
+    for _ in range(25):
+        g, x = rng.integers(0, 3, 300), rng.uniform(0, 3, 300)
+        f = 1 + 0.8 * x + 0.2 * g
+        d = {"x": x, "g": np.array(list("abc"))[g], "f": f, "y": np.exp(rng.normal(f, sds[g]))}
+        found = residql.run(f"{made}; smear predict by g", tables={"d": d})[-1].value
+        assert found.method == "variance"
+        warned += found.warning is not None
+    assert warned <= 2 * made.startswith("audit")
+
+
+@pytest.mark.parametrize("driver", ["g", "I(1 * wide)"])
+def test_a_spread_is_that_of_the_population_when_rows_were_sampled_by_their_response(driver):
+    rng, n, sds = np.random.default_rng(16), 100_000, np.array([0.5, 0.9])
+    wide, z = rng.integers(0, 2, n), rng.normal(size=n)
+    chance = np.where((wide == 1) & (np.abs(z) < 0.6), 0.5, 0.125)  # so the sample's two spreads look alike
+    every = {"wide": wide, "g": np.array(["a", "b"])[wide], "y": np.exp(sds[wide] * z), "w": 1 / chance}
+    kept = rng.random(n) < chance
+    d = {name: values[kept] for name, values in every.items()}
+    found = last(f"fit log(y) ~ {driver} on d weights sampling(w); smear predict by g", d=d)
+    assert column(found, "estimate") == pytest.approx(np.exp(sds**2 / 2), rel=0.025)
+
+
+@pytest.mark.parametrize("left", ["y", "log(y)"])
+@pytest.mark.parametrize("asked", ["predict", "smear predict", "smear predict by g"])
+def test_an_audited_mean_has_no_interval(left, asked):
+    rng = np.random.default_rng(17)
+    f = rng.uniform(3, 4, 200)
+    d = {"f": f, "g": f > 3.5, "y": (np.exp if left != "y" else np.abs)(rng.normal(f, 0.3))}
+    row = last(f"audit {left} ~ f on d; {asked}", d=d)["rows"][0]
+    assert (row["conf_low"], row["conf_high"]) == (None, None)
+    assert "the outside model's own error is unknown" in row["note"] and "undefined" not in row["note"]
+    assert "by" in asked or row["pred_low"] < row["estimate"] < row["pred_high"]
