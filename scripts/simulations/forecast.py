@@ -30,11 +30,28 @@ class Shape(NamedTuple):
     skewed: bool = False
 
 
+class Chain(NamedTuple):
+    """Each value is drawn from the one before it. These forecasts are simulated."""
+
+    fit: str
+    draw: Callable[[np.random.Generator, Array], Array]
+    start: float = 1.0
+
+
 def logged(z: Array) -> Array:
     return np.exp(0.3 * z)
 
 
-SHAPES = {
+def negbin(rng: np.random.Generator, mean: Array) -> Array:
+    return rng.poisson(mean * rng.gamma(4, 1 / 4, len(mean)))
+
+
+def noise(rng: np.random.Generator, y: Array) -> Array:
+    return rng.normal(size=len(y))
+
+
+COUNTS = "y ~ log(lag(y) + 1) using"
+SHAPES: dict[str, Shape | Chain] = {
     "trend": Shape("y ~ t", trend=0.1),
     "lag 0.5": Shape("y ~ lag(y)", (0.5,)),
     "lag 0.9": Shape("y ~ lag(y)", (0.9,)),
@@ -52,6 +69,22 @@ SHAPES = {
     "log, trend": Shape("log(y) ~ t", trend=0.05, response=logged),
     "log, lag 0.8, trend": Shape("log(y) ~ t + lag(log(y))", (0.8,), 0.05, response=logged),
     "log, ar1 0.8, trend": Shape("log(y) ~ t using ar1", (0.8,), 0.05, response=logged),
+    "log, lag 0.6": Shape("log(y) ~ lag(log(y))", (0.6,), response=logged),
+    "log, walk": Shape("log(y) ~ offset(lag(log(y)))", (1.0,), 0.1, response=logged),
+    "poisson, small": Chain(f"{COUNTS} poisson", lambda rng, y: rng.poisson(1.5 * (y + 1) ** 0.5)),
+    "poisson 0.5": Chain(f"{COUNTS} poisson", lambda rng, y: rng.poisson(7 * (y + 1) ** 0.5)),
+    "poisson 0.9": Chain(f"{COUNTS} poisson", lambda rng, y: rng.poisson(1.6 * (y + 1) ** 0.9)),
+    "poisson 0.8, trend": Chain(
+        "y ~ t + log(lag(y) + 1) using poisson", lambda rng, y: rng.poisson(2.5 * (y + 1) ** 0.8)
+    ),
+    "poisson, too wide": Chain(f"{COUNTS} poisson", lambda rng, y: negbin(rng, 5 * (y + 1) ** 0.5)),
+    "negbin 0.7": Chain(f"{COUNTS} negbin", lambda rng, y: negbin(rng, 3 * (y + 1) ** 0.7)),
+    "gamma 0.8": Chain("y ~ log(lag(y)) using gamma", lambda rng, y: 2 * y**0.8 * rng.gamma(10, 0.1, len(y))),
+    "chance": Chain("y ~ lag(y) using logistic", lambda rng, y: rng.binomial(1, 0.2 + 0.6 * y)),
+    "root of lag": Chain("y ~ sqrt(lag(y))", lambda rng, y: 16 * np.sqrt(y) - 60 + noise(rng, y), 100),
+    "root of lag, trend": Chain("y ~ t + sqrt(lag(y))", lambda rng, y: 18 * np.sqrt(y) - 80 + noise(rng, y) / 2, 100),
+    "ricker": Chain("log(y) ~ lag(y) + log(lag(y))", lambda rng, y: y * np.exp(0.3 * (1 - y) + 0.2 * noise(rng, y))),
+    "threshold": Chain("y ~ lag(y) + max(lag(y), 0)", lambda rng, y: np.where(y > 0, 0.8, 0.3) * y + noise(rng, y)),
 }
 
 
@@ -65,22 +98,37 @@ def errors(shape: Shape, past: Array, steps: int, rng: np.random.Generator) -> A
     return every[:, past.shape[1] :]
 
 
-def scored(shape: Shape, rows: int, rng: np.random.Generator) -> Array:
+def drawn(shape: Shape | Chain, t: Array, x: Array, rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """A series, and its continuations."""
+    if isinstance(shape, Chain):
+        values = [np.full(1, shape.start)]
+        for step in range(BURN_IN + len(t)):
+            values.append(1.0 * shape.draw(rng, np.resize(values[-1], 1 if step < BURN_IN + rows else FUTURES)))
+        return np.concatenate(values[1 + BURN_IN :][:rows]), np.column_stack(values[1 + BURN_IN + rows :])
+    signal = shape.trend * t + shape.slope * x
+    past = errors(shape, np.zeros((1, 2)), BURN_IN + rows, rng)[:, BURN_IN:]
+    later = errors(shape, np.repeat(past[:, -2:], FUTURES, axis=0), len(t) - rows, rng)
+    return shape.response(signal[:rows] + past[0]), shape.response(signal[rows:] + later)
+
+
+def scored(shape: Shape | Chain, rows: int, rng: np.random.Generator) -> Array:
     """The share covered at each horizon, and then the forecast mean over the true one."""
     steps = max(HORIZONS)
     t, x = np.arange(1.0, rows + steps + 1), rng.normal(size=rows + steps)
-    signal = shape.trend * t + shape.slope * x
-    past = errors(shape, np.zeros((1, 2)), BURN_IN + rows, rng)[:, BURN_IN:]
-    futures = shape.response(signal[rows:] + errors(shape, np.repeat(past[:, -2:], FUTURES, axis=0), steps, rng))
+    y, futures = drawn(shape, t, x, rows, rng)
     tables = {
-        "series": pl.DataFrame({"t": t[:rows], "x": x[:rows], "y": shape.response(signal[:rows] + past[0])}),
+        "series": pl.DataFrame({"t": t[:rows], "x": x[:rows], "y": y}),
         "later": pl.DataFrame({"t": t[rows:], "x": x[rows:]}),
     }
     script = f"time t on series; fit {shape.fit}; forecast {steps} on later"
     found = pl.DataFrame(Session().run(script, tables=tables)[-1].to_dict()["rows"])
-    low, high, mean = (found[name].to_numpy() for name in ("pred_low", "pred_high", "estimate"))
+    low, high, mean = (found[name].cast(float).to_numpy() for name in ("pred_low", "pred_high", "estimate"))
+    covered = ~(low > futures) & ~(high < futures) & ~(np.isnan(low) & np.isnan(high))  # a lone gap is unbounded
     at = np.array(HORIZONS) - 1
-    return np.append(((low <= futures) & (futures <= high)).mean(axis=0)[at], mean[-1] / futures[:, -1].mean())
+    return np.append(
+        covered.mean(axis=0)[at],
+        mean[-1] / futures[:, -1].mean() if y.min() >= 0 else np.nan,
+    )
 
 
 def main() -> None:
@@ -93,7 +141,7 @@ def main() -> None:
     for name in asked.shapes:
         rng = np.random.default_rng(1)
         *covered, ratio = np.mean([scored(SHAPES[name], asked.rows, rng) for _ in range(asked.runs)], axis=0)
-        ratios = [f"{ratio:9.3f}"] * (SHAPES[name].response is logged)
+        ratios = [f"{ratio:9.3f}"] * bool(np.isfinite(ratio))
         print(f"{name:22}", *(f"{share:9.1%}" for share in covered), *ratios, flush=True)
 
 

@@ -192,3 +192,31 @@ def test_a_loaded_model_takes_its_history_from_a_table(fit, tmp_path):
 )
 def test_what_cannot_be_forecast_is_refused(script, said):
     assert said in refusal(script)
+
+
+def test_a_simulated_range_allows_for_understated_persistence_as_a_linear_one_does():
+    d = {"t": np.arange(100), "y": 1_000 + series(100, 0.9)}
+    exact, simulated = (
+        numbers(last(f"time t on d; fit y ~ t + {term}; forecast 12", d=d), "pred_low", "pred_high")
+        for term in ("lag(y)", "sqrt(lag(y))")
+    )
+    assert 0.95 < np.ptp(simulated[:, -1]) / np.ptp(exact[:, -1]) < 1.2
+
+
+def test_a_logged_mean_far_ahead_is_not_raised_by_the_error_of_its_drift():
+    rng, ratios = np.random.default_rng(0), []
+    for steps in (rng.permutation(np.resize([-0.32, -0.28, 0.28, 0.32], 48)) for _ in range(10)):
+        for drift in np.array([-1, 1]) * 0.3 / np.sqrt(48):  # its error, at one standard error either way
+            y = np.exp(np.append(0, steps + drift).cumsum())
+            mean = column(last("fit log(y) ~ offset(lag(log(y))) on d; forecast 12", d={"y": y}), "estimate")
+            ratios.append(mean[-1] / y[-1] / np.exp(12 * 0.09 / 2))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.05)  # 1.13 if the drift is taken as known
+
+
+def test_paths_that_run_away_leave_no_mean_but_a_range():
+    rng, y = np.random.default_rng(0), [1.0]
+    for error in rng.normal(0, 0.2, 100):
+        y.append(np.exp(0.3 * np.log(y[-1]) + 0.35 * (y[-1] - 1) + error))
+    rows = last("fit log(y) ~ lag(y) on d; forecast 200", d={"y": y})["rows"]
+    assert all(row["estimate"] is None or row["estimate"] < 1e5 for row in rows)
+    assert all(row["pred_low"] is not None for row in rows)

@@ -23,6 +23,7 @@ from residql.tables.block import Block
 
 _PROBES = 8
 _NUDGE = 1e-6
+_LEAST_SMEARED = 0.25  # of the variance of the errors to come
 # Persistence is underestimated (Kendall 1954), and with it the variance far ahead: by about this many times the
 # squared relative error of that variance. The mean's own variance grows as the square of the persistence, and so
 # takes the factor twice. scripts/simulations/forecast.py shows its worth.
@@ -124,7 +125,7 @@ def forecast_linear(predictor: Predictor, found: Responses, level: float) -> Pre
     for_range = for_range if ranges.covariance else np.where(np.isnan(error), for_range, error)
     # A mean alone has an error of the errors' summed weight over root n; a trend has twice that, and twice the bias.
     drifts = np.sqrt(model.n) * for_range / np.abs((impulses @ errors).sum(axis=-1)).ravel()
-    shortfall = 1 + _SHORTFALL * np.clip(np.nan_to_num(drifts), 1, _MOST_DRIFTS) * doubt
+    shortfall, unwidened = shortfall_of(drifts, doubt), for_range
     error, for_range = error * shortfall, for_range * shortfall
     df = 2 / (doubt + 2 / min(ranges.df, model.covariance.df, 1e9))
     reach = t_multiplier(level, df)
@@ -141,12 +142,17 @@ def forecast_linear(predictor: Predictor, found: Responses, level: float) -> Pre
     median = estimate = model.scale.inverse(linear)
     centre = linear
     if predictor.smearing:
-        estimate, on_linear, on_spread = _smeared(predictor, found, linear)
+        estimate, on_linear, on_spread = _smeared(predictor, found, linear, unwidened)
         error = np.hypot(on_linear * error, on_spread / np.sqrt(2 * df)) * np.abs(model.scale.slope(estimate))
         centre = model.scale.forward(estimate)
     pairs = (centre - reach * error, centre + reach * error), (linear + low * total, linear + high * total)
     limits = [model.scale.inverse(end) for pair in pairs for end in pair[:: 1 if model.scale.increasing else -1]]
     return Predicted(linear, median, estimate, *limits, [])  # type: ignore[call-arg, arg-type]
+
+
+def shortfall_of(drifts: Floats, doubt: Floats) -> Floats:
+    """What the variance of the errors to come, and the standard error of the mean, are multiplied by."""
+    return 1 + _SHORTFALL * np.clip(np.nan_to_num(drifts), 1, _MOST_DRIFTS) * np.clip(doubt, 0, _MOST_DOUBT)
 
 
 def _errors(carried: Carried, spread: Floats, rho: float) -> Floats:
@@ -183,12 +189,16 @@ def _doubt(predictor: Predictor, found: Responses, errors: Floats, spread: Float
     return np.minimum(np.nan_to_num(error / variance) ** 2, _MOST_DOUBT)
 
 
-def _smeared(predictor: Predictor, found: Responses, linear: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mean over all the errors to come, and its slopes on the linear predictor and on the log of their spread."""
+def _smeared(predictor: Predictor, found: Responses, linear: Floats, error: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean over all the errors to come, and its slopes on the linear predictor and on the log of their spread.
+
+    The fit's own `error` already raises the inverted fit on average, so that much less is left to smear.
+    """
     model, smearing, carried = predictor.model, predictor.smearing, found.carried
     assert smearing is not None
     spread = smearing.spread.sd(model, found.block, linear).reshape(found.impulses.shape[:2])
     ahead = _Sum.of(found.impulses @ _errors(carried, spread, carried.rho), bool(carried.rho))
+    sd = np.sqrt(np.fmax(ahead.sd**2 - error**2, _LEAST_SMEARED * ahead.sd**2))
     points, shares = smearing.residuals.points, smearing.residuals.shares
     mean = float(points @ shares)  # which a robust fit leaves away from 0
     if not carried.rho:
@@ -197,6 +207,6 @@ def _smeared(predictor: Predictor, found: Responses, linear: Floats) -> tuple[Fl
     nodes, weights = np.polynomial.hermite_e.hermegauss(15)
     normal = Residuals(nodes * np.sqrt(points**2 @ shares), weights / weights.sum())
     kinds = (normal, Residuals(points, shares), Residuals(-points[::-1], shares[::-1]))
-    usual, own, mirrored = (Smeared(model.scale, z)(linear, ahead.sd, model.scale.inverse(linear)) for z in kinds)
+    usual, own, mirrored = (Smeared(model.scale, z)(linear, sd, model.scale.inverse(linear)) for z in kinds)
     blended = ahead.blended(usual[0], own[0], mirrored[0])
     return np.where(np.isnan(blended), own[0], blended), own[1], own[2]

@@ -72,7 +72,9 @@ def _parts(
         numbers = [np.where(later, finite(new), old) for new, old in zip(ahead[:-1], plain[:-1], strict=True)]
         found = Predicted(*numbers, plain.remarks)  # type: ignore[call-arg, arg-type]
         lost = np.isnan(found.estimate) & ~np.isnan(plain.estimate)
-        found.remarks.append(Remark(lost, "obstacle", "on some paths the response has no finite value"))
+        found.remarks.append(Remark(lost, "obstacle", "on some paths the response runs away, or has no finite value"))
+        unbounded = later & np.isinf([ahead.conf_low, ahead.conf_high, ahead.pred_low, ahead.pred_high]).any(axis=0)
+        found.remarks.append(Remark(unbounded & ~lost, "limits", "a limit is unbounded"))
         return part, block, found
 
     if first >= layout.steps:
