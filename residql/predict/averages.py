@@ -23,7 +23,7 @@ from residql.tables.block import Block
 from residql.tables.table import Table
 
 _CELLS = 1_000_000
-_COUNT, _SKIPPED, _WEIGHT, _LINEAR, _FITTED, _INVERTED, _ESTIMATE, _OBSERVED, _GRADIENT = range(9)
+_COUNT, _SKIPPED, _WEIGHT, _LINEAR, _GRADIENT = 0, 1, 2, 3, 8  # positions among the fields of `Averages`
 
 # Gives a block under each of some cases: the rows repeated, and for each row its case.
 Cases = Callable[[Block], Iterator[tuple[Block, Integers]]]

@@ -8,7 +8,6 @@ from scipy.linalg import block_diag
 
 from residql.engine.arrays import Floats
 from residql.engine.covariance import Covariance, sandwich_root
-from residql.model.estimators.censored import Censored
 from residql.model.fitted import Fitted
 from residql.model.model import Model
 from residql.model.standard_errors import Sandwich
@@ -37,7 +36,7 @@ def on_coefficients(model: Model) -> Influences:
 
 def covariance_of(model: Model) -> Covariance:
     """For a mean that is not smeared. Learned once for each model."""
-    if model.chance is None and not isinstance(model.method, Censored):
+    if model.chance is None and model.family.name != "censored":
         return model.covariance
     if "joint" not in model.smearings:
         model.smearings["joint"] = (
@@ -70,6 +69,8 @@ def with_chance(model: Model, amount: Covariance, influences: Influences) -> Cov
 
 
 def _with_log_sigma(model: Model) -> Covariance:
+    from residql.model.estimators.censored import Censored
+
     method, own = model.method, model.covariance
     assert isinstance(method, Censored)
     apart = np.array([[method.scale_error]])  # the part of its error that is not the coefficients'
