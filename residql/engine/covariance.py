@@ -46,6 +46,7 @@ class Covariance(NamedTuple):
     within: Stratum | None = None
     clusters: tuple[HeavyClusters, ...] = ()  # for each way of clustering under which something may rest on a few
     nested: tuple[tuple[int, str], ...] = ()  # the absorbed factors whose levels lie within clusters, and of what
+    one_way: tuple[Floats, ...] = ()  # under two-way clusters, the root for each way alone
 
     def errors(self, contrasts: Matrix) -> Errors:
         """The standard error of each row of `contrasts` times the coefficients."""
@@ -98,7 +99,11 @@ class Covariance(NamedTuple):
         factor = triangle(self.joint_root(contrasts).T / errors)
         if np.abs(factor.diagonal()).min() < 1e-6:
             return np.nan
-        return float(np.mean(((values / errors) @ inverse_triangle(factor)) ** 2))
+        statistic = np.mean(((values / errors) @ inverse_triangle(factor)) ** 2)
+        # A two-way covariance is a difference, which chance often leaves near 0 in some direction. So a joint test
+        # takes the least of the three statistics.
+        alone = (root for root in self.one_way if len(values) > 1 and len(root) == contrasts.shape[1])
+        return float(np.min([statistic, *(Covariance(root, self.df).wald(contrasts, values) for root in alone)]))
 
 
 def positive_root(matrix: Floats, floor: float = 0.0) -> Floats:

@@ -92,6 +92,11 @@ class Clustered(Sandwich):
         rough = f"With only {count} clusters these standard errors are rough, and often too small."
         return Meat(matrix * small_sample_factor(summary, count, n, df), count - 1, (rough,) if count < _ROUGH else ())
 
+    def one_way(self, summary: ClusterSums, n: int, df: float) -> list[Floats]:
+        """The meat of each of two ways alone."""
+        ways = [sums.totals()[1][:, :-1] for sums in summary.sums[:-1]]
+        return [inner_products(own) * small_sample_factor(summary, len(own), n, df) for own in ways]
+
     def overlap(self, summary: ClusterSums, n: int, df: float) -> Floats:
         """What both ways count, and `finish` takes off."""
         *ways, both = (sums.totals()[1][:, :-1] for sums in summary.sums)

@@ -40,7 +40,8 @@ def robust_covariance(
         return covariance, meat.notes
     nested = ((at, sandwich.names[own.argmax()]) for at, own in enumerate(summed.nested()) if own.any())
     ways = (heavy_clusters(problem, estimate, sandwich, summed, way, bread) for way in range(len(sandwich.groups)))
-    covariance = covariance._replace(clusters=tuple(filter(None, ways)), nested=tuple(nested))
+    one_way = tuple(sandwich_root(bread, own) for own in sandwich.one_way(summed, n, n - estimate.solved.df))
+    covariance = covariance._replace(clusters=tuple(filter(None, ways)), nested=tuple(nested), one_way=one_way)
     if (
         len(sandwich.groups) == 1
         or not solution.rank
