@@ -27,6 +27,7 @@ METHODS = ("duan", "lognormal", "variance")
 _ROWS_TO_DOUBT = 10_000  # past this, whatever the search misses is too small to matter
 # A modelled spread may raise the sample's RMSE by this share, or its squared errors by this many standard errors.
 _LOSS, _LOSS_IN_ERRORS = 0.03, 1.5
+_NEARER = 1.5  # of two methods that both miss, the later is taken only if it is this many times nearer
 
 
 class Smearing(NamedTuple):
@@ -118,7 +119,7 @@ def _as_asked(model: Model, method: str, intervals: bool = True) -> Smearing:
 
 
 def _chosen(model: Model, intervals: bool = True) -> Smearing:
-    """The first method, in the order that the residuals suggest, whose means add up; or else the nearest."""
+    """The first method, in the order that the residuals suggest, whose means add up; or else one much nearer."""
     spreads, gate = spreads_of(model), _gate(model)
     order: list[Callable[[], RowSpread]] = [lambda: spreads.modelled] * (spreads.modelled != spreads.pooled) + [
         lambda: spreads.pooled
@@ -135,8 +136,9 @@ def _chosen(model: Model, intervals: bool = True) -> Smearing:
         # Chance excuses only the method that the residuals suggest. Another must match the data outright.
         if not trials[0][1].fails or trials[-1][1].size <= 1:
             break
-    best, miss = min(trials, key=lambda trial: trial[1].size) if trials[0][1].fails else trials[0]
-    miss = miss if best is trials[0][0] else miss._replace(fails=miss.size > 1)
+    (best, miss), (nearest, least) = trials[0], min(trials, key=lambda trial: trial[1].size)
+    if miss.fails and least.size <= max(1, miss.size / _NEARER):
+        best, miss = nearest, least._replace(fails=least.size > 1)
     name = "Duan's smearing" if best.method == "duan" else "Variance smearing"
     if best is not trials[0][0]:
         other = "one pooled spread" if trials[0][0].method == "duan" else "a spread that varies"
