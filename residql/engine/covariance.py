@@ -116,4 +116,10 @@ def sandwich_root(inverse_root: Floats, meat: Floats) -> Floats:
     """The root of `R^-1 meat R^-T`, for a meat summed over scores in the orthonormal basis `X R^-1`."""
     # Pivoted, since a meat summed over few clusters is singular.
     factor, pivots, rank, _ = lapack.dpstrf(meat, lower=True)
-    return inverse_root[:, pivots - 1] @ (np.tril(factor) * (np.arange(len(meat)) < rank))
+    root = np.tril(factor) * (np.arange(len(meat)) < rank)
+    # A two-way meat may be indefinite, and then the factor would depend on how rounding broke ties between pivots.
+    rest = pivots[rank:] - 1
+    left = meat[np.ix_(rest, rest)] - root[rank:] @ root[rank:].T
+    if np.abs(left).max(initial=0) > 1e-8 * np.abs(meat).max(initial=0):
+        return inverse_root @ positive_root(meat)
+    return inverse_root[:, pivots - 1] @ root

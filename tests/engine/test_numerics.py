@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.interpolate import CubicSpline
 
 from residql.engine.clock import time_limit
+from residql.engine.covariance import sandwich_root
 from residql.engine.fold import fold_over
 from residql.engine.groups import GroupSums
 from residql.engine.influence import Influence
@@ -108,3 +109,8 @@ def test_a_wide_triangle_is_built_in_steps_that_a_time_limit_can_stop(monkeypatc
     assert np.abs(triangle(x)) == pytest.approx(np.abs(np.linalg.qr(x, mode="r")), abs=1e-11)
     with time_limit(0, -np.inf), pytest.raises(ResidqlError, match="time limit"):
         triangle(x)
+
+
+def test_an_indefinite_meat_loses_only_its_negative_eigenvalues():
+    root = sandwich_root(np.eye(2), np.array([[1.0, 2.0], [2.0, 1.0]]))
+    assert root @ root.T == pytest.approx(np.full((2, 2), 1.5))
