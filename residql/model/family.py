@@ -11,6 +11,13 @@ from residql.engine.arrays import Floats, Mask
 from residql.engine.distributions import count_cumulative, count_limits, t_multiplier
 from residql.formula.transforms import LOG, Chain
 
+_LEAST_LOG = -300.0
+
+
+def floored(linear: Floats) -> Floats:
+    """A log mean, raised to where its exponential does not underflow. A remote row of 0 may lie far below that."""
+    return np.maximum(linear, _LEAST_LOG)
+
 
 @dataclass(frozen=True)
 class Family:
@@ -81,10 +88,10 @@ class LogLinear(Family):
         return mean**self.power
 
     def root_weights(self, linear: Floats) -> Floats | None:
-        return np.exp(linear * (1 - self.power / 2))
+        return np.exp(floored(linear) * (1 - self.power / 2))
 
     def working_residual(self, y: Floats, linear: Floats) -> Floats:
-        return y * np.exp(-linear) - 1
+        return y * np.exp(-floored(linear)) - 1
 
     def new_value_limits(
         self, linear: Floats, error: Floats, spread: Floats, level: float, df: float
@@ -129,19 +136,19 @@ class Poisson(LogLinear):
     dispersion: float = 1.0
 
     def deviance(self, y: Floats, linear: Floats) -> Floats:
-        mean = np.exp(linear)
-        return 2 * (special.xlogy(y, y / mean) - (y - mean))
+        mean = np.exp(raised := floored(linear))
+        return 2 * (special.xlogy(y, y / mean) + y * (raised - linear) - (y - mean))
 
     def saturated(self, y: Floats, spread: Floats) -> Floats:
         return np.full(len(y), np.nan)
 
     def cumulative(self, y: Floats, linear: Floats, spread: Floats) -> tuple[Floats, Floats]:
         if not self.whole:  # in units of the dispersion, an amount is spread as a Poisson count is
-            count, mean = y / spread**2, np.exp(linear) / spread**2
+            count, mean = y / spread**2, np.exp(floored(linear)) / spread**2
             share = special.gammaincc(np.where(y > 0, count + 0.5, 1), mean)
             return share * (y > 0), share
         exposure = self.dispersion / spread**2
-        count, mean = np.rint(y * exposure), np.exp(linear) * exposure
+        count, mean = np.rint(y * exposure), np.exp(floored(linear)) * exposure
         below, most = (count_cumulative(own, mean, self.dispersion * mean) for own in (count - 1, count))
         return below, most
 
@@ -151,6 +158,6 @@ class Poisson(LogLinear):
         if not self.whole:
             return super().new_value_limits(linear, error, spread, level, df)
         exposure = self.dispersion / spread**2
-        mean = np.exp(linear) * exposure
+        mean = np.exp(floored(linear)) * exposure
         low, high = count_limits(mean, self.dispersion * mean + (mean * error) ** 2, t_multiplier(level, df))
         return np.log(low / exposure), np.log(high / exposure)

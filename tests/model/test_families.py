@@ -133,6 +133,16 @@ def test_a_remote_row_on_the_right_side_is_not_separation():
         assert values(whole, field) == pytest.approx(values(near, field), rel=1e-6)
 
 
+@pytest.mark.parametrize("method", ["poisson", "negbin"])
+@pytest.mark.parametrize("remote", [-9999.0, -1e9])
+def test_a_remote_zero_whose_mean_underflows_changes_no_coefficient(method, remote):
+    x, y = [1.0, 2, 3, 4, 5, 6] * 20, [0, 4, 1, 12, 3, 30] * 20
+    script = f"fit y ~ x on t using {method}"
+    whole = {"x": [*x, remote], "y": [*y, 0]}
+    assert values(last(script, t=whole)) == pytest.approx(values(last(script, t={"x": x, "y": y})), rel=1e-6)
+    assert np.isfinite(model_of(script, t=whole).sample.fitted.quantile_residual).all()
+
+
 def test_negbin_reaches_the_maximum_on_few_wild_counts():
     for seed in range(40):
         rng = np.random.default_rng(seed)

@@ -14,7 +14,7 @@ from residql.model.equation import Design
 from residql.model.estimators.glm import STEPS, Diverged, Generalised, estimate_from, keeps_moving, reweight
 from residql.model.estimators.log_link import refuse_negative
 from residql.model.estimators.ordinary import not_converged
-from residql.model.family import LogLinear, Poisson
+from residql.model.family import LogLinear, Poisson, floored
 from residql.model.method import Estimate
 from residql.model.problem import Problem
 from residql.syntax.printer import text_of
@@ -35,11 +35,12 @@ class NegativeBinomial(LogLinear):
         return mean + mean**2 / self.theta
 
     def root_weights(self, linear: Floats) -> Floats | None:
-        return (np.exp(-linear) + 1 / self.theta) ** -0.5
+        return (np.exp(-floored(linear)) + 1 / self.theta) ** -0.5
 
     def deviance(self, y: Floats, linear: Floats) -> Floats:
-        mean = np.exp(linear)
-        return 2 * (special.xlogy(y, y / mean) - (y + self.theta) * np.log1p((y - mean) / (mean + self.theta)))
+        mean = np.exp(raised := floored(linear))
+        surprise = special.xlogy(y, y / mean) + y * (raised - linear)
+        return 2 * (surprise - (y + self.theta) * np.log1p((y - mean) / (mean + self.theta)))
 
     def saturated(self, y: Floats, spread: Floats) -> Floats:
         """As in R, a weight multiplies the row's log density."""
@@ -48,14 +49,14 @@ class NegativeBinomial(LogLinear):
         return (ways - theta * np.log1p(y / theta) + special.xlogy(y, y / (y + theta))) / spread**2
 
     def cumulative(self, y: Floats, linear: Floats, spread: Floats) -> tuple[Floats, Floats]:
-        mean = np.exp(linear)
+        mean = np.exp(floored(linear))
         below, most = (count_cumulative(own, mean, self.variance(mean) * spread**2) for own in (y - 1, y))
         return below, most
 
     def new_value_limits(
         self, linear: Floats, error: Floats, spread: Floats, level: float, df: float
     ) -> tuple[Floats, Floats]:
-        mean = np.exp(linear)
+        mean = np.exp(floored(linear))
         variance = self.variance(mean) * spread**2 + (mean * error) ** 2 * (1 + 1 / self.theta)
         low, high = count_limits(mean, variance, t_multiplier(level, df))
         return np.log(low), np.log(high)
