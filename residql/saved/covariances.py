@@ -17,6 +17,7 @@ def covariance_fields(covariance: Covariance, coefficients: Covariance | None = 
         "undefined": unknown and {"basis": unknown[0], "directions": unknown[1]},
         "within_groups": within and {"columns": np.flatnonzero(within.columns), "df": within.df},
         "nested": [{"grouping": at, "within": name} for at, name in covariance.nested] or None,
+        "one_way_roots": covariance.one_way or None,
         "few_clusters": "same" if shared else list(map(_cluster_fields, clusters)) or None,
     }
 
@@ -31,7 +32,8 @@ def read_covariance(field: Field, rank: int, further: int = 0, coefficients: Cov
         within = np.isin(np.arange(rank), own["columns"].positions(rank))
         found = found._replace(within=Stratum(within, own["df"].number()))
     found = found._replace(
-        nested=tuple((own["grouping"].whole(), own["within"].text()) for own in field.each("nested"))
+        nested=tuple((own["grouping"].whole(), own["within"].text()) for own in field.each("nested")),
+        one_way=tuple(own.array(rank, None) for own in field.each("one_way_roots")),
     )
     if coefficients and (own := field.get("few_clusters")) and own.holds(str):
         own.word(["same"])

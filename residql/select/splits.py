@@ -250,7 +250,8 @@ def _forward(rows: Table, time_of: Callable[[Block], Floats], needs: Needs, name
         return None
     middles = np.unique(quantiles(times, size, (0.5 + np.arange(folds) / (2 * folds)).tolist()))
     # Moved down to times that occur, so that no step is empty.
-    ends = times(lambda t: np.array([t.max(initial=-np.inf, where=t <= own) for own in (*middles, np.inf)]), np.maximum)
+    tops = (*middles, np.inf)
+    ends: Floats = times(lambda t: np.array([t.max(initial=-np.inf, where=t <= top) for top in tops]), np.maximum)
     ends = np.unique(ends[ends < ends[-1]])
 
     def part_of(block: Block) -> Floats:

@@ -251,3 +251,13 @@ def test_the_correction_ends_at_five_treated_clusters(treated, corrected):
 
 def test_ordinary_clusters_need_no_note():
     assert not notes("fit frate ~ beertax | state + year on fatalities using cluster(state)")
+
+
+def test_a_joint_test_under_few_two_way_clusters_seldom_rejects_pure_noise():
+    first, second = np.indices((10, 12)).reshape(2, -1).repeat(2, axis=1)
+    rejected = 0
+    for seed in range(100):
+        noise = dict(zip("yabc", np.random.default_rng(seed).normal(size=(4, len(first))), strict=True))
+        fit = last("fit y ~ a + b + c on t using cluster(g, h)", t=noise | {"g": first, "h": second})
+        rejected += (fit["f_p_value"] or 1) < 0.05
+    assert rejected <= 8
