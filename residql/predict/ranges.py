@@ -60,7 +60,8 @@ class Ranges(NamedTuple):
     def note(self, model: Model) -> str | None:
         follows = ["the residuals' own quantiles"] * (self.quantiles is not None)
         if self.spread:
-            follows.append(f"a spread that changes with {self.spread._replace(follows_levels=False).names(model)}")
+            names = self.spread._replace(follows_levels=False).names(model)
+            follows.append(f"how the size of the errors, whatever its cause, changes with {names}")
         if not follows:
             return None
         return (
