@@ -1,3 +1,3 @@
-from residql.shell.command import main
+from residql.shell.command import run_process
 
-raise SystemExit(main())
+raise SystemExit(run_process())

@@ -1,6 +1,7 @@
 """The `residql` command. Nothing heavy is imported until a script has parsed."""
 
 import argparse
+import atexit
 import os
 import sys
 from contextlib import ExitStack, suppress
@@ -48,6 +49,14 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     add("--scheduler", metavar="ADDRESS", help="read and fold files on this Dask cluster")
     add("--version", action="store_true", help="show the version and exit")
     return parser.parse_intermixed_args(arguments)
+
+
+def run_process() -> int:
+    """`main`, for a process that ends with it. Python would take a tenth of a short run to free the libraries."""
+    ended: list[int] = []
+    atexit.register(lambda: ended and os._exit(ended[0]))  # registered first, so it runs after every other clean-up
+    ended.append(main())
+    return ended[0]
 
 
 def main(arguments: list[str] | None = None) -> int:
