@@ -24,7 +24,7 @@ _ALPHA = 0.05
 _LARGE_SPREAD_CHANGE = 0.25
 
 
-class Change(NamedTuple):
+class CoefficientChange(NamedTuple):
     term: str
     estimate: float
     without: float
@@ -37,7 +37,7 @@ class Change(NamedTuple):
 class Impact:
     model: str
     rows: tuple[int, ...]
-    coefficients: tuple[Change, ...]
+    coefficients: tuple[CoefficientChange, ...]
     sigma: float
     sigma_without: float
     r_squared: float
@@ -101,10 +101,10 @@ def _still_estimable(model: Model, reduced: Model) -> Mask:
     return np.asarray(~np.isnan(model.to_terms).any(axis=1) & ~clean_product(model.to_terms, idle).any(axis=1))
 
 
-def _change(full: Coefficient, reduced: Coefficient, estimable: bool) -> Change:
+def _change(full: Coefficient, reduced: Coefficient, estimable: bool) -> CoefficientChange:
     without, p_without = (reduced.estimate, reduced.p_value) if estimable else (np.nan, np.nan)
     shift = (without - full.estimate) / full.std_error if full.std_error > 0 else np.nan
-    return Change(full.term, full.estimate, without, shift, full.p_value, p_without)
+    return CoefficientChange(full.term, full.estimate, without, shift, full.p_value, p_without)
 
 
 def _in_curves(model: Model) -> set[str]:
@@ -114,7 +114,7 @@ def _in_curves(model: Model) -> set[str]:
 
 
 def _conclusions(
-    changes: tuple[Change, ...], before: FitSummary, after: FitSummary, in_curves: set[str]
+    changes: tuple[CoefficientChange, ...], before: FitSummary, after: FitSummary, in_curves: set[str]
 ) -> tuple[bool, str]:
     terms = [change for change in changes if not change.term.endswith(INTERCEPT)] or list(changes)
     found = [said for change in terms if (said := _difference(change, change.term not in in_curves))]
@@ -137,7 +137,7 @@ def _conclusions(
     return False, f"Conclusions hold: {held}.{spread}"
 
 
-def _difference(change: Change, readable: bool) -> str | None:
+def _difference(change: CoefficientChange, readable: bool) -> str | None:
     term, p_values = change.term, f"(p {p_value(change.p_value)} to {p_value(change.p_value_without)})"
     if readable and change.p_value < _ALPHA <= change.p_value_without:
         return f"{term} is no longer significant at 5% {p_values}"

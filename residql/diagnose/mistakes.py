@@ -11,7 +11,7 @@ from residql.diagnose.without import Removal, removal
 from residql.engine.arrays import Integers
 from residql.engine.fold import add
 from residql.formula.resolve import columns_in, needs_of
-from residql.search.codes import Code
+from residql.search.codes import SentinelCode
 from residql.search.strays import FAR
 from residql.syntax.expressions import Binary, Expr, Name, number_node
 from residql.tables.block import Block
@@ -51,7 +51,7 @@ def on_codes(checker: Checker, concern: str) -> Finding | None:
     return _keeping(checker, finding, *(Binary("!=", Name(own.column), number_node(own.value)) for own in codes))
 
 
-def _holding(codes: tuple[Code, ...]) -> str:
+def _holding(codes: tuple[SentinelCode, ...]) -> str:
     columns, values = (
         dict.fromkeys(own.column for own in codes),
         dict.fromkeys(exact_number(own.value) for own in codes),

@@ -7,7 +7,7 @@ from residql.engine.arrays import Floats
 from residql.formula.terms import label
 from residql.model.model import Model
 from residql.search.auxiliary import Auxiliary
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.search.stories import Logs
 from residql.syntax.expressions import Expr
 from residql.words import listing, number
@@ -61,11 +61,11 @@ def logs_named(model: Model, logs: Logs) -> str:
     return listing((f"log({name})" for name in names), most=4)
 
 
-def columns_of(*predictors: Predictor | None) -> tuple[str, ...]:
+def columns_of(*predictors: Explanatory | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for predictor in predictors if predictor for name in predictor.columns))
 
 
-def exprs_of(*predictors: Predictor | None) -> tuple[Expr, ...]:
+def exprs_of(*predictors: Explanatory | None) -> tuple[Expr, ...]:
     return tuple(predictor.expr for predictor in predictors if predictor and predictor.expr)
 
 

@@ -22,7 +22,7 @@ from residql.display.views.selecting import validation_view
 from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in
-from residql.model.held_out import Placed, is_held_out
+from residql.model.held_out import OutOfSample, is_held_out
 from residql.model.model import Model
 from residql.model.summary import summarise
 from residql.predict.effects.explain import explain
@@ -75,13 +75,13 @@ def _fit(model: Model, diagnosis: Diagnosis) -> _Middle:
 def _predictions(model: Model, diagnosis: Diagnosis) -> _Middle:
     """For rows that were not fitted."""
     rows, source = counted(model.whole.n, "row"), "another tool"
-    if isinstance(model, Placed):
+    if isinstance(model, OutOfSample):
         source = f"{model.name}, which was made on {counted(model.origin.whole.n, 'row')} of {model.origin.table.name}"
     said = Paragraph(f"{rows} of {model.table.name}, with predictions from {source}.", quiet=True)
     # The inverted fit of a two-part or censored model describes only some of its rows.
     figures = [] if model.chance or model.family.name == "censored" else accuracy_view(model, accuracy_of(model))
     picture = [] if is_yes_or_no(model) else _drawn(Scene(model, diagnosis=diagnosis), "actual")
-    checked = f"check residuals {model.judged_on}" if isinstance(model, Placed) else "check residuals"
+    checked = f"check residuals {model.judged_on}" if isinstance(model, OutOfSample) else "check residuals"
     return _Middle(said, {"Accuracy": [*figures, *picture]}, [checked])
 
 
@@ -165,7 +165,7 @@ def _validation(found: "Validation") -> Document:
 
 def _on_data(model: Model, notes: Sequence[str]) -> Document:
     def described(name: str) -> str:
-        seen = model.recipe.sightings[Name(name)]
+        seen = model.recipe.variable_summaries[Name(name)]
         if seen.levels or seen.kind in ("text", "boolean"):
             return listing(seen.sorted_levels, most=6) or "categories"
         if seen.kind == "date":
@@ -174,7 +174,7 @@ def _on_data(model: Model, notes: Sequence[str]) -> Document:
 
     table, n = model.table, model.whole.n
     read = dict.fromkeys((*columns_in(model.response.expr), *model.recipe.predictors))
-    names = [name for name in read if Name(name) in model.recipe.sightings]
+    names = [name for name in read if Name(name) in model.recipe.variable_summaries]
     more = f"... and {counted(len(names) - _MOST_COLUMNS, 'more column')}." if len(names) > _MOST_COLUMNS else None
     uses = "The findings are on" if is_held_out(model) else "The model uses"
     share = "all" if n == table.height else f"{n:,} of"

@@ -12,7 +12,7 @@ from residql.engine.indicated import Matrix, squared_lengths
 from residql.engine.least_squares import inverse_triangle, triangle
 
 
-class Errors(NamedTuple):
+class StandardErrors(NamedTuple):
     """The standard errors and degrees of freedom of several combinations of the coefficients."""
 
     std_error: Floats  # NaN where there is none
@@ -48,7 +48,7 @@ class Covariance(NamedTuple):
     nested: tuple[tuple[int, str], ...] = ()  # the absorbed factors whose levels lie within clusters, and of what
     one_way: tuple[Floats, ...] = ()  # under two-way clusters, the root for each way alone
 
-    def errors(self, contrasts: Matrix) -> Errors:
+    def errors(self, contrasts: Matrix) -> StandardErrors:
         """The standard error of each row of `contrasts` times the coefficients."""
         variances = squared_lengths(contrasts, self.root)
         df, reasons, corrected = np.full(len(variances), float(self.df)), [], []
@@ -70,7 +70,7 @@ class Covariance(NamedTuple):
         for lost, _ in reasons:
             variances[lost] = np.nan
         given, few_of = (tuple(own for own in marks if own[0].any()) for marks in (reasons, corrected))
-        return Errors(np.sqrt(variances), df, given, few_of)
+        return StandardErrors(np.sqrt(variances), df, given, few_of)
 
     def standard_errors(self, contrasts: Matrix) -> Floats:
         return self.errors(contrasts).std_error

@@ -22,19 +22,19 @@ _MOST_UNSEEN = 0.2  # the share of an estimate that may lie in such directions
 _CELLS = 2_000_000
 
 
-class Rows(NamedTuple):
+class ClusterRows(NamedTuple):
     """Pieces of one cluster's rows, each as the columns that it uses and a matrix with the same inner products."""
 
     pieces: tuple[tuple[Integers, Floats], ...]
 
     @classmethod
-    def of(cls, rows: Floats, columns: Integers) -> "Rows":
+    def of(cls, rows: Floats, columns: Integers) -> "ClusterRows":
         used = rows.any(axis=0)
         return cls(((columns[used], triangle(rows[:, used]) if len(rows) > used.sum() else rows[:, used]),))
 
-    def merge(self, other: "Rows") -> "Rows":
-        joined = Rows(self.pieces + other.pieces)
-        return joined if len(joined.pieces) < 8 else Rows.of(*joined.stacked())
+    def merge(self, other: "ClusterRows") -> "ClusterRows":
+        joined = ClusterRows(self.pieces + other.pieces)
+        return joined if len(joined.pieces) < 8 else ClusterRows.of(*joined.stacked())
 
     def stacked(self) -> tuple[Floats, Integers]:
         columns = np.unique(np.concatenate([own for own, _ in self.pieces]))

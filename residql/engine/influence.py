@@ -12,7 +12,7 @@ _FULL_LEVERAGE = 1 - 1e-10
 _MOST_APPROXIMATED = 0.9
 
 
-class Levels(NamedTuple):
+class AbsorbedLeverage(NamedTuple):
     """What absorbed effects add."""
 
     leverage: Floats
@@ -34,7 +34,7 @@ class Influence:
         sigma: float,
         df: float,
         weights: Floats | None = None,
-        levels: Levels | None = None,
+        levels: AbsorbedLeverage | None = None,
     ) -> None:
         """`weights` are any that the fit gave the rows but that `x` and `residual` are not scaled by."""
         self.weights = weights
@@ -74,12 +74,12 @@ class Influence:
         return self.leverage == 1
 
     @cached
-    def slack(self) -> Floats:
+    def one_minus_h(self) -> Floats:
         return np.where(self.pinned, np.nan, 1 - self.leverage)
 
     @cached
     def standardized(self) -> Floats:
-        return self.residual / (self.sigma * np.sqrt(self.slack))
+        return self.residual / (self.sigma * np.sqrt(self.one_minus_h))
 
     @cached
     def sigma_without(self) -> Floats:
@@ -94,7 +94,7 @@ class Influence:
     @property
     def pull(self) -> Floats:
         """How far a row moves its own fitted value, in standard errors, for each SD of its residual."""
-        return np.sqrt(self.leverage / self.slack * (1.0 if self.weights is None else self.weights))
+        return np.sqrt(self.leverage / self.one_minus_h * (1.0 if self.weights is None else self.weights))
 
     @property
     def cooks_distance(self) -> Floats:
@@ -105,7 +105,7 @@ class Influence:
     def coefficient_shifts(self) -> Floats:
         """For each row, the coefficients with it less the coefficients without it."""
         weighted = self.residual if self.weights is None else self.residual * self.weights
-        return (self.basis * (weighted / self.slack)[:, None]) @ self.inverse_root.T
+        return (self.basis * (weighted / self.one_minus_h)[:, None]) @ self.inverse_root.T
 
 
 def largest(sizes: Floats, count: int) -> Integers:

@@ -13,7 +13,7 @@ _STEPS = 300
 _RANGE = 1e9
 
 
-class Penalised(NamedTuple):
+class PenalisedSolution(NamedTuple):
     solution: Solution  # of the data with the penalty's rows below it
     freedom: Floats  # each kept column's effective degrees of freedom
     rows: Floats  # each sqrt(lambda) D, on the kept columns
@@ -22,7 +22,7 @@ class Penalised(NamedTuple):
 
 def solve_penalised(
     factor: Floats, width: int, roots: Sequence[Floats], n: int, noise: Floats, dispersion: float | None = None
-) -> Penalised:
+) -> PenalisedSolution:
     """Minimises `|y - Xb|^2 + sum(lambda_j |D_j b|^2)`. The D's are `roots`, which share no column.
 
     The lambdas follow the Fellner-Schall update (Wood and Fasiolo 2017).
@@ -57,7 +57,7 @@ def solve_penalised(
         [np.sqrt(strength) * root[:, kept] for strength, root in zip(strengths, roots, strict=True)]
     )
     found = solution._replace(kept=kept, repeats=judged.repeats)
-    return Penalised(found, freedom, scaled, float(ranks @ np.log(strengths)))
+    return PenalisedSolution(found, freedom, scaled, float(ranks @ np.log(strengths)))
 
 
 def _stacked(factor: Floats, rows: Sequence[Floats], strengths: Floats) -> Floats:

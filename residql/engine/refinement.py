@@ -7,7 +7,7 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.engine.fold import Fold, add
 
-Problem = tuple[Floats, Floats, Floats | None]  # x, y, weights
+WeightedArrays = tuple[Floats, Floats, Floats | None]  # x, y, weights
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:
@@ -34,14 +34,16 @@ def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     return total, (a - (total - part)) + (b - part)
 
 
-def refine(problem: Fold[Problem], coefficients: Floats, inverse_root: Floats, steps: int) -> tuple[Floats, float]:
+def refine(
+    problem: Fold[WeightedArrays], coefficients: Floats, inverse_root: Floats, steps: int
+) -> tuple[Floats, float]:
     """What to add to `coefficients`, kept apart so that no digit is lost, and the residual sum of squares.
 
     This is Björck's corrected seminormal equations, with residuals and their products in twice the precision.
     """
     correction, sse = np.zeros_like(coefficients), 0.0
 
-    def gradient(block: Problem) -> tuple[list[Floats], float]:
+    def gradient(block: WeightedArrays) -> tuple[list[Floats], float]:
         x, y, weights = block
         fitted, fitted_low = precise_product(x, coefficients)
         rough, lost = _two_sum(y, -fitted)

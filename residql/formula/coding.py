@@ -12,7 +12,7 @@ from residql.engine.arrays import Floats
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator, loose_block
 from residql.formula.library.curves import basis_labels
-from residql.formula.survey import Sighting
+from residql.formula.survey import VariableSummary
 from residql.formula.terms import Term, label, term_label
 from residql.syntax.expressions import Binary, Call, Expr, Number, names_in
 from residql.syntax.printer import text_of
@@ -93,9 +93,9 @@ def split_power(expr: Expr) -> tuple[Expr, int]:
     return expr, 1
 
 
-def variable_of(expr: Expr, sightings: Mapping[Expr, Sighting], evaluator: Evaluator) -> Variable:
+def variable_of(expr: Expr, variable_summaries: Mapping[Expr, VariableSummary], evaluator: Evaluator) -> Variable:
     base, power = split_power(expr)
-    seen = sightings[base]
+    seen = variable_summaries[base]
     if power > 1:
         if seen.kind == "text" or seen.width:
             hint = "a category or a curve has no powers"
@@ -115,7 +115,7 @@ def variable_of(expr: Expr, sightings: Mapping[Expr, Sighting], evaluator: Evalu
     return Variable(expr, base, levels=(first, *(level for level in levels if level != first)))
 
 
-def _base_level(expr: Expr, levels: tuple[str, ...], seen: Sighting, evaluator: Evaluator) -> str:
+def _base_level(expr: Expr, levels: tuple[str, ...], seen: VariableSummary, evaluator: Evaluator) -> str:
     if not (isinstance(expr, Call) and expr.function == "factor" and len(expr.arguments) == 2):
         return levels[0]
     chosen = expr.arguments[1].children[1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from residql import limits
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
-from residql.formula.faults import Offences, merge_offences, offences_in, refuse_offences
+from residql.formula.faults import DomainViolations, merge_violations, refuse_violations, violations_in
 from residql.formula.function import Function
 from residql.formula.learn import learn
 from residql.formula.resolve import needs_of, resolve
@@ -50,12 +50,12 @@ def derive(name: str, typed: Expr, table: Table, functions: Mapping[str, Functio
     evaluator = learn([expr], Evaluator(functions), table)
     computation = _Computation(expr, evaluator, cost)
 
-    def inspect(block: Block) -> tuple[Kind, Offences]:
+    def inspect(block: Block) -> tuple[Kind, DomainViolations]:
         values = computation.values(block)
-        return values.kind, offences_in([values], values.absent, block, evaluator)
+        return values.kind, violations_in([values], values.absent, block, evaluator)
 
-    kind, offences = table.fold(inspect, lambda a, b: (a[0], merge_offences(a[1], b[1])), needs)
-    refuse_offences(offences, evaluator, table)
+    kind, violations = table.fold(inspect, lambda a, b: (a[0], merge_violations(a[1], b[1])), needs)
+    refuse_violations(violations, evaluator, table)
     return Derived(Column(name, kind), expr, computation, needs)
 
 

@@ -34,7 +34,7 @@ class Tally(NamedTuple):
         return rows_named(self.first, table.labels(self.first), self.total)
 
 
-class Offence(NamedTuple):
+class DomainViolation(NamedTuple):
     """The rows in which one expression has no finite value."""
 
     rows: Tally
@@ -42,27 +42,29 @@ class Offence(NamedTuple):
     high: float
     cell: str = ""  # the first that a conversion could not read
 
-    def merge(self, other: "Offence") -> "Offence":
-        return Offence(self.rows.merge(other.rows), min(self.low, other.low), max(self.high, other.high), self.cell)
+    def merge(self, other: "DomainViolation") -> "DomainViolation":
+        return DomainViolation(
+            self.rows.merge(other.rows), min(self.low, other.low), max(self.high, other.high), self.cell
+        )
 
 
-Offences = dict[Expr, Offence]
+DomainViolations = dict[Expr, DomainViolation]
 
 
-def offences_in(evaluated: Iterable[Values], matters: Mask, block: Block, evaluator: Evaluator) -> Offences:
-    found: Offences = {}
+def violations_in(evaluated: Iterable[Values], matters: Mask, block: Block, evaluator: Evaluator) -> DomainViolations:
+    found: DomainViolations = {}
     for expr, faulty in pooled(fault for values in evaluated for fault in values.faults):
         rows = faulty & matters
         if rows.any() and isinstance(expr, Call) and evaluator.functions[expr.function].unreadable:
             cell = evaluator(_cause(expr), block).spelled_at(int(rows.argmax()))
-            found[expr] = Offence(Tally.of(block.rows[rows]), 0.0, 0.0, cell)
+            found[expr] = DomainViolation(Tally.of(block.rows[rows]), 0.0, 0.0, cell)
         elif rows.any():
             cause = evaluator.numbers(_cause(expr), block).data[rows]
-            found[expr] = Offence(Tally.of(block.rows[rows]), float(cause.min()), float(cause.max()))
+            found[expr] = DomainViolation(Tally.of(block.rows[rows]), float(cause.min()), float(cause.max()))
     return found
 
 
-def merge_offences(first: Offences, second: Offences) -> Offences:
+def merge_violations(first: DomainViolations, second: DomainViolations) -> DomainViolations:
     return first | {expr: first[expr].merge(found) if expr in first else found for expr, found in second.items()}
 
 
@@ -72,27 +74,31 @@ def _cause(expr: Expr) -> Expr:
     return expr.children[0] if expr.children else expr
 
 
-def refuse_offences(offences: Offences, evaluator: Evaluator, table: Table, response: Iterable[Expr] = ()) -> None:
+def refuse_violations(
+    violations: DomainViolations, evaluator: Evaluator, table: Table, response: Iterable[Expr] = ()
+) -> None:
     """`response` lists the layers of the left side, where there are more ways out."""
-    for expr, offence in offences.items():
-        cause, rows = text_of(_cause(expr)), offence.rows.named(table)
+    for expr, violation in violations.items():
+        cause, rows = text_of(_cause(expr)), violation.rows.named(table)
         function = evaluator.functions[expr.function] if isinstance(expr, Call) else None
-        leave = f"leave them out with `without rows {', '.join(map(str, offence.rows.first[:3]))}`"
+        leave = f"leave them out with `without rows {', '.join(map(str, violation.rows.first[:3]))}`"
         if not expr.children:
             hint = (
-                f"correct the data, or {leave}" if offence.rows.total <= 3 else "correct the data, or mark them missing"
+                f"correct the data, or {leave}"
+                if violation.rows.total <= 3
+                else "correct the data, or mark them missing"
             )
             raise ResidqlError(f"`{cause}` is infinite in {rows}", hint, expr.span)
-        state = _state(offence)
+        state = _state(violation)
         if function and function.unreadable and isinstance(expr, Call):
-            cell = quoted_text(offence.cell[:40]) + ("" if offence.rows.total == 1 else " and other cells")
-            message, hint = f"`{text_of(expr)}` cannot read {cell} in {rows}", function.unreadable(expr, offence.cell)
+            cell = quoted_text(violation.cell[:40]) + ("" if violation.rows.total == 1 else " and other cells")
+            message, hint = f"`{text_of(expr)}` cannot read {cell} in {rows}", function.unreadable(expr, violation.cell)
         elif function and function.name == "lag":
             message = f"`{text_of(expr)}` has no finite value in {rows}"
             hint = f"`{cause}` has none in the earlier rows that these look back on; correct those, or {leave}"
         elif function and function.domain:
             message = f"`{function.name}` needs {function.domain}, but `{cause}` is {state} in {rows}"
-            hint = _ways_out(function.name, cause, offence, expr in response)
+            hint = _ways_out(function.name, cause, violation, expr in response)
         elif isinstance(expr, Binary) and expr.operator == "/" and state == "0":
             message = f"`{text_of(expr)}` divides by zero in {rows}"
             hint = f"`where {cause} != 0` leaves them out, and then the model says nothing of such rows"
@@ -102,22 +108,22 @@ def refuse_offences(offences: Offences, evaluator: Evaluator, table: Table, resp
         raise ResidqlError(message, hint, expr.span)
 
 
-def _state(offence: Offence) -> str:
-    if offence.low == offence.high:
-        return f"{offence.low:g}"
-    if offence.high <= 0:
-        return "negative" if offence.high < 0 else "0 or negative"
+def _state(violation: DomainViolation) -> str:
+    if violation.low == violation.high:
+        return f"{violation.low:g}"
+    if violation.high <= 0:
+        return "negative" if violation.high < 0 else "0 or negative"
     return "out of range"
 
 
-def _ways_out(function: str, cause: str, offence: Offence, is_response: bool) -> str:
+def _ways_out(function: str, cause: str, violation: DomainViolation, is_response: bool) -> str:
     if function == "logit":
         return (
             f"divide a percentage by 100; `where {cause} > 0 and {cause} < 1` leaves out the ends, which biases a mean"
         )
     least = {"sqrt": ">= 0", "log1p": "> -1"}.get(function, "> 0")
     dropping = f"`where {cause} {least}` leaves those rows out, so the model says nothing of them"
-    if offence.low != 0:
+    if violation.low != 0:
         return f"`cbrt({cause})` and `asinh({cause})` accept any sign, but are harder to read; {dropping}"
     ways = [
         f"`sqrt({cause})` and `cbrt({cause})` accept zeros, but their effects are not percentages",

@@ -24,7 +24,7 @@ class Evaluates(Protocol):
     def state(self, call: Call) -> Any: ...
 
 
-class Lesson(NamedTuple):
+class TrainingData(NamedTuple):
     """What a function may learn from: its first argument on the fitted rows."""
 
     call: Call
@@ -40,7 +40,7 @@ class Function(NamedTuple):
     apply: Callable[[Evaluates, Call, Block], Values]
     arity: tuple[int, int] = (1, 1)
     domain: str | None = None  # as in "needs positive values"
-    learn: Callable[[Lesson], Any] | None = None
+    learn: Callable[[TrainingData], Any] | None = None
     steps: Callable[[Evaluates, Call], tuple[Step, ...]] | None = None  # where it can be undone
     unreadable: Callable[[Call, str], str] | None = None  # for a conversion: the hint on a cell that it cannot read
 

@@ -6,7 +6,7 @@ from residql.engine.arrays import Floats
 from residql.engine.fold import Fold, Summary
 from residql.engine.moments import Moments
 from residql.formula.evaluate import Evaluator
-from residql.formula.function import Lesson
+from residql.formula.function import TrainingData
 from residql.formula.resolve import needs_of
 from residql.syntax.expressions import Call, Expr, walk
 from residql.tables.block import Block
@@ -34,5 +34,5 @@ def learn(exprs: Iterable[Expr], evaluator: Evaluator, rows: Table) -> Evaluator
             values = column_fold(call.arguments[0], evaluator, rows)
             moments = values(Moments.of, Moments.merge)
             if moments.extent.size:  # with no rows, the survey that follows says why
-                evaluator = evaluator.knowing(call, function.learn(Lesson(call, evaluator, values, moments)))
+                evaluator = evaluator.knowing(call, function.learn(TrainingData(call, evaluator, values, moments)))
     return evaluator

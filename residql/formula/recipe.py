@@ -13,7 +13,7 @@ from residql.formula.coding import CodedTerm, Variable, code, variable_of
 from residql.formula.evaluate import Evaluator
 from residql.formula.resolve import columns_in, needs_of
 from residql.formula.shifts import Shifts, plan_shifts
-from residql.formula.survey import Sighting
+from residql.formula.survey import VariableSummary
 from residql.formula.terms import Terms, label
 from residql.syntax.expressions import Expr, Name
 from residql.syntax.printer import text_of
@@ -21,7 +21,7 @@ from residql.tables.block import Block, Needs
 from residql.tables.values import spelled
 from residql.words import number
 
-Remark = tuple[Mask, str]  # rows, and what to say of them
+RowReason = tuple[Mask, str]  # rows, and what to say of them
 
 _LARGEST, _SMALLEST = 1e100, 1e-100
 
@@ -32,24 +32,30 @@ class Recipe:
     terms: tuple[CodedTerm, ...]  # the intercept, if any, is the first and has no variables
     variables: tuple[Variable, ...]
     shifts: Shifts
-    sightings: Mapping[Expr, Sighting]  # of the variables and the columns that they read, on the fitted rows
+    variable_summaries: Mapping[
+        Expr, VariableSummary
+    ]  # of the variables and the columns that they read, on the fitted rows
     offsets: tuple[Expr, ...] = ()
     groups: tuple[Expr, ...] = ()  # whose absorbed or random levels are added to the columns' combination
 
     @classmethod
     def of(
-        cls, terms: Terms, evaluator: Evaluator, sightings: Mapping[Expr, Sighting], absorbing: bool = False
+        cls,
+        terms: Terms,
+        evaluator: Evaluator,
+        variable_summaries: Mapping[Expr, VariableSummary],
+        absorbing: bool = False,
     ) -> "Recipe":
         """Absorbed effects hold the intercept, so beside them it has no column, though terms are coded as if it had."""
-        variables = {expr: variable_of(expr, sightings, evaluator) for term in terms.terms for expr in term}
+        variables = {expr: variable_of(expr, variable_summaries, evaluator) for term in terms.terms for expr in term}
         coded = code(terms.terms, terms.intercept or absorbing, variables)
-        extents = {expr: seen.extent for expr, seen in sightings.items()}
+        extents = {expr: seen.extent for expr, seen in variable_summaries.items()}
         for term in coded:
             refuse_extreme([(v.base, extents[v.base], v.power) for v in term.variables if v.is_number])
         if absorbing:
             coded = tuple(term._replace(start=term.start - 1, stop=term.stop - 1) for term in coded[1:])
         shifts = plan_shifts(coded, extents, absorbing=absorbing)
-        return cls(evaluator, coded, tuple(variables.values()), shifts, sightings, terms.offsets)
+        return cls(evaluator, coded, tuple(variables.values()), shifts, variable_summaries, terms.offsets)
 
     def without_terms(self) -> "Recipe":
         return replace(self, terms=(), variables=(), shifts=plan_shifts((), {}))
@@ -115,9 +121,9 @@ class Recipe:
         indicators = codes == np.arange(len(variable.levels))[:, None]
         return indicators + codes * 0 if np.isnan(codes.sum()) else indicators
 
-    def obstacles(self, block: Block) -> list[Remark]:
+    def obstacles(self, block: Block) -> list[RowReason]:
         """Why rows of `matrix` hold NaN."""
-        remarks: list[Remark] = []
+        remarks: list[RowReason] = []
         for variable in (*self.variables, *(Variable(offset, offset.children[0]) for offset in self.offsets)):
             values = self.evaluator(variable.base, block)
             remarks += [(fault.rows, f"{text_of(fault.expr)} has no finite value") for fault in values.faults]
@@ -132,11 +138,11 @@ class Recipe:
                 remarks.append((unseen, f"this level of {label(variable.base)} was not in the fit"))
         return list({text: (rows, text) for rows, text in remarks if rows.any()}.values())
 
-    def extrapolations(self, block: Block) -> list[Remark]:
+    def extrapolations(self, block: Block) -> list[RowReason]:
         """Rows where a predictor lies outside its fitted range."""
         remarks = []
         for name in columns_in(*(variable.expr for variable in self.variables if not variable.levels)):
-            seen = self.sightings[Name(name)]
+            seen = self.variable_summaries[Name(name)]
             if seen.kind in ("number", "date") and (values := block.column(name)).kind != "text":
                 low, high = seen.extent.low, seen.extent.high
                 if (outside := (values.data < low) | (values.data > high)).any():

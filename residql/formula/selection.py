@@ -9,7 +9,7 @@ import numpy as np
 from residql.engine.arrays import Integers, Mask
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
-from residql.formula.faults import Offences, Tally, merge_offences, offences_in, refuse_offences
+from residql.formula.faults import DomainViolations, Tally, merge_violations, refuse_violations, violations_in
 from residql.formula.function import Function
 from residql.formula.learn import learn
 from residql.formula.resolve import needs_of, resolve
@@ -70,15 +70,15 @@ def select(
     condition, rest = resolve(where, table, functions), table.restricted(*filters)
     evaluator = learn([condition], Evaluator(functions), table.unrestricted)
 
-    def inspect(block: Block) -> tuple[Offences, Tally]:
+    def inspect(block: Block) -> tuple[DomainViolations, Tally]:
         values = evaluator.condition(condition, block)
-        return offences_in([values], values.absent, block, evaluator), Tally.of(block.rows[values.missing])
+        return violations_in([values], values.absent, block, evaluator), Tally.of(block.rows[values.missing])
 
-    def merge(a: tuple[Offences, Tally], b: tuple[Offences, Tally]) -> tuple[Offences, Tally]:
-        return merge_offences(a[0], b[0]), a[1].merge(b[1])
+    def merge(a: tuple[DomainViolations, Tally], b: tuple[DomainViolations, Tally]) -> tuple[DomainViolations, Tally]:
+        return merge_violations(a[0], b[0]), a[1].merge(b[1])
 
-    offences, undecided = rest.fold(inspect, merge, needs_of(condition))
-    refuse_offences(offences, evaluator, table)
+    violations, undecided = rest.fold(inspect, merge, needs_of(condition))
+    refuse_violations(violations, evaluator, table)
     filters.append(RowFilter(partial(_holds, condition, evaluator), needs_of(condition)))
     return Selection(tuple(filters), condition, undecided)
 

@@ -10,7 +10,7 @@ from residql import limits
 from residql.engine.arrays import Mask
 from residql.engine.moments import Extent
 from residql.formula.evaluate import Evaluator
-from residql.formula.faults import Offences, Tally, merge_offences, offences_in
+from residql.formula.faults import DomainViolations, Tally, merge_violations, violations_in
 from residql.formula.resolve import needs_of
 from residql.formula.terms import label
 from residql.syntax.expressions import Expr, Name
@@ -19,7 +19,7 @@ from residql.tables.table import RowFilter, Table
 from residql.tables.values import Kind, Values
 
 
-class Sighting(NamedTuple):
+class VariableSummary(NamedTuple):
     """What one expression holds."""
 
     kind: Kind
@@ -27,8 +27,8 @@ class Sighting(NamedTuple):
     extent: Extent
     levels: dict[str, float]  # each category's rank, which is 0 for plain text
 
-    def merge(self, other: "Sighting") -> "Sighting":
-        return Sighting(self.kind, self.width, self.extent.merge(other.extent), self.levels | other.levels)
+    def merge(self, other: "VariableSummary") -> "VariableSummary":
+        return VariableSummary(self.kind, self.width, self.extent.merge(other.extent), self.levels | other.levels)
 
     @property
     def sorted_levels(self) -> tuple[str, ...]:
@@ -59,16 +59,18 @@ class Survey(NamedTuple):
     gaps: frozenset[Expr]  # the expressions that are missing somewhere
     weightless: Tally
     negative: Tally
-    offences: Offences
-    sightings: dict[Expr, Sighting]
+    violations: DomainViolations
+    variable_summaries: dict[Expr, VariableSummary]
 
     @property
     def usable(self) -> int:
         return self.selected - self.missing.total - self.weightless.total
 
     def merge(self, other: "Survey") -> "Survey":
-        sightings = {expr: seen.merge(other.sightings[expr]) for expr, seen in self.sightings.items()}
-        for expr, seen in sightings.items():
+        variable_summaries = {
+            expr: seen.merge(other.variable_summaries[expr]) for expr, seen in self.variable_summaries.items()
+        }
+        for expr, seen in variable_summaries.items():
             _refuse_many_levels(expr, len(seen.levels))
         return Survey(
             self.selected + other.selected,
@@ -76,8 +78,8 @@ class Survey(NamedTuple):
             self.gaps | other.gaps,
             self.weightless.merge(other.weightless),
             self.negative.merge(other.negative),
-            merge_offences(self.offences, other.offences),
-            sightings,
+            merge_violations(self.violations, other.violations),
+            variable_summaries,
         )
 
 
@@ -92,15 +94,17 @@ def survey(request: Request, evaluator: Evaluator, rows: Table) -> Survey:
             weights = evaluator.numbers(request.weights, block).data
             weightless, negative = (Tally.of(block.rows[usable & flag]) for flag in (weights == 0, weights < 0))
             usable &= weights != 0
-        offences = offences_in(evaluated.values(), usable, block, evaluator)
+        violations = violations_in(evaluated.values(), usable, block, evaluator)
         evaluated |= {expr: evaluator(expr, block) for expr in request.watched if expr not in evaluated}
         kept = None if usable.all() else np.flatnonzero(usable)
-        sightings = {
-            expr: _sight(expr, values if kept is None else values.take(kept), expr in request.coded)
+        variable_summaries = {
+            expr: _summarise(expr, values if kept is None else values.take(kept), expr in request.coded)
             for expr, values in evaluated.items()
         }
         found = frozenset(expr for expr, mask in gaps.items() if mask.any())
-        return Survey(len(block), Tally.of(block.rows[missing]), found, weightless, negative, offences, sightings)
+        return Survey(
+            len(block), Tally.of(block.rows[missing]), found, weightless, negative, violations, variable_summaries
+        )
 
     return rows.fold(job, Survey.merge, needs_of(*request.required, *request.watched))
 
@@ -114,16 +118,16 @@ def _evaluated(exprs: tuple[Expr, ...], evaluator: Evaluator, block: Block) -> d
     return found
 
 
-def _sight(expr: Expr, values: Values, coded: bool) -> Sighting:
+def _summarise(expr: Expr, values: Values, coded: bool) -> VariableSummary:
     if values.data.ndim > 1:
-        return Sighting(values.kind, values.data.shape[1], Extent(), {})
+        return VariableSummary(values.kind, values.data.shape[1], Extent(), {})
     extent = Extent.of(values.data)
     if math.isnan(extent.total):
         values = values.take(np.flatnonzero(~values.absent))
         extent = Extent.of(values.data)
     levels = values.present_levels() if coded else {}
     _refuse_many_levels(expr, len(levels))
-    return Sighting(values.kind, None, extent, levels)
+    return VariableSummary(values.kind, None, extent, levels)
 
 
 def _refuse_many_levels(expr: Expr, count: int) -> None:

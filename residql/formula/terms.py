@@ -24,13 +24,13 @@ from residql.syntax.expressions import (
 from residql.syntax.printer import operand_text, text_of
 
 Term = tuple[Expr, ...]
-Part = tuple[str, Expr]
+SignedTerm = tuple[str, Expr]
 
 
 class Terms(NamedTuple):
     terms: tuple[Term, ...]  # main effects first, then pairs, and so on
     intercept: bool
-    parts: tuple[Part, ...]  # the right side as typed, less what was removed or repeated
+    parts: tuple[SignedTerm, ...]  # the right side as typed, less what was removed or repeated
     offsets: tuple[Expr, ...] = ()  # the terms whose coefficient is 1
 
 
@@ -65,7 +65,7 @@ def substitute(formula: Formula, old: Formula) -> Formula:
 
     listed = [part for _, part in old.right if literal_number(part) is None]
     whole = sum_of([part for part in listed if not is_offset(part)])
-    right: list[Part] = []
+    right: list[SignedTerm] = []
     if any(sign == "+" and has_dot(part) and not isinstance(part, Dot) for sign, part in formula.right):
         # `. * z` brings back no intercept, and crosses no offset.
         right += [pair for pair in old.right if pair[1] == Number(0.0) or is_offset(pair[1])]
@@ -102,7 +102,7 @@ def sum_of(parts: Sequence[Expr]) -> Expr:
     return Binary("+", sum_of(parts[:middle]), sum_of(parts[middle:]))
 
 
-def expand(right: Sequence[Part], others: Sequence[Expr] = ()) -> Terms:
+def expand(right: Sequence[SignedTerm], others: Sequence[Expr] = ()) -> Terms:
     """`others` is what `.` stands for."""
     intercept, listed = True, 0
     chosen: dict[frozenset[Expr], Term] = {}
@@ -143,7 +143,7 @@ def _variables_in(expr: Expr, others: Sequence[Expr]) -> list[Expr]:
     return [] if isinstance(expr, Number) else [variable for (variable,) in _terms_of(expr, others)]
 
 
-def _flattened(right: Sequence[Part]) -> Iterable[Part]:
+def _flattened(right: Sequence[SignedTerm]) -> Iterable[SignedTerm]:
     """Opens brackets that only group added terms, so that a 0 or a 1 among them is seen."""
     for sign, part in right:
         if sign == "+" and isinstance(part, Binary) and part.operator == "+":
@@ -154,7 +154,9 @@ def _flattened(right: Sequence[Part]) -> Iterable[Part]:
             yield sign, part
 
 
-def _tidied(added: list[tuple[Expr, list[Term]]], left: set[frozenset[Expr]], intercept: bool) -> tuple[Part, ...]:
+def _tidied(
+    added: list[tuple[Expr, list[Term]]], left: set[frozenset[Expr]], intercept: bool
+) -> tuple[SignedTerm, ...]:
     parts: list[Expr] = [] if intercept else [Number(0.0)]
     unlisted = set(left)
     for part, terms in added:

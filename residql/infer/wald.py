@@ -38,14 +38,14 @@ class Estimated(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Estimates:
+class WaldEstimates:
     model: str
     level: float
     rows: tuple[Estimated, ...]
     notes: tuple[str, ...] = field(repr=False)
 
 
-def estimate(model: Model, exprs: Sequence[Expr], level: float) -> Estimates:
+def estimate(model: Model, exprs: Sequence[Expr], level: float) -> WaldEstimates:
     functions = CoefficientFunctions(model)
     found = [functions(expr) for expr in exprs]
     for expr, own in zip(exprs, found, strict=True):
@@ -66,7 +66,7 @@ def estimate(model: Model, exprs: Sequence[Expr], level: float) -> Estimates:
         notes += _on_interactions(functions.coefficients.named_by(expr))
         few += [(inferred.df[0], note) for note in on_few_clusters(quantity.covariance, inferred.df)]
     notes += [min(few)[1]] if few else []
-    return Estimates(model.name, level, tuple(rows), tuple(dict.fromkeys(notes)))
+    return WaldEstimates(model.name, level, tuple(rows), tuple(dict.fromkeys(notes)))
 
 
 def wald_test(model: Model, hypotheses: Sequence[Expr]) -> Tested:

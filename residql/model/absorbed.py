@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 UNRESOLVED = 1e-7  # a column that keeps less than this share of its length lies in the levels
 
 # A block's responses, and its rows' root weights.
-Responses = Callable[[Design], tuple[list[Floats], Floats | None]]
+ResponsesOf = Callable[[Design], tuple[list[Floats], Floats | None]]
 
 
 class ColumnSums(NamedTuple):
@@ -80,19 +80,19 @@ class Within(NamedTuple):
         return self.solved._replace(effects=effects)
 
 
-def column_sums(responses: Responses, design: Design) -> ColumnSums:
+def column_sums(responses: ResponsesOf, design: Design) -> ColumnSums:
     assert design.factors is not None
     return ColumnSums.of(design.factors, design.codes, *_stacked(responses, design))
 
 
-def _stacked(responses: Responses, design: Design) -> tuple[Floats, Floats | None]:
+def _stacked(responses: ResponsesOf, design: Design) -> tuple[Floats, Floats | None]:
     (own, root_weights), width = responses(design), design.x.shape[1]
     columns = np.empty((len(design.y), width + len(own)))  # by rows, as sparse products want them
     columns[:, :width], columns[:, width:] = design.x, np.transpose(own)
     return columns, root_weights
 
 
-def solve_within(problem: Problem, responses: Responses, sums: ColumnSums | None = None) -> Within:
+def solve_within(problem: Problem, responses: ResponsesOf, sums: ColumnSums | None = None) -> Within:
     """`sums` are those of the first pass, if it has been made."""
     factors, width = problem.factors, problem.recipe.width
     assert factors is not None

@@ -101,10 +101,12 @@ def with_estimated_lambda(problem: Problem) -> tuple[Problem, float | None]:
     if abs(lam) >= REACH:
         hint = f"these data say little about it; fix it, as in `boxcox({text_of(left.arguments[0])}, 0.5)`"
         raise ResidqlError(f"the likelihood of lambda has no peak between -{REACH:g} and {REACH:g}", hint, left.span)
-    evaluator, sightings = problem.evaluator.knowing(left, lam), dict(problem.recipe.sightings)
-    inner = sightings[left.arguments[0]].extent
+    evaluator, variable_summaries = problem.evaluator.knowing(left, lam), dict(problem.recipe.variable_summaries)
+    inner = variable_summaries[left.arguments[0]].extent
     low, middle, high = box_cox(lam).forward(np.array([inner.low, inner.mean, inner.high])).tolist()
-    sightings[left] = sightings[left]._replace(extent=inner._replace(total=middle * inner.size, low=low, high=high))
-    response = peel(left, evaluator, {expr: seen.extent for expr, seen in sightings.items()})
-    recipe = replace(problem.recipe, evaluator=evaluator, sightings=sightings)
+    variable_summaries[left] = variable_summaries[left]._replace(
+        extent=inner._replace(total=middle * inner.size, low=low, high=high)
+    )
+    response = peel(left, evaluator, {expr: seen.extent for expr, seen in variable_summaries.items()})
+    recipe = replace(problem.recipe, evaluator=evaluator, variable_summaries=variable_summaries)
     return replace(problem, response=response, recipe=recipe), lam

@@ -50,7 +50,7 @@ class Equation:
     @property
     def left_extent(self) -> Extent:
         """The range and mean of the left side on the fitted rows, after any transform."""
-        return self.recipe.sightings[self.spec.formula.left].extent
+        return self.recipe.variable_summaries[self.spec.formula.left].extent
 
     @property
     def observations(self) -> int:

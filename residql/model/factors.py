@@ -13,7 +13,7 @@ from residql.engine.singletons import census, informative_levels
 from residql.errors import ResidqlError
 from residql.formula.evaluate import Evaluator
 from residql.formula.faults import Tally
-from residql.formula.recipe import Remark
+from residql.formula.recipe import RowReason
 from residql.formula.resolve import needs_of
 from residql.model.grouping import Grouping, groupings
 from residql.model.spec import ModelSpec
@@ -51,9 +51,9 @@ class Factors:
             codes[:, at] = own + span.start if own.min(initial=0) >= 0 else np.where(own < 0, -1, own + span.start)
         return codes
 
-    def obstacles(self, evaluator: Evaluator, block: Block, codes: Integers) -> list[Remark]:
+    def obstacles(self, evaluator: Evaluator, block: Block, codes: Integers) -> list[RowReason]:
         """Why rows have a code of -1."""
-        remarks: list[Remark] = []
+        remarks: list[RowReason] = []
         for grouping, own in zip(self.groupings, codes.T, strict=True):
             if not (unseen := own < 0).any():
                 continue
@@ -77,7 +77,7 @@ class Factors:
         return Factors(tuple(grouping.keeping(kept[span]) for grouping, span in own), counts[kept])
 
 
-class Informative(NamedTuple):
+class InformativeLevels(NamedTuple):
     """The levels that tell something of the coefficients."""
 
     factors: Factors | None = None
@@ -85,10 +85,10 @@ class Informative(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def informative(spec: ModelSpec, evaluator: Evaluator, rows: Table, keep_singletons: bool = False) -> Informative:
+def informative(spec: ModelSpec, evaluator: Evaluator, rows: Table, keep_singletons: bool = False) -> InformativeLevels:
     """The groups' levels, less absorbed ones that have a single row, or under `poisson` only zeros, and their rows."""
     if not spec.groups:
-        return Informative()
+        return InformativeLevels()
     found = groupings(spec.groups, evaluator, rows)
     uncounted = Factors(found, np.empty(0))
     levels, counting = sum(uncounted.sizes), bool(spec.absorbed) and spec.estimator_name == "poisson"
@@ -106,7 +106,7 @@ def informative(spec: ModelSpec, evaluator: Evaluator, rows: Table, keep_singlet
     totals = rows.fold(sums, LevelSums.merge, needs).totals()
     every, fewest = Factors(found, totals[:, 0].copy()), 2 if spec.absorbed and not keep_singletons else 1
     if every.counts.min() >= fewest and totals[:, -1].all():
-        return Informative(every)
+        return InformativeLevels(every)
 
     def counted_without(left_out: Mask, block: Block) -> LevelSums:
         own = measures(block)  # where zeros do not matter, the last column is the count, which is never 0
@@ -134,7 +134,7 @@ def informative(spec: ModelSpec, evaluator: Evaluator, rows: Table, keep_singlet
         if tally.total
     )
     kept = every.keeping(counts > 0, counts)
-    return Informative(kept, (RowFilter(partial(_known, kept, evaluator), needs_of(*spec.groups)),), notes)
+    return InformativeLevels(kept, (RowFilter(partial(_known, kept, evaluator), needs_of(*spec.groups)),), notes)
 
 
 def _known(factors: Factors, evaluator: Evaluator, block: Block) -> Mask:

@@ -5,7 +5,7 @@ from scipy import special
 
 from residql.engine.arrays import EPSILON, Floats
 from residql.engine.indicated import Indicated, Matrix, kept_columns, scaled_rows
-from residql.engine.influence import Influence, Levels
+from residql.engine.influence import AbsorbedLeverage, Influence
 from residql.engine.lazy import cached
 from residql.engine.seeds import uniform_by_number
 from residql.model.equation import Design
@@ -110,7 +110,11 @@ class Fitted:
         x = scaled_rows(self.columns, self.root_weights) if isinstance(self.columns, Indicated) else self.whitened_x
         sampled = self.design.case_weights if self.design.weighting == "sampling" else None
         exact = not self._effects or self._effects.variance.exact
-        levels = None if self.level_leverage is None else Levels(self.level_leverage, exact, self._estimate.solved.df)
+        levels = (
+            None
+            if self.level_leverage is None
+            else AbsorbedLeverage(self.level_leverage, exact, self._estimate.solved.df)
+        )
         return Influence(x, self.whitened_residual, inverse_root, self._estimate.sigma, self._df, sampled, levels)
 
     @cached

@@ -29,7 +29,7 @@ def crossed(expr: Expr) -> tuple[Expr, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class SortedLabels:
     """The distinct values of one column, sorted."""
 
     kind: Kind
@@ -54,10 +54,10 @@ class Labels:
     def texts(self) -> Sequence[str]:
         return self.values if isinstance(self.values, tuple) else [spelled(self.kind, v) for v in self.values.tolist()]
 
-    def keeping(self, kept: Mask) -> "Labels":
+    def keeping(self, kept: Mask) -> "SortedLabels":
         if isinstance(self.values, tuple):
-            return Labels(self.kind, tuple(compress(self.values, kept.tolist())))
-        return Labels(self.kind, self.values[kept])
+            return SortedLabels(self.kind, tuple(compress(self.values, kept.tolist())))
+        return SortedLabels(self.kind, self.values[kept])
 
     @cached_property
     def _by_text(self) -> tuple[Integers, Integers]:
@@ -84,7 +84,7 @@ class Grouping:
     """The groups of a column, or of several crossed."""
 
     expr: Expr
-    labels: tuple[Labels, ...]  # for each column
+    labels: tuple[SortedLabels, ...]  # for each column
     # For each column after the first, the pairs that occur of a group of the earlier columns and a label of its own.
     pairs: tuple[Integers, ...] = ()
 
@@ -127,7 +127,7 @@ class Grouping:
             keys = np.where((earlier < 0) | (positions < 0), -1, earlier * len(self.labels[at + 1]) + positions)
         return keys
 
-    def _crossed_with(self, labels: Labels, evaluator: Evaluator, rows: Table) -> "Grouping":
+    def _crossed_with(self, labels: SortedLabels, evaluator: Evaluator, rows: Table) -> "Grouping":
         wider = replace(self, labels=(*self.labels, labels))
         pairs = rows.fold(lambda block: Distinct.of(wider._keys(evaluator, block)), Distinct.merge, needs_of(self.expr))
         return replace(wider, pairs=(*self.pairs, pairs.values()))
@@ -163,7 +163,7 @@ def groupings(exprs: Sequence[Expr], evaluator: Evaluator, rows: Table) -> tuple
         return [(kind, own.__ior__(more) if kind == "text" else own.merge(more)) for (kind, own), (_, more) in pairs]
 
     labels = {
-        column: Labels(kind, tuple(sorted(own)) if kind == "text" else own.values() + 0.0)
+        column: SortedLabels(kind, tuple(sorted(own)) if kind == "text" else own.values() + 0.0)
         for column, (kind, own) in zip(columns, rows.fold(distinct, merge, needs_of(*columns)), strict=True)
     }
     found = []

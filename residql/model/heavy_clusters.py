@@ -7,7 +7,7 @@ import numpy as np
 from residql.engine.arrays import Floats, Integers, inner_products
 from residql.engine.clock import checkpoint
 from residql.engine.covariance import sandwich_root
-from residql.engine.few_clusters import FEW, Directions, HeavyClusters, Rows
+from residql.engine.few_clusters import FEW, ClusterRows, Directions, HeavyClusters
 from residql.engine.indicated import scaled_rows
 from residql.model.clusters import Clustered, ClusterSums, small_sample_factor
 from residql.model.equation import Design
@@ -36,7 +36,7 @@ def heavy_clusters(
     found = _rows_of(problem, estimate, sandwich, way, keys[heavy], shared)
     inverse_root, n = estimate.solved.solution.inverse_root, problem.observations
     width, levels = len(inverse_root), sum(span.stop - span.start for span in shared.values())
-    stacks = {heavy[at]: Rows.of(*rows.stacked()).stacked() for at, rows in sorted(found.items())}
+    stacks = {heavy[at]: ClusterRows.of(*rows.stacked()).stacked() for at, rows in sorted(found.items())}
     least = 1e-12 if sum(len(rows) for rows, _ in stacks.values()) * (width + levels) <= _KEPT_CELLS else _SLIGHT / 5
     # Levels too many to hold are taken to cross the clusters evenly, and so to fit each by its share of the weight.
     unshared, effects = (
@@ -71,13 +71,13 @@ def heavy_clusters(
 
 def _rows_of(
     problem: Problem, estimate: Estimate, sandwich: Clustered, way: int, keys: Integers, shared: dict[int, slice]
-) -> dict[int, Rows]:
+) -> dict[int, ClusterRows]:
     """Each of these clusters' whitened columns, shared levels' indicators at length 1, residuals and root weights."""
     df, width = problem.observations - estimate.solved.df, estimate.solved.solution.rank
     *offsets, total = accumulate([width, *(span.stop - span.start for span in shared.values())])
     weights = estimate.solved.effects.weights if estimate.solved.effects else np.empty(0)
 
-    def job(design: Design) -> dict[int, Rows]:
+    def job(design: Design) -> dict[int, ClusterRows]:
         fitted, own = Fitted(design, estimate, df), sandwich.keys(way, design.block)
         at = np.searchsorted(keys, own).clip(max=len(keys) - 1)
         order = np.flatnonzero(keys[at] == own)
@@ -91,9 +91,11 @@ def _rows_of(
         rows = scaled_rows(rows, None if design.case_weights is None else np.sqrt(design.case_weights[order]))
         present, starts = np.unique(at[order], return_index=True)
         ends, columns = pairwise([*starts.tolist(), len(order)]), np.arange(total + 2)
-        return {cluster: Rows.of(rows[a:b], columns) for cluster, (a, b) in zip(present.tolist(), ends, strict=True)}
+        return {
+            cluster: ClusterRows.of(rows[a:b], columns) for cluster, (a, b) in zip(present.tolist(), ends, strict=True)
+        }
 
-    def merge(first: dict[int, Rows], second: dict[int, Rows]) -> dict[int, Rows]:
+    def merge(first: dict[int, ClusterRows], second: dict[int, ClusterRows]) -> dict[int, ClusterRows]:
         first |= {cluster: first[cluster].merge(rows) if cluster in first else rows for cluster, rows in second.items()}
         return first
 

@@ -9,7 +9,7 @@ from residql.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Placed(Model):
+class OutOfSample(Model):
     """Its estimates are those of `origin`. Its rows are those of `asked` that have both a prediction and a response."""
 
     origin: Model
@@ -54,8 +54,8 @@ class Audit(Model):
 
 
 def origin_of(model: Model) -> Model:
-    return model.origin if isinstance(model, Placed) else model
+    return model.origin if isinstance(model, OutOfSample) else model
 
 
 def is_held_out(model: Model) -> bool:
-    return isinstance(model, Placed | Audit)
+    return isinstance(model, OutOfSample | Audit)

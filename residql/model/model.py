@@ -13,7 +13,7 @@ from residql.engine.covariance import Covariance
 from residql.engine.fold import Summary
 from residql.engine.indicated import kept_columns
 from residql.formula.function import Function
-from residql.formula.recipe import Remark
+from residql.formula.recipe import RowReason
 from residql.formula.resolve import needs_of
 from residql.formula.transforms import Chain
 from residql.model.effects import Effects
@@ -34,7 +34,7 @@ from residql.words import listing
 class NewRows(NamedTuple):
     x: Floats  # the columns that have coefficients; NaN in a row that cannot be predicted
     linear: Floats
-    obstacles: list[Remark]  # why
+    obstacles: list[RowReason]  # why
     codes: Integers | None = None  # of the rows' absorbed or random levels; -1 for one that was not fitted
 
 

@@ -21,7 +21,7 @@ def with_event(spec: ModelSpec, evaluator: Evaluator, rows: Table) -> ModelSpec:
     """A left side of text becomes the condition that it has the later of its two levels."""
     left = spec.formula.left
     request = Request((left,), frozenset([left]), (), None)
-    seen = survey(request, learn([left], evaluator, rows), rows).sightings[left]
+    seen = survey(request, learn([left], evaluator, rows), rows).variable_summaries[left]
     if seen.kind != "text" or not seen.levels:
         return spec
     *others, event = levels = seen.sorted_levels

@@ -8,7 +8,7 @@ import numpy as np
 from residql.errors import ResidqlError
 from residql.formula.coding import split_power
 from residql.formula.evaluate import Evaluator
-from residql.formula.faults import refuse_offences
+from residql.formula.faults import refuse_violations
 from residql.formula.function import Function
 from residql.formula.learn import learn
 from residql.formula.recipe import Recipe, refuse_extreme
@@ -53,7 +53,7 @@ def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -
     if levels.filters:
         filters += levels.filters
         evaluator, found = _surveyed(request, functions, table.restricted(*filters))
-    extents = {expr: seen.extent for expr, seen in found.sightings.items()}
+    extents = {expr: seen.extent for expr, seen in found.variable_summaries.items()}
     for expr in (spec.formula.left, spec.weight):
         if expr is not None:
             refuse_extreme([(expr, extents[expr], 1)])
@@ -64,8 +64,8 @@ def prepare(typed: ModelSpec, table: Table, functions: Mapping[str, Function]) -
         n=found.usable,
         total_weight=extents[spec.weight].total if spec.weight and spec.case_weights else found.usable,
         factors=levels.factors,
-        recipe=replace(Recipe.of(terms, evaluator, found.sightings, bool(spec.absorbed)), groups=spec.groups),
-        spread_recipe=spread and Recipe.of(spread, evaluator, found.sightings),
+        recipe=replace(Recipe.of(terms, evaluator, found.variable_summaries, bool(spec.absorbed)), groups=spec.groups),
+        spread_recipe=spread and Recipe.of(spread, evaluator, found.variable_summaries),
         response=peel(spec.formula.left, evaluator, extents),
         notes=(*notes, *levels.notes),
     )
@@ -101,7 +101,7 @@ def _request(spec: ModelSpec, terms: Terms, spread: Terms | None, evaluator: Eva
 
 def _refuse_unfit(found: Survey, spec: ModelSpec, evaluator: Evaluator, table: Table) -> None:
     left = spec.formula.left
-    seen = found.sightings[left]
+    seen = found.variable_summaries[left]
     if seen.kind == "text" or seen.width:
         hint = (
             f'for yes or no, add `using logistic`; one category of several is `I({text_of(left)} = "...")`'
@@ -109,7 +109,7 @@ def _refuse_unfit(found: Survey, spec: ModelSpec, evaluator: Evaluator, table: T
             else None
         )
         raise ResidqlError(f"the response must be one number for each row, and `{label(left)}` is not", hint, left.span)
-    refuse_offences(found.offences, evaluator, table, layers(left, evaluator))
+    refuse_violations(found.violations, evaluator, table, layers(left, evaluator))
     if spec.weight and found.negative.total:
         message = f"the weight `{text_of(spec.weight)}` is negative in {found.negative.named(table)}"
         hint = f"correct the weights, or add `where {text_of(spec.weight)} > 0`"

@@ -54,7 +54,7 @@ class Sandwich(ABC):
 
     def inflation(self, fitted: Fitted) -> Floats | float:
         """What multiplies each row's score: 0 at leverage 1, where a residual says nothing, and any case weight."""
-        own = np.fmax(fitted.influence.slack**-self.leverage_power, 0) if self.leverage_power else 1.0
+        own = np.fmax(fitted.influence.one_minus_h**-self.leverage_power, 0) if self.leverage_power else 1.0
         if (weights := fitted.design.case_weights) is None:
             return own
         # Copies of a row add their squared scores, unless they share a cluster.

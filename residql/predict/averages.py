@@ -16,7 +16,7 @@ from residql.predict.levels import Sparse
 from residql.predict.new_table import is_lacking
 from residql.predict.predictor import ARE_CLIPPED, Predicted, Predictor, finite, on_errors
 from residql.predict.remarks import Kind, Remark
-from residql.predict.settings import Grid, set_to, size_of
+from residql.predict.settings import ReferenceGrid, set_to, size_of
 from residql.syntax.expressions import Expr
 from residql.syntax.printer import text_of
 from residql.tables.block import Block
@@ -26,7 +26,7 @@ _CELLS = 1_000_000
 _COUNT, _SKIPPED, _WEIGHT, _LINEAR, _GRADIENT = 0, 1, 2, 3, 8  # positions among the fields of `Averages`
 
 # Gives a block under each of some cases: the rows repeated, and for each row its case.
-Cases = Callable[[Block], Iterator[tuple[Block, Integers]]]
+CasesOf = Callable[[Block], Iterator[tuple[Block, Integers]]]
 Flags = dict[tuple[Kind, str], Floats]  # for each remark, how many rows of each cell have it
 _Sums = tuple[Floats, Flags, Sparse]
 
@@ -82,7 +82,7 @@ def weighting_notes(model: Model, table: Table) -> list[str]:
     return [f"Averages are unweighted, since `weights {name}` are inverse variances."]
 
 
-def at_points(predictor: Predictor, grid: Grid) -> Cases:
+def at_points(predictor: Predictor, grid: ReferenceGrid) -> CasesOf:
     """Every row at every point of the grid. Small blocks are repeated, to spare calls."""
     points, rows = size_of(grid), _CELLS // len(predictor.covariance.root)
 
@@ -99,7 +99,7 @@ def at_points(predictor: Predictor, grid: Grid) -> Cases:
 def average(
     predictor: Predictor,
     table: Table,
-    cases: Cases | None = None,
+    cases: CasesOf | None = None,
     count: int = 1,
     groups: Groups | None = None,
     observed: bool = False,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers
-from residql.engine.covariance import Errors
+from residql.engine.covariance import StandardErrors
 from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.tables.block import Block
@@ -40,7 +40,7 @@ def level_gradient(model: Model, codes: Integers | None, slopes: Floats | None =
     return None if model.effects is None or codes is None else model.effects.indicators(codes, slopes)
 
 
-def with_levels(model: Model, errors: Errors, gradient: Sparse | None) -> Errors:
+def with_levels(model: Model, errors: StandardErrors, gradient: Sparse | None) -> StandardErrors:
     """Adds the levels' error, with Satterthwaite's degrees of freedom. It takes the rows of a level to be independent.
 
     Clusters deny that for a level that lies within one, and what its rows' errors share is lost in the level itself.
@@ -48,7 +48,9 @@ def with_levels(model: Model, errors: Errors, gradient: Sparse | None) -> Errors
     """
     if isinstance(model, Audit):
         every = np.ones(len(errors.df), dtype=bool)
-        return Errors(np.full(len(every), np.nan), errors.df, ((every, "the outside model's own error is unknown"),))
+        return StandardErrors(
+            np.full(len(every), np.nan), errors.df, ((every, "the outside model's own error is unknown"),)
+        )
     if gradient is None or model.effects is None or model.factors is None:
         return errors
     own, added = errors.std_error**2, model.sigma**2 * model.effects.variance.of(gradient).clip(0)

@@ -20,7 +20,7 @@ from residql.predict.output import frame_of, own_names
 from residql.predict.predictor import Predicted, Predictor
 from residql.predict.remarks import Kind, Remark
 from residql.predict.response import meaning_of_mean, response_notes
-from residql.predict.settings import Grid, grid_block, inputs_of, size_of
+from residql.predict.settings import ReferenceGrid, grid_block, inputs_of, size_of
 from residql.syntax.expressions import Call, walk
 from residql.syntax.printer import text_of
 from residql.tables.block import Block, Needs
@@ -88,13 +88,15 @@ def predict_rows(predictor: Predictor, table: Table, level: float, fitted: bool 
     return prediction_of(predictor, level, found, [names[name] for name in inputs[:_SHOWN_INPUTS]], notes)
 
 
-def predict_at(predictor: Predictor, grid: Grid, level: float) -> Prediction:
+def predict_at(predictor: Predictor, grid: ReferenceGrid, level: float) -> Prediction:
     """For a grid that leaves no predictor out."""
     found = replace(predictor, cloud=cloud_of(predictor.model))(grid_block(predictor.model, grid), level)
     return _of_cells(predictor, level, found, None, grid, _on_lags(predictor, grid), averaged=False)
 
 
-def predict_averages(predictor: Predictor, table: Table, grid: Grid, groups: Groups | None, level: float) -> Prediction:
+def predict_averages(
+    predictor: Predictor, table: Table, grid: ReferenceGrid, groups: Groups | None, level: float
+) -> Prediction:
     """Over the rows of a table that is ready, within each group, at each point of the grid."""
     points, observed = size_of(grid), not grid and _has_response(predictor, table)
     what, hint = "averaging at every value takes {} predictions", "give fewer values, or a value for every predictor"
@@ -230,7 +232,7 @@ def _refuse_without_mean(predictor: Predictor, lost: bool, where: str = " here")
         raise ResidqlError(message, "; ".join(ways))
 
 
-def _on_lags(predictor: Predictor, grid: Grid) -> list[str]:
+def _on_lags(predictor: Predictor, grid: ReferenceGrid) -> list[str]:
     model = predictor.model
     if not (grid and model.table.stored(model.recipe.needs).lookback):
         return []

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from residql.engine.arrays import Floats, Mask
-from residql.engine.covariance import Covariance, Errors
+from residql.engine.covariance import Covariance, StandardErrors
 from residql.engine.lazy import cached
 from residql.errors import ResidqlError
 from residql.formula.terms import label
@@ -226,17 +226,19 @@ class Predictor:
         symmetric = self.censored or (self.model.family.is_normal and not self.model.chance)
         return inverted if symmetric else np.full(len(inverted), np.nan)
 
-    def errors(self, gradient: Floats, on_levels: Sparse | None = None) -> Errors:
+    def errors(self, gradient: Floats, on_levels: Sparse | None = None) -> StandardErrors:
         """Of estimates or their averages, given the gradients as `Estimates` has them."""
         return with_levels(self.model, self.covariance.errors(gradient.T), on_levels)
 
-    def limits(self, estimate: Floats, errors: Errors, level: float) -> tuple[Floats, Floats]:
+    def limits(self, estimate: Floats, errors: StandardErrors, level: float) -> tuple[Floats, Floats]:
         """By the delta method, on a scale that keeps the limits to values that a mean can take."""
         scale = self._interval_scale
         centre, reach = scale.forward(estimate), errors.reach(level) * scale.slope(estimate)
         return scale.inverse(centre - reach), scale.inverse(centre + reach)
 
-    def _recorded_limits(self, linear: Floats, errors: Errors, error: Floats, level: float) -> tuple[Floats, Floats]:
+    def _recorded_limits(
+        self, linear: Floats, errors: StandardErrors, error: Floats, level: float
+    ) -> tuple[Floats, Floats]:
         """The mean flattens towards a bound, so its error is taken on the latent scale, where `error` is the fit's."""
         slope = np.abs(self._recorded(linear)[1])
         latent = np.where(slope > 0, errors.std_error / slope, error + 0 * errors.std_error)
@@ -290,7 +292,7 @@ class Predictor:
                 remarks.append(Remark(bands == band + 1, "clipped", f"over {100 * _CLIPPED[band]:g}% {ARE_CLIPPED}"))
         return remarks
 
-    def _on_limits(self, found: Estimates, errors: Errors, own: Floats, limits: list[Floats]) -> list[Remark]:
+    def _on_limits(self, found: Estimates, errors: StandardErrors, own: Floats, limits: list[Floats]) -> list[Remark]:
         model, given = self.model, ~np.isnan(found.linear)
         if model.exact:
             return [Remark(given, "limits", "the fit is exact, so there are no intervals")]
@@ -305,7 +307,7 @@ class Predictor:
         return [Remark(given & rows, "limits", text) for rows, text in said]
 
 
-def on_errors(errors: Errors) -> list[Remark]:
+def on_errors(errors: StandardErrors) -> list[Remark]:
     """Why intervals are lacking, or wider than usual."""
     said = [(rows, f"no interval: {why}") for rows, why in errors.reasons]
     given = ~np.isnan(errors.std_error)

@@ -10,7 +10,7 @@ from residql.engine.covariance import Covariance, sandwich_root
 from residql.engine.distributions import t_multiplier
 from residql.model.model import Model, NewRows
 from residql.predict.levels import error_sd, knows_groups, within_df
-from residql.predict.row_spread import RowSpread, slack_of, spreads_of
+from residql.predict.row_spread import RowSpread, one_minus_h_of, spreads_of
 from residql.search.rows import cases_of
 from residql.search.significance import CLEAR
 from residql.tables.block import Block
@@ -99,8 +99,8 @@ def _learned(model: Model) -> Ranges:
         found.covariance.standard_errors(fitted.x) if found.covariance else fit_error(model, fitted.x)
     )
     of_levels = model.level_variance(model.codes(fitted.block)) * (sd / spreads.modelled.own(model, fitted.block)) ** 2
-    slack = slack_of(model, fitted)
-    z = fitted.residual / np.sqrt((sd * slack) ** 2 + (error**2 + of_levels) * slack)
+    one_minus_h = one_minus_h_of(model, fitted)
+    z = fitted.residual / np.sqrt((sd * one_minus_h) ** 2 + (error**2 + of_levels) * one_minus_h)
     ordered = np.flatnonzero(spreads.used)[np.argsort(z[spreads.used])]
     if not _anderson_darling(z[ordered]) > _NOT_NORMAL:
         return found

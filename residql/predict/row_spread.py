@@ -26,7 +26,7 @@ from residql.search.spread import (
     strongest_trend,
 )
 from residql.search.spread_fit import Squares, bounded, refitted, with_levels_refitted
-from residql.search.spread_model import Levels, Part, SpreadModel
+from residql.search.spread_model import LevelEffects, SpreadModel, SpreadTerm
 from residql.tables.block import Block
 from residql.words import listing
 
@@ -115,7 +115,7 @@ class Spreads:
             follows_model=bool(own.max() > own.min() * (1 + 1e-9)), follows_levels=uneven or knows_groups(model)
         )
         self._sampling = sampling_weights(self._cases)
-        self._searches: dict[float, tuple[RowSpread, Part | None]] = {}
+        self._searches: dict[float, tuple[RowSpread, SpreadTerm | None]] = {}
 
     @cached
     def test(self) -> Spread:
@@ -151,7 +151,7 @@ class Spreads:
         if found.ratio < ratio:
             return None
         # A sample fixes a few slopes well enough for a range, but may lack some of a category's levels.
-        by_level = any(isinstance(part, Levels) for part in found.model.parts)
+        by_level = any(isinstance(part, LevelEffects) for part in found.model.parts)
         return self._on_all_rows(found.model, _CAP) if by_level else self.modelled._replace(learned=found.model)
 
     @cached
@@ -167,9 +167,13 @@ class Spreads:
     def residuals(self) -> Floats:
         """Of the search's cases, over the SD that the model and their leverage give them."""
         fitted = self._cases.fitted
-        return fitted.residual / self.modelled.own(self._model, fitted.block) / np.sqrt(slack_of(self._model, fitted))
+        return (
+            fitted.residual
+            / self.modelled.own(self._model, fitted.block)
+            / np.sqrt(one_minus_h_of(self._model, fitted))
+        )
 
-    def doubting(self, spread: RowSpread) -> RowSpread:
+    def with_selection_error(self, spread: RowSpread) -> RowSpread:
         """The same spread, with the likeliest part that was passed over at slopes of 0.
 
         Those slopes' uncertainty then enters the intervals, which would otherwise treat the choice as certain.
@@ -179,7 +183,7 @@ class Spreads:
         if part is None:
             return spread
         learned = spread.learned._replace(parts=(*spread.learned.parts, part))
-        if isinstance(part, Levels):
+        if isinstance(part, LevelEffects):
             shrunk = with_levels_refitted(learned, fold_over(self._squares(learned, self._sampled))).parts[-1]
             learned = learned._replace(parts=(*learned.parts[:-1], part._replace(ridge=shrunk.ridge)))
         return spread._replace(learned=learned)
@@ -193,7 +197,7 @@ class Spreads:
         """Rows at leverage 1 are left out, since their residuals say nothing."""
         inputs = learned.inputs(self._model.evaluator, fitted.block, fitted.linear)
         squares = (fitted.residual / self.modelled.own(self._model, fitted.block)) ** 2
-        squares = squares / slack_of(self._model, fitted) + 1e-8
+        squares = squares / one_minus_h_of(self._model, fitted) + 1e-8
         if cap < np.inf:
             squares = np.minimum(squares, (cap * learned.sd(inputs)) ** 2)
         kept = ~pinned if (pinned := fitted.influence.pinned).any() else slice(None)
@@ -208,7 +212,8 @@ class Spreads:
             return self.modelled._replace(learned=learned)
         every = {variable.base: variable.levels for variable in self._model.recipe.variables}
         parts = [
-            _with_levels(part, every.get(part.expr, ())) if isinstance(part, Levels) else part for part in learned.parts
+            _with_levels(part, every.get(part.expr, ())) if isinstance(part, LevelEffects) else part
+            for part in learned.parts
         ]
         start = learned._replace(parts=tuple(parts))
 
@@ -219,13 +224,13 @@ class Spreads:
         return self.modelled._replace(learned=bounded(learned, self._squares(learned, self._sampled).inputs))
 
 
-def slack_of(model: Model, fitted: Fitted) -> Floats:
+def one_minus_h_of(model: Model, fitted: Fitted) -> Floats:
     """One less each row's leverage, to which a random level adds its own."""
-    slack = fitted.influence.slack
-    return slack * (1 - level_share(model, fitted.block)) if knows_groups(model) else slack
+    one_minus_h = fitted.influence.one_minus_h
+    return one_minus_h * (1 - level_share(model, fitted.block)) if knows_groups(model) else one_minus_h
 
 
-def _with_levels(part: Levels, levels: tuple[str, ...]) -> Levels:
+def _with_levels(part: LevelEffects, levels: tuple[str, ...]) -> LevelEffects:
     """Further levels go last, since a product of this part keeps the positions that it had."""
     known = set(part.levels)
     more = tuple(level for level in levels if level not in known)

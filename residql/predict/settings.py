@@ -16,11 +16,11 @@ from residql.tables.block import Block, Derived, Needs
 from residql.tables.values import Column, Values
 from residql.words import listing
 
-Grid = Mapping[str, Values]  # a value of each column for each point
+ReferenceGrid = Mapping[str, Values]  # a value of each column for each point
 _EXAMPLES = {"number": "10", "boolean": "true", "date": '"2024-01-31"', "text": '"a"'}
 
 
-def set_to(block: Block, grid: Grid) -> Block:
+def set_to(block: Block, grid: ReferenceGrid) -> Block:
     """The same rows, with a value from `grid` for each.
 
     Derived columns follow. So do lags, unlike in `Block.holding`: a value is taken to hold in the earlier rows too.
@@ -32,7 +32,7 @@ def set_to(block: Block, grid: Grid) -> Block:
     return Block(block.chunk, block.index, {**block.derived, **{name: given(name, grid[name]) for name in grid}})
 
 
-def grid_block(model: Model, grid: Grid) -> Block:
+def grid_block(model: Model, grid: ReferenceGrid) -> Block:
     """A row for each point. Whatever the grid leaves out is missing."""
     table = model.table
     needs = table.stored(model.recipe.needs | model.spread_needs)
@@ -41,11 +41,11 @@ def grid_block(model: Model, grid: Grid) -> Block:
     return set_to(Block(loose_block(needs.lookback + 1).chunk, last, {**table.derived, **lacking}), grid)
 
 
-def size_of(grid: Grid) -> int:
+def size_of(grid: ReferenceGrid) -> int:
     return len(next(iter(grid.values())).data) if grid else 1
 
 
-def crossed(values: Mapping[str, Values]) -> Grid:
+def crossed(values: Mapping[str, Values]) -> ReferenceGrid:
     """Every combination, the last column changing fastest."""
     sizes = [len(column.data) for column in values.values()]
     limits.enforce(math.prod(sizes), limits.GRID_ROWS, "`at` makes {} rows", "put them in a table, and use `on`")

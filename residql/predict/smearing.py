@@ -74,10 +74,15 @@ def _gate(model: Model) -> float:
 
 
 def _tried(
-    model: Model, method: str, spread: RowSpread, intervals: bool, doubting: bool = True, clear: RowSpread | None = None
+    model: Model,
+    method: str,
+    spread: RowSpread,
+    intervals: bool,
+    with_selection_error: bool = True,
+    clear: RowSpread | None = None,
 ) -> tuple[Smearing, Miss]:
-    if intervals and doubting and model.observations <= _ROWS_TO_DOUBT:
-        spread = spreads_of(model).doubting(spread)
+    if intervals and with_selection_error and model.observations <= _ROWS_TO_DOUBT:
+        spread = spreads_of(model).with_selection_error(spread)
     if intervals:
         smearing = Smearing(
             method, spread, *measure(model, spread, centred=method != "lognormal"), nearby_power(model, spread)
@@ -114,7 +119,7 @@ def _as_asked(model: Model, method: str, intervals: bool = True) -> Smearing:
         if spreads.test.trends and (spreads.test.p_value < _gate(model) or not spread.follows_model):
             spread = spreads.searched(_gate(model))
         reason = f"Variance smearing, as asked: the residual spread {_follows(model, spread, 'follows')}."
-    smearing, miss = _tried(model, method, spread, intervals, doubting=method == "variance")
+    smearing, miss = _tried(model, method, spread, intervals, with_selection_error=method == "variance")
     return smearing._replace(reason=reason, warning=_warning(model, miss, asked=True))
 
 

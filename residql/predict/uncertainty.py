@@ -31,7 +31,7 @@ _MOST_FOR_CENTRE = 1.25
 _SQUARABLE = 1e4
 
 
-class _Sums(NamedTuple):
+class _WeightedSums(NamedTuple):
     """Each row counts as often as it stands for."""
 
     residuals: Any  # each of them with its count, or their bins
@@ -85,7 +85,7 @@ def measure(model: Model, spread: RowSpread, centred: bool) -> tuple[Residuals, 
         rows, counts, x = _Rows.of(model, spread, fitted), counts_of(fitted), fitted.columns
         roots = None if fitted.design.case_weights is None else np.sqrt(counts)
         z, v = rows.functions[1], scaled_rows(rows.v.T, roots)
-        sums = _Sums(
+        sums = _WeightedSums(
             [np.array([z, counts])] if few else binned(z, fitted.design.case_weights),
             x.column_sums(counts / rows.sd) if isinstance(x, Indicated) else inner_products(counts / rows.sd, x),
             inner_products(v),
@@ -116,7 +116,7 @@ def measure(model: Model, spread: RowSpread, centred: bool) -> tuple[Residuals, 
         return add(a[0], b[0]), (sandwich.merge if sandwich else add)(a[1], b[1])
 
     totals, products = job(model.sample.fitted) if model.sample.note is None else model.fold(job, merge)
-    sums = _Sums(*totals)
+    sums = _WeightedSums(*totals)
     if by_codes:
         summed = products if sandwich else products[0]
         summed[:p] = solution.inverse_root.T @ summed[:p]
@@ -138,7 +138,7 @@ def measure(model: Model, spread: RowSpread, centred: bool) -> tuple[Residuals, 
     return residuals, with_chance(model, covariance, Influences(scores, np.pad(bread, ((0, 1), (0, 0)))))
 
 
-def _if_alike(model: Model, sums: _Sums, loadings: Floats, products: Floats) -> Floats:
+def _if_alike(model: Model, sums: _WeightedSums, loadings: Floats, products: Floats) -> Floats:
     p, k = len(model.coefficients), len(sums.gram)
     between = (products - np.outer(sums.functions, sums.functions) / model.observations) / model.df_residual
     loading = np.concatenate([np.arange(p + k), np.full(MOMENTS + 1, p)])
@@ -146,7 +146,7 @@ def _if_alike(model: Model, sums: _Sums, loadings: Floats, products: Floats) -> 
     return loadings[np.ix_(loading, loading)] * between[np.ix_(function, function)]
 
 
-def _bread(model: Model, sums: _Sums, ridges: Floats, centred: bool) -> Floats:
+def _bread(model: Model, sums: _WeightedSums, ridges: Floats, centred: bool) -> Floats:
     n, p, k = model.observations, len(model.coefficients), len(sums.gram)
     bread = np.zeros((p + 1 + k + MOMENTS, p + k + MOMENTS + 1))
     bread[:p, :p] = coefficient_bread(model) * (n / sums.unclipped if model.estimate.bread is None else 1)

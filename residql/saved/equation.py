@@ -15,7 +15,7 @@ from residql.formula.recipe import Recipe
 from residql.formula.resolve import columns_in
 from residql.formula.response import Response, layers
 from residql.formula.shifts import plan_shifts
-from residql.formula.survey import Sighting
+from residql.formula.survey import VariableSummary
 from residql.formula.transforms import Chain, Step
 from residql.model.equation import Equation
 from residql.model.spec import CASE_WEIGHTS, ModelSpec
@@ -24,7 +24,7 @@ from residql.saved.expressions import KINDS, Reader, Writer, expr_of, tree_of
 from residql.saved.groups import group_fields, read_groups
 from residql.syntax.expressions import Call, Expr, Formula, Name
 
-Sightings = Mapping[Expr, Sighting]
+VariableSummaries = Mapping[Expr, VariableSummary]
 
 # Each step's maker, and the names of its parameters.
 _STEPS = {
@@ -45,7 +45,9 @@ def equation_fields(equation: Equation, out: Writer) -> Json:
         "total_weight": equation.total_weight,
         "learned": out.learned(equation.evaluator),
         "response": _response_fields(equation, out),
-        "ranges": [_range_fields(expr, own, out) for expr, own in recipe.sightings.items() if expr in described],
+        "ranges": [
+            _range_fields(expr, own, out) for expr, own in recipe.variable_summaries.items() if expr in described
+        ],
         "groups": equation.factors and group_fields(equation.factors),
         "design": _design_fields(recipe, out),
         "variance_design": spread and _design_fields(spread, out),
@@ -54,18 +56,18 @@ def equation_fields(equation: Equation, out: Writer) -> Json:
 
 def read_equation(field: Field, reader: Reader) -> Equation:
     spec = _read_spec(field["specification"], reader)
-    sightings = {reader.expr(own["of"]): _read_range(own) for own in field["ranges"]}
-    evaluator = reader.evaluator(field, [spec.formula.left, *spec.groups, *sightings])
-    recipe = _read_design(field["design"], reader, evaluator, sightings, bool(spec.absorbed))
+    variable_summaries = {reader.expr(own["of"]): _read_range(own) for own in field["ranges"]}
+    evaluator = reader.evaluator(field, [spec.formula.left, *spec.groups, *variable_summaries])
+    recipe = _read_design(field["design"], reader, evaluator, variable_summaries, bool(spec.absorbed))
     recipe, factors = (
         replace(recipe, groups=spec.groups),
         read_groups(field["groups"], spec.groups) if spec.groups else None,
     )
     varies = spec.estimator_name == "variance"
-    spread = _read_design(field["variance_design"], reader, evaluator, sightings) if varies else None
+    spread = _read_design(field["variance_design"], reader, evaluator, variable_summaries) if varies else None
     reader.require_learned(field, evaluator.learned, recipe.offsets)
     field["design"].require(recipe.width or recipe.offsets or spec.absorbed, "a design with a term")
-    field["ranges"].require(_described(recipe, spread) <= sightings.keys(), "complete")
+    field["ranges"].require(_described(recipe, spread) <= variable_summaries.keys(), "complete")
     n = field["rows"].whole(1)
     response = _read_response(field["response"], reader, spec.formula.left, evaluator, n)
     return Equation(spec, n, recipe, spread, response, field["total_weight"].positive(), factors=factors)
@@ -153,7 +155,7 @@ def _read_response(field: Field, reader: Reader, left: Expr, evaluator: Evaluato
     return Response(expr, Chain(steps), extent)
 
 
-def _range_fields(expr: Expr, seen: Sighting, out: Writer) -> Json:
+def _range_fields(expr: Expr, seen: VariableSummary, out: Writer) -> Json:
     found = {"of": out.expr(expr), "kind": seen.kind}
     if seen.width:
         return found | {"columns": seen.width}
@@ -161,14 +163,14 @@ def _range_fields(expr: Expr, seen: Sighting, out: Writer) -> Json:
     return found | ({"levels": list(seen.levels), "ranks": list(seen.levels.values())} if seen.levels else {})
 
 
-def _read_range(field: Field) -> Sighting:
+def _read_range(field: Field) -> VariableSummary:
     kind = field["kind"].word(KINDS)
     if width := field.get("columns"):
-        return Sighting(kind, width.whole(1, limits.MODEL_COLUMNS), Extent(), {})
+        return VariableSummary(kind, width.whole(1, limits.MODEL_COLUMNS), Extent(), {})
     extent = Extent(field["count"].whole(), *(field[name].number() for name in ("sum", "low", "high")))
     levels = own.distinct_texts() if (own := field.get("levels")) else ()
     ranks = field["ranks"].array(len(levels)).tolist() if levels else []
-    return Sighting(kind, None, extent, dict(zip(levels, ranks, strict=True)))
+    return VariableSummary(kind, None, extent, dict(zip(levels, ranks, strict=True)))
 
 
 def _design_fields(recipe: Recipe, out: Writer) -> Json:
@@ -189,14 +191,16 @@ def _design_fields(recipe: Recipe, out: Writer) -> Json:
 
 
 def _read_design(
-    field: Field, reader: Reader, evaluator: Evaluator, sightings: Sightings, absorbing: bool = False
+    field: Field, reader: Reader, evaluator: Evaluator, variable_summaries: VariableSummaries, absorbing: bool = False
 ) -> Recipe:
     variables, centres, terms, width = [], {}, list[CodedTerm](), 0
     for own in field["variables"]:
-        variables.append(variable := _read_variable(own, reader, sightings))
+        variables.append(variable := _read_variable(own, reader, variable_summaries))
         if variable.is_number:
             centres[variable.base] = centre = own["centre"].finite()
-            own["centre"].require(abs(centre) <= 2 * sightings[variable.base].extent.magnitude, "near its range")
+            own["centre"].require(
+                abs(centre) <= 2 * variable_summaries[variable.base].extent.magnitude, "near its range"
+            )
     for own in field["terms"]:
         members = tuple(variables[at] for at in own["variables"].positions(len(variables)))
         skips = tuple(int(flag.flag()) for flag in own["omits_base"])
@@ -206,18 +210,20 @@ def _read_design(
         own.require(width + size <= limits.MODEL_COLUMNS, "within the limit on a model's columns")
         terms.append(CodedTerm(members, skips, width, width := width + size))
     field["variables"].require(len({own.expr for own in variables}) == len(variables), "a list of different variables")
-    shifts = plan_shifts(terms, {expr: seen.extent for expr, seen in sightings.items()}, centres, absorbing)
+    shifts = plan_shifts(terms, {expr: seen.extent for expr, seen in variable_summaries.items()}, centres, absorbing)
     field.require(shifts.centres.items() <= centres.items(), "a design that can be centred so")
     offsets = tuple(map(reader.expr, field.each("offsets")))
     field.require(all(isinstance(own, Call) and own.function == "offset" for own in offsets), "right in its offsets")
-    return Recipe(evaluator, tuple(terms), tuple(variables), shifts._replace(centres=centres), sightings, offsets)
+    return Recipe(
+        evaluator, tuple(terms), tuple(variables), shifts._replace(centres=centres), variable_summaries, offsets
+    )
 
 
-def _read_variable(field: Field, reader: Reader, sightings: Sightings) -> Variable:
+def _read_variable(field: Field, reader: Reader, variable_summaries: VariableSummaries) -> Variable:
     base, power = split_power(expr := reader.expr(field["of"]))
-    field.require(base in sightings, "among the ranges")
+    field.require(base in variable_summaries, "among the ranges")
     levels, labels = (own.distinct_texts() if (own := field.get(name)) else () for name in ("levels", "basis"))
-    seen = sightings[base]
+    seen = variable_summaries[base]
     agrees = len(labels) == (seen.width or 0) and (power > 1 or set(levels) == seen.levels.keys())
     field.require(agrees and len(levels) != 1 and bool(levels) + bool(labels) + (power > 1) < 2, "like its range")
     return Variable(expr, base, power, levels, labels)

@@ -6,7 +6,7 @@ from residql.engine.levels import LevelVariance
 from residql.model.effects import Effects
 from residql.model.equation import Equation
 from residql.model.factors import Factors
-from residql.model.grouping import Grouping, Labels, crossed
+from residql.model.grouping import Grouping, SortedLabels, crossed
 from residql.saved.document import Field, Json
 from residql.saved.expressions import KINDS
 from residql.syntax.expressions import Expr
@@ -50,11 +50,11 @@ def _read_grouping(field: Field, expr: Expr) -> Grouping:
     return Grouping(expr, labels, tuple(pairs))
 
 
-def _read_labels(field: Field) -> Labels:
+def _read_labels(field: Field) -> SortedLabels:
     kind, values = field["kind"].word(KINDS), field["values"]
     found = values.distinct_texts() if kind == "text" else values.rising()
     values.require(len(found) and (kind == "text" or np.diff(found).all()), "a list of different labels")
-    return Labels(kind, found)
+    return SortedLabels(kind, found)
 
 
 def level_fields(effects: Effects) -> Json:

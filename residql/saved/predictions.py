@@ -20,7 +20,7 @@ from residql.predict.smearing import METHODS, Smearing, smearing_of
 from residql.saved.covariances import covariance_fields, read_covariance
 from residql.saved.document import Field, Json
 from residql.saved.expressions import Reader, Writer
-from residql.search.spread_model import Curve, Levels, Part, Product, SpreadModel
+from residql.search.spread_model import Curve, LevelEffects, Product, SpreadModel, SpreadTerm
 
 _QUANTILES = 161
 _GAUSS_POINTS = (16, 32, 64)
@@ -181,24 +181,24 @@ def _read_spread(field: Field, reader: Reader, model: Model) -> RowSpread:
     return RowSpread(field["typical_sd"].number(0), field["follows_model"].flag(), learned, follows_levels)
 
 
-def _part_fields(part: Part, out: Writer) -> Json:
+def _part_fields(part: SpreadTerm, out: Writer) -> Json:
     if isinstance(part, Product):
         return {"product": [_part_fields(part.first, out), _part_fields(part.second, out)], "slopes": part.slopes}
-    shape = {"levels": part.levels} if isinstance(part, Levels) else {"knots": part.knots, "basis": part.basis}
+    shape = {"levels": part.levels} if isinstance(part, LevelEffects) else {"knots": part.knots, "basis": part.basis}
     return {"of": part.expr and out.expr(part.expr), **shape, "slopes": part.slopes}
 
 
-def _read_part(field: Field, reader: Reader) -> Part:
+def _read_part(field: Field, reader: Reader) -> SpreadTerm:
     if own := field.get("product"):
         own.require(len(factors := [_read_factor(factor, reader) for factor in own]) == 2, "two parts")
         return Product(factors[0], factors[1], field["slopes"].array(1))
     return _read_factor(field, reader)
 
 
-def _read_factor(field: Field, reader: Reader) -> Curve | Levels:
+def _read_factor(field: Field, reader: Reader) -> Curve | LevelEffects:
     if own := field.get("levels"):
         levels = own.distinct_texts()
-        return Levels(reader.expr(field["of"]), levels, field["slopes"].array(len(levels)))
+        return LevelEffects(reader.expr(field["of"]), levels, field["slopes"].array(len(levels)))
     knots = field["knots"].rising()
     field["basis"].require(len(basis := field["basis"].array(None, len(knots))), "a curve")
     return Curve(reader.optional(field.get("of")), knots, basis, field["slopes"].array(len(basis)))

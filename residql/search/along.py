@@ -8,7 +8,7 @@ from residql.engine.arrays import Mask
 from residql.engine.seeds import uniform_by_number
 from residql.model.grouping import crossed
 from residql.search.order import order_by
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Explanatory
 from residql.search.samples import sample_where
 from residql.tables.block import Block
 
@@ -17,13 +17,13 @@ _WINDOWS = 100
 _FEWEST_TIMES = 20  # in a window
 
 
-def cases_in_groups(cases: Cases, group: Predictor) -> Cases:
+def cases_in_groups(cases: Cases, group: Explanatory) -> Cases:
     """As many rows again, from a sample of the groups; or the same cases, if several of them share each group."""
     is_shared = cases.whole_groups is group or group.distinct <= cases.size / 3
     return cases if is_shared or not cases.is_sample else _in_groups(cases, group)
 
 
-def cases_in_series(cases: Cases, time: Predictor | None, group: Predictor | None) -> Cases:
+def cases_in_series(cases: Cases, time: Explanatory | None, group: Explanatory | None) -> Cases:
     """As many rows again, that follow each other in time; or the same cases, if they do."""
     if not cases.is_sample or not (time or group) or (group and cases.whole_groups is group):
         return cases
@@ -42,7 +42,7 @@ def cases_in_series(cases: Cases, time: Predictor | None, group: Predictor | Non
     return _in_windows(cases, time)
 
 
-def _in_groups(cases: Cases, group: Predictor) -> Cases:
+def _in_groups(cases: Cases, group: Explanatory) -> Cases:
     model, expr = cases.model, group.expr
     assert expr is not None
     of_rows = cases.size / model.n
@@ -60,7 +60,7 @@ def _in_groups(cases: Cases, group: Predictor) -> Cases:
     return found
 
 
-def _in_windows(cases: Cases, time: Predictor) -> Cases:
+def _in_windows(cases: Cases, time: Explanatory) -> Cases:
     """Each window spans several times, however many rows share each."""
     model, expr, share = cases.model, time.expr, cases.size / cases.model.n
     assert expr is not None

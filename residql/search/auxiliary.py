@@ -12,7 +12,7 @@ from residql.engine.clock import checkpoint
 from residql.engine.distributions import f_upper
 from residql.engine.lazy import cached
 from residql.engine.least_squares import Solution, inverse_triangle, regress
-from residql.search.levels import Levels, Sweep
+from residql.search.levels import AbsorbedCodes, Sweep
 from residql.search.rows import Cases
 
 _PINNED = 1e-8  # of 1 - h
@@ -59,7 +59,7 @@ class Auxiliary:
     keep: Mask
     scale: Floats | None = None  # each row's relative SD
     whitener: Whitener | None = None
-    effects: Levels | None = None
+    effects: AbsorbedCodes | None = None
     linear: Floats | None = None  # under a link, where the likelihood is expanded, if not at the model's own fit
     link_scale: Floats | None = None  # each row's SD there, over its SD at the model's own fit
 

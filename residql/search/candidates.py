@@ -13,12 +13,12 @@ from residql.engine.lazy import cached
 from residql.formula.coding import Variable
 from residql.formula.resolve import columns_in
 from residql.formula.response import layers
-from residql.formula.terms import Part, Term, expand, term_expr
+from residql.formula.terms import SignedTerm, Term, expand, term_expr
 from residql.model.solving import is_smooth
 from residql.model.spec import ModelSpec
 from residql.search.edits import call
 from residql.search.forms import Form, curves, skews_right, tail_of
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Explanatory
 from residql.search.scales import Scale, scales_of
 from residql.syntax.expressions import Call, Expr, Name, literal_number, walk
 
@@ -32,7 +32,7 @@ class MainEffect:
     """A predictor, such as `x` for `log(x)` or for `x + x^2`, and the forms open to it."""
 
     cases: Cases
-    predictor: Predictor
+    predictor: Explanatory
     own: Form
     free: bool  # whether its terms can be rewritten, and crossed with others
 
@@ -123,7 +123,7 @@ class Candidates:
             basis = family[0].labels and core == family[0].base
             if basis:  # such as a season, which is no form of one number
                 free = False
-            predictor = Predictor(core, blocks[0][:1].sum(axis=0)) if basis else cases.predictor(core)
+            predictor = Explanatory(core, blocks[0][:1].sum(axis=0)) if basis else cases.predictor(core)
             straight = None
             if rest and len(blocks[0]) == 1:
                 straight = Form("own", (first,), lambda blocks=blocks: blocks[0])  # type: ignore[misc]
@@ -144,7 +144,7 @@ class Candidates:
             expr = expr.arguments[0]
         return layers(expr, evaluator)[-1]
 
-    def position(self, predictor: Predictor) -> int | None:
+    def position(self, predictor: Explanatory) -> int | None:
         """Of the main effect that is made from the same columns."""
         alike = [at for at, effect in enumerate(self.effects) if effect.predictor.columns == predictor.columns]
         same = [
@@ -195,7 +195,7 @@ class Candidates:
         """Whatever is not revised stays as it was typed, and where."""
         spec = self.model.spec
         if candidate.forms != self.start.forms or candidate.products:
-            parts: list[Part] = []
+            parts: list[SignedTerm] = []
             for _, part in spec.formula.right:
                 terms = () if literal_number(part) is not None else expand([("+", part)]).terms
                 revised = tuple(new for term in terms for new in self._revised(term, candidate.forms))

@@ -14,7 +14,7 @@ from residql.words import exact_number
 _NINES = re.compile(r"-9+(\.9+)?|99+(\.9+)?|-?99+[78]")
 
 
-class Code(NamedTuple):
+class SentinelCode(NamedTuple):
     column: str
     value: float
     positions: Integers
@@ -22,7 +22,7 @@ class Code(NamedTuple):
     high: float
 
 
-def missing_codes(cases: Cases) -> list[Code]:
+def missing_codes(cases: Cases) -> list[SentinelCode]:
     """In any numeric column that the formula reads. They are judged by their values alone, not by their residuals."""
     model, found = cases.model, []
     categories = {name for own in cases.predictors if own.levels for name in own.columns}
@@ -33,7 +33,9 @@ def missing_codes(cases: Cases) -> list[Code]:
         for edge in (float(np.nanmin(values)), float(np.nanmax(values))):
             if edge * 100 == round(edge * 100) and _is_code(edge, values):
                 others = values[values != edge]
-                found.append(Code(name, edge, np.flatnonzero(values == edge), np.nanmin(others), np.nanmax(others)))
+                found.append(
+                    SentinelCode(name, edge, np.flatnonzero(values == edge), np.nanmin(others), np.nanmax(others))
+                )
     return found
 
 

@@ -10,7 +10,7 @@ from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.distributions import f_upper
 from residql.search.auxiliary import Auxiliary, Gain
 from residql.search.order import Links, Order, looks_like_time
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Explanatory
 from residql.search.significance import ALLOWED_FOR, CLEAR, SUGGESTIVE
 
 _FOR_POSITIVE = 0.9  # of the test's level, since negative correlation is rare and errs on the safe side
@@ -38,7 +38,7 @@ class Serial:
 class Grouped:
     """Equal correlation within groups. Calling it applies Fuller and Battese's (1973) transform."""
 
-    group: Predictor
+    group: Explanatory
     rho: float
     statistic: float  # F
     p_value: float
@@ -53,12 +53,12 @@ class Grouped:
 
 class Dependence(NamedTuple):
     serial: Serial | None = None  # None where the rows have no order
-    group: Predictor | None = None  # the groups that the rows come in; `serial` is measured within them
+    group: Explanatory | None = None  # the groups that the rows come in; `serial` is measured within them
     grouped: Grouped | None = None  # None where the terms already give each group its own level
     whitener: Serial | Grouped | None = None
 
 
-def find_dependence(cases: Cases, fit: Auxiliary, order: Order | None, group: Predictor | None = None) -> Dependence:
+def find_dependence(cases: Cases, fit: Auxiliary, order: Order | None, group: Explanatory | None = None) -> Dependence:
     """`fit` has no whitener. The groups are those given, the clock's, the model's, or any that rows are listed by."""
     group = group or (order and order.within) or declared_group(cases)
     serial = order and find_serial(fit, order.links)
@@ -73,7 +73,7 @@ def find_dependence(cases: Cases, fit: Auxiliary, order: Order | None, group: Pr
     return Dependence(serial, group, grouped, min(options, key=lambda own: _deviance(fit, own), default=None))
 
 
-def declared_group(cases: Cases) -> Predictor | None:
+def declared_group(cases: Cases) -> Explanatory | None:
     """That of `random` or `cluster`, or the absorbed one with most levels."""
     spec = cases.model.spec
     calls = (own for own in (spec.estimator, spec.errors) if own and own.function in ("random", "cluster"))
@@ -81,7 +81,7 @@ def declared_group(cases: Cases) -> Predictor | None:
     return declared or max(map(cases.predictor, spec.absorbed), key=lambda own: own.distinct, default=None)
 
 
-def clustered_p_value(fit: Auxiliary, block: Floats, df: int, group: Predictor) -> float:
+def clustered_p_value(fit: Auxiliary, block: Floats, df: int, group: Explanatory) -> float:
     """Of what these columns would explain, with each group counting once however its rows are related.
 
     Their fitted combination is tested by a jackknifed sandwich, and `df` allows for its having been chosen.
@@ -96,7 +96,7 @@ def clustered_p_value(fit: Auxiliary, block: Floats, df: int, group: Predictor) 
     return f_upper(slope**2 / (variance + 1e-300) / df, df, max(int(np.count_nonzero(sizes)) - 1, 1))
 
 
-def related_levels(cases: Cases, fit: Auxiliary, group: Predictor) -> tuple[Gain, float]:
+def related_levels(cases: Cases, fit: Auxiliary, group: Explanatory) -> tuple[Gain, float]:
     """Mundlak's (1978) test that groups' levels follow their means of the predictors, which biases the slopes.
 
     Also the largest share of itself by which a clear slope changes once rows are compared only within their groups.
@@ -155,7 +155,7 @@ def _likeliest(fit: Auxiliary, links: Links) -> float:
     return float(grid[np.argmin(of_columns + fit.df * (logs - of_columns) - chains * np.log(1 - grid**2))])
 
 
-def find_grouped(fit: Auxiliary, group: Predictor) -> Grouped | None:
+def find_grouped(fit: Auxiliary, group: Explanatory) -> Grouped | None:
     """An analysis of variance, with the degrees of freedom that the terms take from between the groups removed.
 
     None where the terms already follow every group, or hardly any rows share one.
@@ -188,7 +188,7 @@ def _deviance(fit: Auxiliary, whitener: Serial | Grouped) -> float:
     return float(fit.size * np.log(white @ white + 1e-300) + determinant)
 
 
-def _listed_by(cases: Cases, fit: Auxiliary, serial: Serial) -> Predictor | None:
+def _listed_by(cases: Cases, fit: Auxiliary, serial: Serial) -> Explanatory | None:
     """A column that is constant in runs of rows, at whose ends the residuals start afresh."""
     links, found = serial.links.within(fit.keep), []
     for own in (*cases.unused, *cases.predictors):

@@ -7,12 +7,12 @@ import numpy as np
 from residql.engine.arrays import Floats
 from residql.model.model import Model
 from residql.search.auxiliary import Auxiliary
-from residql.search.codes import Code, missing_codes
+from residql.search.codes import SentinelCode, missing_codes
 from residql.search.dependence import Dependence, find_dependence
 from residql.search.link import on_normal_scale, settled
 from residql.search.mean import Feature, Mean, MeanSearch
 from residql.search.order import Order, order_of
-from residql.search.rows import Cases, Predictor, cases_of, once_per_model
+from residql.search.rows import Cases, Explanatory, cases_of, once_per_model
 from residql.search.significance import SUGGESTIVE
 from residql.search.spread import Spread, find_spread
 from residql.search.stories import Logs, Rival, beyond_logs, likeliest_story
@@ -30,14 +30,14 @@ class Evidence(NamedTuple):
     raw: Auxiliary  # the model as it stands
     base: Auxiliary  # without the strays, and with the spread and the dependence allowed for
     mean: Mean  # the same, with the bends and products too
-    codes: tuple[Code, ...]  # their rows are set aside throughout
+    codes: tuple[SentinelCode, ...]  # their rows are set aside throughout
     strays: Strays
     pivots: Strays  # the strays that are remote in a predictor
     logs: Logs | None  # a scale on which far rows would be in line
     rival: Rival | None
     spread: Spread
     order: Order | None
-    given: Predictor | None  # the groups that it was asked to allow for
+    given: Explanatory | None  # the groups that it was asked to allow for
     dependence: Dependence
     noiseless: bool  # whether next to nothing is left
 
@@ -49,7 +49,7 @@ class Evidence(NamedTuple):
     def features(self) -> tuple[Feature, ...]:
         return self.mean.features
 
-    def apart_from(self, *predictors: Predictor) -> Auxiliary:
+    def apart_from(self, *predictors: Explanatory) -> Auxiliary:
         """`fit`, without the feature in these predictors."""
         others = (own.columns for own in self.features if set(own.predictors) != set(predictors))
         return settled(self.cases, self.base.plus(*others))
@@ -62,7 +62,7 @@ def evidence_of(model: Model) -> Evidence:
 
 
 @np.errstate(all="ignore")
-def gather(cases: Cases, order: Order | None, group: Predictor | None = None) -> Evidence:
+def gather(cases: Cases, order: Order | None, group: Explanatory | None = None) -> Evidence:
     """Sets strays aside and adds features; then, in turn, whitens, weights and searches again until nothing changes."""
     stages = _Stages(cases)
     start, story, search = stages.start, stages.story, stages.search
@@ -131,7 +131,7 @@ class _Stages:
         found = peel(self.cases, self.without(fit, pivots), self.story.apart)
         return self.uncoded(pivots.joined(beyond_logs(found, self.story.logs)))
 
-    def dependence(self, fit: Auxiliary, order: Order | None, group: Predictor | None) -> Dependence:
+    def dependence(self, fit: Auxiliary, order: Order | None, group: Explanatory | None) -> Dependence:
         found, logs = find_dependence(self.cases, fit, order, group), self.story.logs
         if found.whitener and logs and logs.is_better:  # a wrong scale leaves runs in sorted rows
             rescaled = find_dependence(self.cases, logs.fit, order, found.group)

@@ -20,7 +20,7 @@ from residql.search.auxiliary import Gain
 from residql.search.edits import adding, call
 from residql.search.evidence import Evidence, evidence_of
 from residql.search.link import by_likelihood, linear_of, settled
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Explanatory
 from residql.search.significance import CLEAR
 from residql.syntax.expressions import Binary, Call, Expr, Name, Number, number_node
 from residql.tables.clock import Clock
@@ -60,7 +60,7 @@ class Dispersion(NamedTuple):
 
 
 class Exposure(NamedTuple):
-    predictor: Predictor
+    predictor: Explanatory
     slope: float  # of its log
     gain: Gain
     p_value: float  # allowing for every column tried
@@ -269,7 +269,7 @@ class Families:
         model = refitted(cases, counted)
         return Families(evidence_of(model)).exposure if model else None
 
-    def _as_exposure(self, column: Predictor, searched: int) -> Exposure | None:
+    def _as_exposure(self, column: Explanatory, searched: int) -> Exposure | None:
         cases, spec, exposed = self._cases, self._spec, column.values > 0
         base = self._evidence.raw.keeping(cases.drawn & exposed)
         logs = np.log(np.where(exposed, column.values, np.median(column.values[exposed])))

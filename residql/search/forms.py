@@ -11,7 +11,7 @@ from residql.engine.lazy import cached
 from residql.engine.moments import Extent
 from residql.engine.splines import NaturalSpline
 from residql.search.edits import call, power
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Explanatory
 from residql.syntax.expressions import Binary, Call, Expr, Name, Number, Unary, number_node
 
 # What each kind of form must earn, in deviance, beside the price of any columns that it adds. The harder it is to
@@ -77,7 +77,7 @@ def tail_of(standard: Floats) -> float:
     return math.log(max(np.abs(standard).max() / math.sqrt(1.5 * math.log(len(standard))), 1.0))
 
 
-def skews_right(predictor: Predictor) -> bool:
+def skews_right(predictor: Explanatory) -> bool:
     standard = predictor.standard
     return bool((standard * standard) @ standard > 0.5 * len(standard))
 
@@ -86,7 +86,7 @@ def as_variable(expr: Expr) -> Expr:
     return expr if isinstance(expr, Name | Call) else call("I", expr)
 
 
-def curves(predictor: Predictor, extent: Extent, centred: bool = True) -> Iterator[Form]:
+def curves(predictor: Explanatory, extent: Extent, centred: bool = True) -> Iterator[Form]:
     """`extent` is that of every fitted row. Without an intercept (not `centred`), only forms that pass through 0."""
     expr, x, distinct = predictor.expr, predictor.values, predictor.distinct
     assert expr is not None
@@ -147,8 +147,8 @@ def _splines(expr: Expr, line: Form, distinct: int, surcharge: float = 0.0) -> I
             return
         places = np.linspace(0, last, size + 1)
         # The knots must still differ when a fold of the rows is left out.
-        slack = min(math.sqrt(len(x)) / 2, last / size / 4)
-        if (ordered[(places[1:] - slack).astype(int)] > ordered[(places[:-1] + slack).astype(int)]).all():
+        margin = min(math.sqrt(len(x)) / 2, last / size / 4)
+        if (ordered[(places[1:] - margin).astype(int)] > ordered[(places[:-1] + margin).astype(int)]).all():
             spline = NaturalSpline(np.interp(places, np.arange(len(x)), ordered))
             extra = surcharge + 3 * (size == 2)  # the smallest is nearly a parabola, which is easier to read
             yield Form("spline", (call("spline", expr, size),), lambda s=spline: s.basis(x).T, extra, line)  # type: ignore[misc]
@@ -182,7 +182,7 @@ def _round_numbers(low: float, high: float, firsts: tuple[float, ...] = (1, 1.5,
     return [size for size in sizes if low <= size <= high]
 
 
-def calendar_terms(cases: Cases, date: Predictor) -> Iterator[Predictor]:
+def calendar_terms(cases: Cases, date: Explanatory) -> Iterator[Explanatory]:
     """The weekend, the weekday and the month, where the dates span enough of each and the model lacks it."""
     if date.kind != "date" or date.expr is None:
         return

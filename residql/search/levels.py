@@ -10,13 +10,13 @@ from residql.engine.lazy import cached
 _SET_ASIDE = 1e-9  # the weight of a row that is not kept, so that a level which has no other is still fitted
 
 
-class Levels(NamedTuple):
+class AbsorbedCodes(NamedTuple):
     codes: Integers  # a row for each factor, each numbered from 0
     sizes: list[int]
     root_weights: Floats
 
     @classmethod
-    def of(cls, codes: Integers, root_weights: Floats | None) -> "Levels":
+    def of(cls, codes: Integers, root_weights: Floats | None) -> "AbsorbedCodes":
         own = np.array([np.unique(column, return_inverse=True)[1] for column in codes.T])
         return cls(own, (own.max(axis=1) + 1).tolist(), np.ones(len(codes)) if root_weights is None else root_weights)
 
@@ -33,7 +33,7 @@ class Levels(NamedTuple):
 class Sweep:
     """Takes the levels out of weighted columns. Its figures are exact for one factor, and for a balanced panel."""
 
-    def __init__(self, levels: Levels, keep: Mask, sd: Floats | None) -> None:
+    def __init__(self, levels: AbsorbedCodes, keep: Mask, sd: Floats | None) -> None:
         from residql.engine.absorption import LevelEquations
 
         self._levels, self._keep = levels, keep

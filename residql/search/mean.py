@@ -12,7 +12,7 @@ from residql.engine.lazy import cached
 from residql.engine.splines import NaturalSpline
 from residql.search.auxiliary import Auxiliary, Gain
 from residql.search.link import by_likelihood, settled
-from residql.search.rows import Cases, Predictor, predictor_of
+from residql.search.rows import Cases, Explanatory, predictor_of
 from residql.search.significance import CLEAR
 
 _MOST_FEATURES = 8  # that are allowed for; any left are still among the candidates
@@ -24,7 +24,7 @@ _FEW_LEVELS = 12  # past this, a category is handled by sums within levels, not 
 class Feature(NamedTuple):
     """A bend if it has one predictor, and an interaction if two."""
 
-    predictors: tuple[Predictor, ...]
+    predictors: tuple[Explanatory, ...]
     tested: Floats
     columns: Floats  # what is fitted to allow for it: for a clear bend, more than was tested
     gain: Gain
@@ -61,7 +61,7 @@ class MeanSearch:
 
     def __init__(self, cases: Cases) -> None:
         self._cases = cases
-        self._blocks: dict[Predictor, tuple[Floats, list[slice]]] = {}
+        self._blocks: dict[Explanatory, tuple[Floats, list[slice]]] = {}
         self._bendable = [own for own in cases.numbers if len(np.unique(own.values[:20])) > 2 or own.distinct > 2]
 
     def __call__(self, base: Auxiliary) -> Mean:
@@ -77,7 +77,7 @@ class MeanSearch:
             features.append(self._widened(fit, max(worthy, key=lambda feature: feature.strength)))
             fit = settled(self._cases, fit.plus(features[-1].columns))
 
-    def bend(self, fit: Auxiliary, predictor: Predictor, searched: int = 1) -> Feature:
+    def bend(self, fit: Auxiliary, predictor: Explanatory, searched: int = 1) -> Feature:
         """The best of a square, a log, a spline and, where values are replicated, a mean for each value."""
         block, parts = self._block(predictor)
         looks = searched * len(parts) ** 0.8  # the forms overlap, so each is less than a further look
@@ -93,7 +93,7 @@ class MeanSearch:
                 return lack_of_fit
         return found
 
-    def product(self, fit: Auxiliary, first: Predictor, second: Predictor, searched: int = 1) -> Feature:
+    def product(self, fit: Auxiliary, first: Explanatory, second: Explanatory, searched: int = 1) -> Feature:
         few, many = sorted((first, second), key=lambda predictor: len(predictor.levels))
         if max(len(few.levels) - 1, 1) * len(many.levels) > 3 * _FEW_LEVELS or len(many.levels) > _FEW_LEVELS:
             if not few.levels:
@@ -106,7 +106,7 @@ class MeanSearch:
         return Feature((first, second), columns, columns, by_likelihood(self._cases, fit, columns, gain), searched)
 
     def _by_level(
-        self, fit: Auxiliary, predictors: tuple[Predictor, ...], codes: Integers, column: Floats, searched: float
+        self, fit: Auxiliary, predictors: tuple[Explanatory, ...], codes: Integers, column: Floats, searched: float
     ) -> Feature:
         roots = self._cases.root_weights
         gain = fit.gain_by_level(codes, column if roots is None else column * roots)
@@ -114,7 +114,7 @@ class MeanSearch:
         checked = by_likelihood(self._cases, fit, columns, gain)
         return Feature(predictors, columns, columns, min(gain, checked, key=lambda own: own.share), searched, True)
 
-    def _block(self, predictor: Predictor) -> tuple[Floats, list[slice]]:
+    def _block(self, predictor: Explanatory) -> tuple[Floats, list[slice]]:
         """A square; a log where the predictor has a long tail; and those with a spline."""
         if predictor not in self._blocks:
             z, spare = predictor.standard, self._cases.size - len(self._cases.x)
@@ -143,7 +143,7 @@ class MeanSearch:
             return feature
         return feature._replace(columns=fit.gain(block).axes @ block)
 
-    def _bends(self, fit: Auxiliary, taken: set[tuple[Predictor, ...]]) -> Iterator[Feature]:
+    def _bends(self, fit: Auxiliary, taken: set[tuple[Explanatory, ...]]) -> Iterator[Feature]:
         left = [predictor for predictor in self._bendable if (predictor,) not in taken]
         if len(left) > _SHORTLIST:
             pull, weight = fit.score_terms(self._cases.root_weights)
@@ -151,7 +151,7 @@ class MeanSearch:
             left = [left[at] for at in _shortlist(scores, _SHORTLIST, fit.size * self._cases.information)]
         return (self.bend(fit, predictor, len(self._bendable)) for predictor in left)
 
-    def _products(self, fit: Auxiliary, taken: set[tuple[Predictor, ...]]) -> Iterator[Feature]:
+    def _products(self, fit: Auxiliary, taken: set[tuple[Explanatory, ...]]) -> Iterator[Feature]:
         predictors, pairs = self._cases.predictors, np.argwhere(self.crossable)
         searched = len(pairs)
         if searched > _SHORTLIST:
@@ -203,7 +203,7 @@ class MeanSearch:
         return narrow, np.concatenate(blocks, dtype=np.float32), np.cumsum([0, *map(len, blocks[:-1])]).tolist()
 
 
-def spline_columns(predictor: Predictor, shares: Floats, among: Mask | None = None) -> Floats:
+def spline_columns(predictor: Explanatory, shares: Floats, among: Mask | None = None) -> Floats:
     """A natural spline with knots at these quantiles, of all the rows or of some."""
     ordered = predictor.ordered if among is None else np.sort(predictor.values[among])
     knots = np.unique(ordered[np.rint(shares * (len(ordered) - 1)).astype(np.int64)])
@@ -219,7 +219,7 @@ def _shortlist(scores: Floats, count: int, size: float) -> Integers:
     return best[(scores[best] + 2 > _LEAST_SHARE / 2 * size) | (best == best[0])]
 
 
-def _bend_score(predictor: Predictor, pull: Floats, weight: Floats) -> float:
+def _bend_score(predictor: Explanatory, pull: Floats, weight: Floats) -> float:
     """Of steps at a dozen quantiles, and of a square."""
     bins = (predictor.ranks * 12).astype(np.int64)
     steps = np.bincount(bins, pull) ** 2 / (np.bincount(bins, weight) + 1e-300)

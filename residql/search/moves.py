@@ -19,7 +19,7 @@ from residql.search.families import Families
 from residql.search.forms import as_variable, curves
 from residql.search.order import order_of
 from residql.search.ranking import AS_GOOD, Finalist, ranked
-from residql.search.rows import Predictor, once_per_model
+from residql.search.rows import Explanatory, once_per_model
 from residql.search.scoring import Scorer
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import Spread, find_spread
@@ -89,7 +89,7 @@ class Search:
         return Move("method", cure, self.candidates.start) if cure else None
 
     @np.errstate(all="ignore")
-    def fixes(self, concern: str, among: Sequence[Predictor] = ()) -> list[Move]:
+    def fixes(self, concern: str, among: Sequence[Explanatory] = ()) -> list[Move]:
         """For a fault in these predictors. A better family or scale comes first, whatever the fault."""
         if self._for_limit:
             return [self._for_limit]
@@ -175,7 +175,7 @@ class Search:
         rescaled = Candidate(goal.scale, tuple(forms))
         return self._move("response" if goal.scale.family.is_normal else "method", rescaled)
 
-    def _reshaping(self, goal: Candidate, concern: str, among: Sequence[Predictor]) -> list[Move]:
+    def _reshaping(self, goal: Candidate, concern: str, among: Sequence[Explanatory]) -> list[Move]:
         """What `goal` does with these predictors; or else the best change to them, even if it does not pay."""
         candidates, scorer, start = self.candidates, self.scorer, self.candidates.start
         positions = [candidates.position(predictor) for predictor in among[: 2 if concern == "interaction" else None]]
@@ -204,7 +204,7 @@ class Search:
             return []  # so many columns must at least predict the rows better
         return [self._move("predictor" if concern == "linearity" else "interaction", best.candidate)] if best else []
 
-    def _bringing_in(self, concern: str, among: Sequence[Predictor]) -> Iterator[Move]:
+    def _bringing_in(self, concern: str, among: Sequence[Explanatory]) -> Iterator[Move]:
         cases = self.cases
         exprs = [as_variable(own.expr) for own in among if own.expr and cases.complete(own.expr)]
         if len(exprs) == len(among):
@@ -223,7 +223,7 @@ class Search:
         if plain and find_spread(self.cases, plain.fit, gate=0, judged=scorer.keep).p_value > CLEAR["variance"]:
             yield Move("variance", replace(spec, weights=None), start)
 
-    def _spread_of(self, candidate: Candidate, among: Sequence[Predictor], gate: float) -> Spread | None:
+    def _spread_of(self, candidate: Candidate, among: Sequence[Explanatory], gate: float) -> Spread | None:
         """What is left uneven, beyond any variance model that is there. The fitted value can be no term of one."""
         cases, scorer = self.cases, self.scorer
         modelled = cases.model.spread_recipe and candidate.scale.kind == "own"
@@ -249,7 +249,7 @@ class Search:
         terms = tuple(term for term in found if not (estimator and term in estimator.arguments))
         return [self._move("variance", candidate._replace(spread=terms))] if terms else []
 
-    def _spread_terms(self, driver: Predictor, spread: Spread) -> tuple[tuple[Expr, ...], float]:
+    def _spread_terms(self, driver: Explanatory, spread: Spread) -> tuple[tuple[Expr, ...], float]:
         """The driver, its log or its root, whichever best follows the log SD, and the sum of squares that it explains.
 
         A square only where that turns.
@@ -274,7 +274,7 @@ def search_of(model: Model) -> Search:
         return Search(evidence_of(model))
 
 
-def fixes(evidence: Evidence, concern: str, among: Sequence[Predictor] = ()) -> list[Move]:
+def fixes(evidence: Evidence, concern: str, among: Sequence[Explanatory] = ()) -> list[Move]:
     """The best first. `among` are the predictors at fault: by default, those that the evidence shows clearly."""
     if not among and concern == "variance":
         among = evidence.spread.drivers

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Integers, Mask
-from residql.search.rows import Cases, Predictor, ranks_of
+from residql.search.rows import Cases, Explanatory, ranks_of
 from residql.syntax.expressions import Binary, Expr, Name
 
 
@@ -20,18 +20,18 @@ class Links(NamedTuple):
         both = keep[self.earlier] & keep[self.later]
         return Links(self.earlier[both], self.later[both])
 
-    def same(self, column: Predictor) -> Mask:
+    def same(self, column: Explanatory) -> Mask:
         return np.asarray(column.values[self.earlier] == column.values[self.later])
 
 
 class Order(NamedTuple):
     positions: Integers  # the drawn rows, in order
     links: Links
-    time: Predictor | None = None  # None for the order of the rows
-    within: Predictor | None = None  # the groups, each of which is a series of its own
+    time: Explanatory | None = None  # None for the order of the rows
+    within: Explanatory | None = None  # the groups, each of which is a series of its own
 
 
-def clock_of(cases: Cases) -> tuple[Predictor | None, Predictor | None]:
+def clock_of(cases: Cases) -> tuple[Explanatory | None, Explanatory | None]:
     """The time and the groups of the table's clock, whether it was set or is only the likeliest."""
     clock = cases.model.table.implied.clock
     names: list[Expr] = [*map(Name, clock.groups)]
@@ -57,7 +57,7 @@ def order_of(cases: Cases) -> Order | None:
     return None if not is_set and _sorted_by_response(cases, links) else Order(positions, links)
 
 
-def order_by(cases: Cases, time: Predictor | None, within: Predictor | None = None) -> Order:
+def order_by(cases: Cases, time: Explanatory | None, within: Explanatory | None = None) -> Order:
     series = np.zeros(len(cases.rows), dtype=np.int64) if within is None else within.codes
     times = cases.rows.astype(float) if time is None else time.values
     positions = np.lexsort((times, series))
@@ -69,12 +69,12 @@ def order_by(cases: Cases, time: Predictor | None, within: Predictor | None = No
     return Order(positions, Links(positions[:-1][joined], positions[1:][joined]), time, within)
 
 
-def looks_like_time(column: Predictor) -> bool:
+def looks_like_time(column: Explanatory) -> bool:
     """Dates, or numbers that could all be years."""
     return column.kind == "date" or (not column.levels and 1500 <= column.values.min() <= column.values.max() <= 2200)
 
 
-def running_column(cases: Cases) -> Predictor | None:
+def running_column(cases: Cases) -> Explanatory | None:
     """A column that rises steadily with the rows, which shows that they are in order of time."""
     for own in sorted([*cases.numbers, *cases.unused], key=lambda own: not looks_like_time(own)):
         steps = np.diff(own.values)

@@ -24,7 +24,7 @@ from residql.formula.terms import label
 from residql.model.levels import some_levels
 from residql.model.model import Model
 from residql.model.sample import WHOLE_UP_TO, Sample
-from residql.search.levels import Levels
+from residql.search.levels import AbsorbedCodes
 from residql.search.samples import ROWS_A_LEVEL, in_whole_levels, repeated
 from residql.syntax.expressions import Binary, Call, Expr, Name
 from residql.tables.table import Table, among
@@ -72,7 +72,7 @@ def some_runs(rows: Integers, wanted: float) -> Mask:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class Explanatory:
     """A column that residuals can be set against: numbers, or positions in `levels`. Nothing is missing."""
 
     expr: Expr | None  # None for the fitted values
@@ -81,7 +81,7 @@ class Predictor:
     kind: Kind = "number"
 
     @classmethod
-    def of(cls, expr: Expr, values: Values) -> "Predictor":
+    def of(cls, expr: Expr, values: Values) -> "Explanatory":
         """A gap becomes a level of its own, or the median."""
         gaps = values.absent
         if values.kind in ("text", "boolean"):
@@ -166,8 +166,8 @@ class Cases:
         self.model, self.fitted, self.block, self.rows, self.drawn = model, fitted, fitted.block, fitted.rows, drawn
         self.size = int(drawn.sum())
         self.root_weights = fitted.root_weights
-        self.whole_groups: Predictor | None = None  # if the sample was drawn a group at a time
-        self._predictors: dict[Expr, Predictor] = {}
+        self.whole_groups: Explanatory | None = None  # if the sample was drawn a group at a time
+        self._predictors: dict[Expr, Explanatory] = {}
 
     @property
     def is_sample(self) -> bool:
@@ -184,17 +184,17 @@ class Cases:
         return self.fitted.whitened_residual / self.model.sigma
 
     @cached
-    def effects(self) -> Levels | None:
+    def effects(self) -> AbsorbedCodes | None:
         """In a sample, a factor whose levels it holds only a few rows of keeps the levels that all the rows gave it."""
         if not self.model.spec.absorbed:
             return None
-        codes, every = self.fitted.design.codes, Levels.of(self.fitted.design.codes, self.root_weights)
+        codes, every = self.fitted.design.codes, AbsorbedCodes.of(self.fitted.design.codes, self.root_weights)
         if not self.is_sample:
             return every
         assert self.model.factors is not None
         held = np.array(every.sizes) * ROWS_A_LEVEL < len(codes)
         held[np.argmax(self.model.factors.sizes)] = True
-        return Levels.of(codes[:, held], self.root_weights)
+        return AbsorbedCodes.of(codes[:, held], self.root_weights)
 
     @property
     def has_constant(self) -> bool:
@@ -240,27 +240,27 @@ class Cases:
         return self.model.evaluator.numbers(self.model.response.expr, self.block).data
 
     @cached
-    def predictors(self) -> tuple[Predictor, ...]:
+    def predictors(self) -> tuple[Explanatory, ...]:
         """Each thing that the terms are made from, once."""
-        found: dict[Expr, Predictor] = {}
+        found: dict[Expr, Explanatory] = {}
         for variable in self.model.recipe.variables:
             if (expr := predictor_of(variable)) is not None and expr not in found:
                 read = self.model.evaluator if variable.levels else self.model.evaluator.numbers
-                found[expr] = Predictor.of(expr, read(expr, self.block))
+                found[expr] = Explanatory.of(expr, read(expr, self.block))
         self._predictors |= found
         return tuple(predictor for predictor in found.values() if np.ptp(predictor.values))
 
     @cached
-    def numbers(self) -> tuple[Predictor, ...]:
+    def numbers(self) -> tuple[Explanatory, ...]:
         return tuple(predictor for predictor in self.predictors if not predictor.levels)
 
     @cached
-    def linear(self) -> Predictor:
+    def linear(self) -> Explanatory:
         """The linear predictor."""
-        return Predictor(None, self.fitted.linear)
+        return Explanatory(None, self.fitted.linear)
 
     @cached
-    def unused(self) -> tuple[Predictor, ...]:
+    def unused(self) -> tuple[Explanatory, ...]:
         """The table's other columns, less any that share a source with the response or are mostly gaps."""
         model, table, spec = self.model, self.model.table, self.model.spec
 
@@ -307,14 +307,14 @@ class Cases:
         values = self.model.evaluator(expr, self.block)
         return values if values.data.ndim == 1 else self.model.evaluator.numbers(expr, self.block)
 
-    def predictor(self, expr: Expr) -> Predictor:
+    def predictor(self, expr: Expr) -> Explanatory:
         """The same object each time, so that predictors compare by identity."""
         self.predictors  # noqa: B018
         if expr not in self._predictors:
-            self._predictors[expr] = Predictor.of(expr, self.values(expr))
+            self._predictors[expr] = Explanatory.of(expr, self.values(expr))
         return self._predictors[expr]
 
-    def known(self, *predictors: Predictor | None) -> Mask:
+    def known(self, *predictors: Explanatory | None) -> Mask:
         """Rows that have a value of each of these."""
         gaps = [self.values(own.expr).absent for own in predictors if own and own.expr]
         return np.asarray(~np.any(gaps, axis=0))
@@ -335,7 +335,7 @@ class Cases:
     def extent(self, expr: Expr) -> Extent:
         """Over every fitted row, since a transform must hold for rows that the search does not see."""
         model = self.model
-        seen = model.recipe.sightings.get(expr)
+        seen = model.recipe.variable_summaries.get(expr)
         if seen and seen.kind != "text" and not seen.width:
             return seen.extent
         return column_fold(expr, model.evaluator, model.rows)(Extent.of, Extent.merge)

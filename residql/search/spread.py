@@ -15,9 +15,9 @@ from residql.engine.clock import checkpoint
 from residql.engine.distributions import f_upper
 from residql.engine.fold import fold_over
 from residql.search.auxiliary import Auxiliary
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Explanatory
 from residql.search.spread_fit import FEWEST_IN_LEVEL, Squares, bounded, fitted, level_means, refitted, rows_at_edge
-from residql.search.spread_model import Curve, Inputs, Levels, Part, Product, SpreadModel
+from residql.search.spread_model import Curve, Inputs, LevelEffects, Product, SpreadModel, SpreadTerm
 
 FEWEST_DF = 6
 _ROWS_A_COLUMN = 10
@@ -35,7 +35,7 @@ _RANK, _VALUE, _BEND, _WAVE, _RIPPLE = range(5)  # the rows of a curve's basis
 class Trend(NamedTuple):
     """A test of the residuals' sizes against one driver."""
 
-    driver: Predictor
+    driver: Explanatory
     statistic: float  # F
     p_value: float
     turns: bool = False  # whether the spread rises and falls along it
@@ -47,10 +47,10 @@ class Spread(NamedTuple):
     model: SpreadModel = SpreadModel()  # of the fit's adjusted residuals
     scale: Floats | None = None  # each row's SD, with a mean square of 1; None unless the test passed its gate
     ratio: float = 1.0  # of the wide end's SD to the narrow end's
-    passed_over: Part | None = None  # the likeliest part that the model leaves out, with slopes of 0
+    passed_over: SpreadTerm | None = None  # the likeliest part that the model leaves out, with slopes of 0
 
     @property
-    def drivers(self) -> tuple[Predictor, ...]:
+    def drivers(self) -> tuple[Explanatory, ...]:
         return tuple(trend.driver for trend in self.trends)
 
     @property
@@ -58,7 +58,7 @@ class Spread(NamedTuple):
         return self.trends[0].statistic if self.trends else np.nan
 
 
-def drivers_of(cases: Cases) -> list[Predictor]:
+def drivers_of(cases: Cases) -> list[Explanatory]:
     """The predictors, the fitted value where it says more than a sole one of them does, and the weights."""
     drivers, weights = list(cases.predictors), cases.model.spec.weights
     if (len(drivers) != 1 or len(drivers[0].levels) > 3) and np.ptp(cases.linear.values) > 1e-9 * np.abs(
@@ -73,7 +73,7 @@ def drivers_of(cases: Cases) -> list[Predictor]:
 def find_spread(
     cases: Cases,
     fit: Auxiliary,
-    drivers: Sequence[Predictor] | None = None,
+    drivers: Sequence[Explanatory] | None = None,
     gate: float = 0.05,
     further: float = 0.008,
     judged: Mask | None = None,
@@ -105,7 +105,7 @@ def sampling_weights(cases: Cases) -> Floats | None:
 def strongest_trend(
     residuals: Floats,
     judged: Mask,
-    drivers: Sequence[Predictor],
+    drivers: Sequence[Explanatory],
     kept: Mask | None = None,
     weights: Floats | None = None,
 ) -> Trend:
@@ -118,7 +118,7 @@ def model_spread(
     residuals: Floats,
     used: Mask,
     first: Trend,
-    drivers: Sequence[Predictor],
+    drivers: Sequence[Explanatory],
     gate: float,
     cap: float = np.inf,
     weights: Floats | None = None,
@@ -143,11 +143,11 @@ def model_spread(
     return Spread(first.p_value, tuple(selection.trends), spread, scale, float(ratio), option and option.part)
 
 
-def part_for(trend: Trend) -> Part:
+def part_for(trend: Trend) -> SpreadTerm:
     """The part that a trend calls for, with slopes of 0."""
     driver = trend.driver
     if driver.levels and driver.expr:
-        return Levels(driver.expr, driver.levels, np.zeros(len(driver.levels)))
+        return LevelEffects(driver.expr, driver.levels, np.zeros(len(driver.levels)))
     line = _VALUE if np.corrcoef(driver.standard, driver.ranks)[0, 1] > _NOT_SKEWED else _RANK
     curve = _curve(driver, [line, _BEND] if trend.turns else [line])
     rare = driver.distinct == 2 and np.bincount(driver.codes).min() < FEWEST_IN_LEVEL
@@ -180,7 +180,7 @@ def _p_value(share: float, df: int, count: int) -> tuple[float, float]:
 
 
 def _strongest(
-    sizes: Floats, rows: Mask, drivers: Sequence[Predictor], known: Floats | None, weights: Floats | None
+    sizes: Floats, rows: Mask, drivers: Sequence[Explanatory], known: Floats | None, weights: Floats | None
 ) -> Trend:
     """`known` is an orthonormal basis, with the constant, for what is already allowed for."""
     known = np.full((1, len(sizes)), len(sizes) ** -0.5) if known is None else known
@@ -190,7 +190,7 @@ def _strongest(
     return best._replace(p_value=min(best.p_value * len(drivers), 1.0))
 
 
-def _trend(driver: Predictor, sizes: Floats, rows: slice | Integers, known: Floats, weights: Floats | None) -> Trend:
+def _trend(driver: Explanatory, sizes: Floats, rows: slice | Integers, known: Floats, weights: Floats | None) -> Trend:
     """Against every level of a category, or a line or parabola in a number's rank, which no far row can decide."""
     count = len(sizes)
     if driver.levels:
@@ -231,7 +231,7 @@ def _new_part(column: Floats, known: Floats) -> Floats:
 
 class _Option(NamedTuple):
     p_value: float  # allowing for the search
-    part: Part
+    part: SpreadTerm
     trend: Trend | None = None  # where the part brings in a driver
 
 
@@ -239,7 +239,7 @@ class _Selection:
     """The parts chosen so far, fitted to the kept rows."""
 
     def __init__(
-        self, residuals: Floats, used: Mask, drivers: Sequence[Predictor], cap: float, weights: Floats | None
+        self, residuals: Floats, used: Mask, drivers: Sequence[Explanatory], cap: float, weights: Floats | None
     ) -> None:
         self._cap, self._weights = cap, weights
         self.used = used
@@ -291,13 +291,13 @@ class _Selection:
                 p_value = _p_value(_share(column, sizes, weights), 1, count)[1]
                 yield _Option(p_value * (_RESHAPING if count >= _ROWS_TO_RESHAPE else 1), part)
 
-    def _reshapings(self) -> Iterator[Part]:
+    def _reshapings(self) -> Iterator[SpreadTerm]:
         many = len(self._residuals) >= _ROWS_TO_RESHAPE
         for driver in (trend.driver for trend in self.trends if not trend.driver.levels):
             whole = _curve(driver, [_BEND, _VALUE, _RANK, _WAVE, _RIPPLE] if many else [_BEND])
             yield from (whole._replace(basis=row[None, :], slopes=np.zeros(1)) for row in whole.basis)
         if many:
-            leading: dict[object, Curve | Levels] = {}
+            leading: dict[object, Curve | LevelEffects] = {}
             for part in self.spread.parts:
                 if not isinstance(part, Product):
                     leading.setdefault(part.expr, part)
@@ -307,7 +307,7 @@ class _Selection:
                     yield Product(first, second, np.zeros(1))
 
 
-def _curve(driver: Predictor, rows: list[int]) -> Curve:
+def _curve(driver: Explanatory, rows: list[int]) -> Curve:
     """With knots at quantiles. Its basis is chosen from the number itself and Legendre's polynomials in its rank."""
     ordered, count = driver.ordered, len(driver.ordered)
     edge = rows_at_edge(count) / 2 / count

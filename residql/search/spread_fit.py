@@ -10,7 +10,7 @@ from residql.engine.arrays import Floats, Integers, inner_products
 from residql.engine.fold import Fold, add, fold_over
 from residql.engine.indicated import scaled_rows
 from residql.engine.log_variance import fit_log_variance
-from residql.search.spread_model import Inputs, Levels, SpreadModel
+from residql.search.spread_model import Inputs, LevelEffects, SpreadModel
 
 FEWEST_IN_LEVEL = 5  # for a variance that is not shrunk
 _SWEEPS = 6
@@ -88,7 +88,7 @@ def _stepped(spread: SpreadModel, step: Floats) -> SpreadModel:
     """Adds a step to the constant and to the slopes of every part that is not a category."""
     parts, at = list(spread.parts), 1
     for position, part in enumerate(parts):
-        if not isinstance(part, Levels):
+        if not isinstance(part, LevelEffects):
             parts[position] = part._replace(slopes=part.slopes + step[at : at + len(part.slopes)])
             at += len(part.slopes)
     return spread._replace(parts=tuple(parts), constant=spread.constant + float(step[0]))
@@ -96,7 +96,7 @@ def _stepped(spread: SpreadModel, step: Floats) -> SpreadModel:
 
 def with_levels_refitted(spread: SpreadModel, blocks: Fold[Squares]) -> SpreadModel:
     for at, part in enumerate(spread.parts):
-        if isinstance(part, Levels):
+        if isinstance(part, LevelEffects):
             before, after = spread.parts[:at], spread.parts[at + 1 :]
             sums = blocks(_sums_within(part, spread._replace(parts=before + after)), add)
             centre, effects, ridge = _level_effects(*sums)
@@ -105,7 +105,7 @@ def with_levels_refitted(spread: SpreadModel, blocks: Fold[Squares]) -> SpreadMo
     return spread
 
 
-def _sums_within(part: Levels, others: SpreadModel) -> Callable[[Squares], Any]:
+def _sums_within(part: LevelEffects, others: SpreadModel) -> Callable[[Squares], Any]:
     def job(block: Squares) -> Floats:
         inputs, squares, counts = block
         ratios = squares * np.exp(-others.unbounded(inputs))

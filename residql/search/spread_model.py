@@ -34,7 +34,7 @@ class Curve(NamedTuple):
         return np.nan_to_num(found) if np.isnan(found.sum()) else found
 
 
-class Levels(NamedTuple):
+class LevelEffects(NamedTuple):
     """An effect for each level of a category, and 0 for any other level."""
 
     expr: Expr
@@ -52,8 +52,8 @@ class Levels(NamedTuple):
 class Product(NamedTuple):
     """The product of two parts' effects: Tukey's (1949) one degree of freedom for an interaction."""
 
-    first: Curve | Levels
-    second: Curve | Levels
+    first: Curve | LevelEffects
+    second: Curve | LevelEffects
     slopes: Floats
     ridge: float = 0.0
 
@@ -64,13 +64,13 @@ class Product(NamedTuple):
         return self.slopes @ self.columns(inputs)
 
 
-Part = Curve | Levels | Product
+SpreadTerm = Curve | LevelEffects | Product
 
 
 class SpreadModel(NamedTuple):
     """The log variance is a constant plus the parts' effects, and that sum is held within `bounds`."""
 
-    parts: tuple[Part, ...] = ()
+    parts: tuple[SpreadTerm, ...] = ()
     constant: float = 0.0
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
@@ -90,7 +90,7 @@ class SpreadModel(NamedTuple):
     @property
     def parameters(self) -> int:
         """Counting a category's levels as it would unshrunk ones."""
-        return 1 + sum(len(part.slopes) - isinstance(part, Levels) for part in self.parts)
+        return 1 + sum(len(part.slopes) - isinstance(part, LevelEffects) for part in self.parts)
 
     def times(self, factor: float) -> "SpreadModel":
         """With every SD multiplied by this."""
@@ -98,13 +98,13 @@ class SpreadModel(NamedTuple):
         return self._replace(constant=self.constant + shift, bounds=(self.bounds[0] + shift, self.bounds[1] + shift))
 
     def without_levels(self) -> "SpreadModel":
-        return self._replace(parts=tuple(part for part in self.parts if not isinstance(part, Levels)))
+        return self._replace(parts=tuple(part for part in self.parts if not isinstance(part, LevelEffects)))
 
     def groupings(self, inputs: Inputs) -> list[Integers]:
         """Each row's group, under each category and each number that has only two values."""
         found = {}
         for part in self.parts:
-            if isinstance(part, Levels):
+            if isinstance(part, LevelEffects):
                 found[part.expr] = np.fmax(inputs[part.expr], -1).astype(np.int64) + 1
             elif isinstance(part, Curve) and part.expr and len(part.knots) == 2:
                 found[part.expr] = (inputs[part.expr] > part.knots[0]).astype(np.int64)
@@ -113,7 +113,7 @@ class SpreadModel(NamedTuple):
     def inputs(self, evaluator: Evaluator, block: Block, linear: Floats) -> Inputs:
         found: dict[Expr | None, Floats] = {None: linear}
         for part in self.parts:
-            if isinstance(part, Levels):
+            if isinstance(part, LevelEffects):
                 categories = evaluator(part.expr, block).as_categories()
                 position = {level: float(at) for at, level in enumerate(part.levels)}
                 found[part.expr] = categories.by_level([position.get(level, np.nan) for level in categories.levels])

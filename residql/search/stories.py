@@ -9,7 +9,7 @@ from scipy import special
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.search.auxiliary import Auxiliary
 from residql.search.mean import Feature, Mean, MeanSearch, spline_columns
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Explanatory
 from residql.search.significance import SUGGESTIVE
 from residql.search.strays import FAR, NO_ROWS, Strays, peel, remote_among, remoteness, set_apart
 
@@ -21,7 +21,7 @@ class Logs(NamedTuple):
     """Logs, of the response or of predictors, under which some far rows are in line with the rest."""
 
     of_response: bool
-    predictors: tuple[Predictor, ...]
+    predictors: tuple[Explanatory, ...]
     positions: Integers
     fit: Auxiliary  # on that scale
     advantage: float  # on the other rows alone, in twice the log likelihood
@@ -128,7 +128,7 @@ def _contradict(cases: Cases, start: Auxiliary, strays: Strays, mean: Mean, sear
     return remote & bool(remote.any() and np.median(carried[remote]) < _CARRIED)
 
 
-def is_past_a_gap(predictor: Predictor, keep: Mask, positions: Integers) -> bool:
+def is_past_a_gap(predictor: Explanatory, keep: Mask, positions: Integers) -> bool:
     """Whether these rows all lie beyond the kept ones by nearly half of their range."""
     kept, values = predictor.values[keep], predictor.values[positions]
     return bool(np.maximum(values - kept.max(), kept.min() - values).min() > 0.45 * np.ptp(kept))
@@ -147,7 +147,7 @@ def _logs_explaining(cases: Cases, start: Auxiliary, strays: Strays) -> Logs | N
     if not model.scale.steps and y.min() > 0:
         options += dict.fromkeys([(True, ()), (True, remote), (True, positive)])
 
-    def fitted(response: Floats, logged: tuple[Predictor, ...]) -> Auxiliary:
+    def fitted(response: Floats, logged: tuple[Explanatory, ...]) -> Auxiliary:
         columns = start.columns.copy()
         for own in logged:
             columns[places[own]] = cases.whitened(np.log(own.values / np.median(own.values)))

@@ -12,7 +12,7 @@ from residql.engine.robust import m_steps, s_search
 from residql.engine.seeds import uniform_by_number
 from residql.search.auxiliary import Auxiliary
 from residql.search.link import on_normal_scale
-from residql.search.rows import Cases, Predictor
+from residql.search.rows import Cases, Explanatory
 from residql.search.significance import ALLOWED_FOR
 
 NO_ROWS = np.empty(0, np.int64)
@@ -150,7 +150,7 @@ def likeliest_subset(fit: Auxiliary) -> tuple[Integers, float]:
     return order[: p_values.argmin() + 1], float(p_values.min())
 
 
-def remoteness(predictor: Predictor, keep: Mask, positions: Integers) -> Floats:
+def remoteness(predictor: Explanatory, keep: Mask, positions: Integers) -> Floats:
     """How far these rows lie beyond the middle 80% of the kept rows' values; over 1 counts as remote."""
     every = predictor.values
     if predictor.ordered[0] > 0 and np.divide(*predictor.quantiles(np.array([0.9, 0.1]))) > _DECADES:

@@ -80,7 +80,7 @@ class LeftOut(NamedTuple):
 
 def _left(model: Model, rule: ScoringRule, fitted: Fitted, level: float) -> LeftOut:
     influence = fitted.influence
-    deleted = fitted.residual / influence.slack
+    deleted = fitted.residual / influence.one_minus_h
     pull = influence.basis * deleted[:, None] if model.scale.bends else np.empty((len(fitted), 0))
     sizes = np.abs(influence.studentized)
     covered = sizes <= t_multiplier(level, model.df_residual - 1)

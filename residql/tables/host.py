@@ -16,7 +16,7 @@ from residql.tables.source import MemorySource
 from residql.tables.table import Table
 from residql.tables.values import Column, column_of
 
-Named = list[tuple[Any, Any]]
+NamedColumns = list[tuple[Any, Any]]
 
 
 def adopt(name: str, data: Any) -> Table:
@@ -37,7 +37,7 @@ def adopt(name: str, data: Any) -> Table:
         raise ResidqlError(f"the table `{name}` cannot be used: {reason}") from error
 
 
-def _columns_of(data: Any) -> Named:
+def _columns_of(data: Any) -> NamedColumns:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
@@ -65,7 +65,7 @@ def _refuse_misaligned(series: Sequence[Any]) -> None:
         raise ValueError("its pandas Series have different indexes; join them with `pandas.DataFrame` first")
 
 
-def _index_of(frame: Any, given: Named) -> Named:
+def _index_of(frame: Any, given: NamedColumns) -> NamedColumns:
     """Each level of the index, but for bare row positions and what is a column already."""
     taken, found = {_name_of(label, 0) for label, _ in given}, []
     for at, label in enumerate(frame.index.names):
@@ -76,7 +76,7 @@ def _index_of(frame: Any, given: Named) -> Named:
     return found
 
 
-def _arrow_index(table: Any, given: Named) -> tuple[Named, Named]:
+def _arrow_index(table: Any, given: NamedColumns) -> tuple[NamedColumns, NamedColumns]:
     """The columns that were a pandas index, and the others."""
     declared = declared_by(table.schema)
     index = [pair for at, pair in enumerate(given) if at in declared.indexes]
@@ -99,7 +99,7 @@ def _column(name: str, values: Any) -> Converted:
         raise ValueError(f"in the column `{name}`, {error}") from error
 
 
-def _stretched(names: list[str], columns: list[Converted], given: Named) -> list[Converted]:
+def _stretched(names: list[str], columns: list[Converted], given: NamedColumns) -> list[Converted]:
     """A single value is repeated down its column."""
     if not columns:
         raise ValueError("it has no columns")

@@ -52,7 +52,7 @@ def series_keys(block: Block, groups: tuple[str, ...]) -> tuple[Integers, Mask]:
     return keys, known
 
 
-class _Stretch(NamedTuple):
+class _Runs(NamedTuple):
     """Consecutive rows, as runs of one series each."""
 
     runs: list[Integers]  # the key of each
@@ -62,7 +62,7 @@ class _Stretch(NamedTuple):
     times: list[Floats]
 
 
-def _stretch(block: Block, clock: Clock) -> _Stretch | None:
+def _stretch(block: Block, clock: Clock) -> _Runs | None:
     if not len(block):
         return None
     keys, known = series_keys(block, clock.groups)
@@ -71,10 +71,10 @@ def _stretch(block: Block, clock: Clock) -> _Stretch | None:
     strays = block.rows[~(known & np.isfinite(times) & (starts | (np.diff(times, prepend=0) > 0)))]
     first, last = ((int(block.rows[at]), int(keys[at]), float(times[at])) for at in (0, -1))
     distinct = [np.unique(times)] if clock.time and clock.groups else []
-    return _Stretch([keys[starts]], first, last, int(strays[0]) if len(strays) else None, distinct)
+    return _Runs([keys[starts]], first, last, int(strays[0]) if len(strays) else None, distinct)
 
 
-def _joined(a: _Stretch | None, b: _Stretch | None) -> _Stretch | None:
+def _joined(a: _Runs | None, b: _Runs | None) -> _Runs | None:
     if a is None or b is None:
         return a or b
     continues = a.last[1] == b.first[1]
@@ -83,7 +83,7 @@ def _joined(a: _Stretch | None, b: _Stretch | None) -> _Stretch | None:
     if sum(map(len, times[1:])) > sum(map(len, times[:1])):  # seldom enough that many distinct times stay cheap
         times = [np.unique(np.concatenate(times))]
     runs = [*a.runs, b.runs[0][continues:], *b.runs[1:]]
-    return _Stretch(runs, a.first, b.last, a.stray or seam or b.stray, times)
+    return _Runs(runs, a.first, b.last, a.stray or seam or b.stray, times)
 
 
 def timeline_of(table: "Table", clock: Clock) -> Timeline:

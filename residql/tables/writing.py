@@ -22,7 +22,7 @@ from residql.tables.rows import Rows
 from residql.words import listing
 
 Batches = Iterator[pl.DataFrame]
-Writer = Callable[[Batches, BinaryIO], None]
+BatchWriter = Callable[[Batches, BinaryIO], None]
 
 _BATCH_ROWS = 65_536
 _TRIAL_ROWS = 2_000
@@ -51,7 +51,7 @@ def write_rows(rows: Rows, path: Path) -> None:
             empty = wider.empty
 
 
-def writer_for(path: Path) -> Writer:
+def writer_for(path: Path) -> BatchWriter:
     for ending, write in _WRITERS.items():
         if path.name.lower().endswith(ending):
             return write
@@ -184,7 +184,7 @@ def _excel(batches: Batches, file: BinaryIO) -> None:
     write_workbook(batches, file)
 
 
-_WRITERS: dict[str, Writer] = {
+_WRITERS: dict[str, BatchWriter] = {
     ".csv": partial(_delimited, separator=","),
     ".tsv": partial(_delimited, separator="\t"),
     ".parquet": _parquet,

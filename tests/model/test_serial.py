@@ -46,8 +46,8 @@ def test_ar1_whitens_each_residual_by_the_fitted_row_before(any_blocks):
     model, rows = last(fit), last(f"{fit}; show residuals")
     at, residual = np.array(column(rows, "row")), np.array(column(rows, "residual"))
     white = np.linalg.solve(np.linalg.cholesky(model["rho"] ** np.abs(at[:, None] - at)), residual)
-    slack = 1 - np.array(column(rows, "leverage"))
-    assert column(rows, "standardized") == pytest.approx(white / model["sigma"] / np.sqrt(slack))
+    one_minus_h = 1 - np.array(column(rows, "leverage"))
+    assert column(rows, "standardized") == pytest.approx(white / model["sigma"] / np.sqrt(one_minus_h))
 
 
 def test_ar1_needs_rows_that_follow_one_another():

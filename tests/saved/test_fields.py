@@ -28,7 +28,7 @@ CONSIDERED = {
     Fit: "spec n recipe spread_recipe response total_weight factors estimate covariance sandwich lam "
     "log_likelihood notes chance smearings",
     ModelSpec: "formula where without weights estimator errors case_weights absorbed",
-    Recipe: "evaluator terms variables shifts sightings offsets groups",
+    Recipe: "evaluator terms variables shifts variable_summaries offsets groups",
     Estimate: "method solved sse sigma covariance r_squared r_squared_kind exact constant correction explained "
     "log_likelihood bread term_df within_r_squared facts notes",
     Solved: "solution dropped coefficients freedom sse penalty_rows log_penalty effects",

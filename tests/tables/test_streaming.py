@@ -13,7 +13,7 @@ import residql
 from residql.tables.block import Needs
 from residql.tables.paths import Files
 from residql.tables.reading import read_table
-from residql.tables.reading.spans import Span
+from residql.tables.reading.spans import ByteRange
 
 
 @pytest.fixture
@@ -64,8 +64,8 @@ def test_a_pass_reads_only_the_columns_that_it_needs(folder, streamed, path):
 def test_per_row_output_is_made_as_it_is_read(folder, streamed, monkeypatch):
     monkeypatch.setattr("residql.engine.fold._WAVE", 2)
     rows = residql.run(f'load "d.csv"; {FIT}; predict', files=folder)[-1].rows
-    reads, read = [], Span.read
-    monkeypatch.setattr(Span, "read", lambda span, *rest: reads.append(span.start) or read(span, *rest))
+    reads, read = [], ByteRange.read
+    monkeypatch.setattr(ByteRange, "read", lambda span, *rest: reads.append(span.start) or read(span, *rest))
     assert rows.head(3)["row"].to_list() == [1, 2, 3]
     assert len(reads) <= 2
 

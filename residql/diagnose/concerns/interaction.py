@@ -13,7 +13,7 @@ from residql.diagnose.phrases import columns_of, exprs_of, percent
 from residql.model.spec import ModelSpec
 from residql.search.edits import adding
 from residql.search.mean import Feature
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.search.significance import CLEAR
 from residql.syntax.expressions import Binary, Expr
 from residql.words import listing, number
@@ -68,7 +68,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     )
 
 
-def _slopes(checker: Checker, product: Feature, one: Predictor, other: Predictor) -> str:
+def _slopes(checker: Checker, product: Feature, one: Explanatory, other: Explanatory) -> str:
     """The slope of a number at the two ends of its partner, where it has just one slope now."""
     cases, model, at = checker.cases, checker.model, checker.cases.own_column(one.expr)
     uses = sum(variable.base == one.expr for term in model.recipe.terms for variable in term.variables)

@@ -23,7 +23,7 @@ from residql.search.families import refitted
 from residql.search.forms import as_variable
 from residql.search.link import by_likelihood, settled
 from residql.search.mean import Feature
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.syntax.expressions import Expr, Number
 from residql.words import listing, number
@@ -115,7 +115,7 @@ def _on_bends(checker: Checker, bends: list[tuple[Verdict, Feature]]) -> Finding
     )
 
 
-def _on_lack_of_fit(checker: Checker, finding: Finding, predictor: Predictor, share: str) -> Finding:
+def _on_lack_of_fit(checker: Checker, finding: Finding, predictor: Explanatory, share: str) -> Finding:
     """What no spline follows is seldom a curve. More often the rows at each value were measured together."""
     finding = finding.saying(
         f"The means at each value of {predictor.name} miss the fit by more than their own rows' scatter allows.",
@@ -232,7 +232,7 @@ def _worst(checker: Checker, bend: Feature) -> str:
     return f"near {predictor.name} = {predictor.spelled_at(at)}, {missed_by(checker.model, fitted, missed)}"
 
 
-def _curves(checker: Checker, bent: list[Predictor]) -> Iterator[ModelSpec]:
+def _curves(checker: Checker, bent: list[Explanatory]) -> Iterator[ModelSpec]:
     """For where no move pays for itself on rows left out."""
     spec, exprs = checker.model.spec, [expr for expr in exprs_of(*bent) if checker.cases.complete(expr)]
     terms = {variable.expr for variable in checker.model.recipe.variables}

@@ -18,7 +18,7 @@ from residql.engine.distributions import chi_squared_upper
 from residql.model.spec import ModelSpec
 from residql.search.edits import call
 from residql.search.link import on_normal_scale
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.search.significance import CLEAR, SUGGESTIVE
 from residql.search.spread import find_spread
 from residql.syntax.expressions import Expr
@@ -124,7 +124,7 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     return finding.adding(why, remedies=lambda: _remedies(checker, driver), **changes)
 
 
-def _hidden_driver(checker: Checker) -> Predictor | None:
+def _hidden_driver(checker: Checker) -> Explanatory | None:
     """An unused column on which the spread depends. A mixture of spreads has heavy tails."""
     fit = checker.evidence.fit
     spread = find_spread(checker.cases, fit, [own for own in checker.cases.unused if len(own.levels) <= 12], gate=0)
@@ -147,7 +147,7 @@ def _apparent(checker: Checker, finding: Finding, values: Floats) -> Finding:
     return checker.nothing(finding.saying(f"{said} are close to normal."))
 
 
-def _remedies(checker: Checker, driver: Predictor | None) -> Iterator[ModelSpec]:
+def _remedies(checker: Checker, driver: Explanatory | None) -> Iterator[ModelSpec]:
     spec = checker.model.spec
     if driver and driver.expr and checker.cases.complete(driver.expr):
         yield spec.using(call("variance", driver.expr))

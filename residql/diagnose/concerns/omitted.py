@@ -17,7 +17,7 @@ from residql.search.edits import adding, call
 from residql.search.families import LIMIT_MATTERS, Exposure
 from residql.search.forms import calendar_terms
 from residql.search.link import by_likelihood
-from residql.search.rows import Predictor, ranks_of
+from residql.search.rows import Explanatory, ranks_of
 from residql.search.significance import ALLOWED_FOR, CLEAR
 from residql.syntax.expressions import Expr
 from residql.words import listing, number
@@ -27,7 +27,7 @@ _FEW_LEVELS = 12  # a category with more is a grouping, not a term
 
 
 class Unused(NamedTuple):
-    predictor: Predictor
+    predictor: Explanatory
     statistic: float
     p_value: float  # allowing for the search
     share: float  # of the residual variance
@@ -59,14 +59,14 @@ def unused_columns(checker: Checker, against: Sequence[Expr] = ()) -> list[Unuse
     return sorted(found, key=lambda own: (not own.tells, own.p_value, -own.share))
 
 
-def _score(predictor: Predictor, residual: Floats) -> float:
+def _score(predictor: Explanatory, residual: Floats) -> float:
     if not predictor.levels:
         return float(predictor.standard @ residual) ** 2 / len(residual)
     sums, df = np.bincount(predictor.codes, residual), len(predictor.levels) - 1
     return float(sums @ (sums / np.bincount(predictor.codes)) - df) / np.sqrt(df) + 1
 
 
-def _tested(checker: Checker, fit: Auxiliary, predictor: Predictor) -> Iterator[Unused]:
+def _tested(checker: Checker, fit: Auxiliary, predictor: Explanatory) -> Iterator[Unused]:
     whitener = checker.evidence.base.whitener
     if len(predictor.levels) > min(_FEW_LEVELS, fit.df / 2):
         if grouped := find_grouped(fit, predictor):
@@ -88,7 +88,7 @@ def _tested(checker: Checker, fit: Auxiliary, predictor: Predictor) -> Iterator[
         yield Unused(predictor, gain.statistic, gain.p_value, gain.net_share, checker.size_of(gain.net_share))
 
 
-def comes_from_the_response(checker: Checker, column: Predictor) -> bool:
+def comes_from_the_response(checker: Checker, column: Explanatory) -> bool:
     """Whether it is the response on another scale, a bound on it, or a part of a sum or product that makes it."""
     cases, model = checker.cases, checker.model
     keep = checker.evidence.base.keep & cases.known(column)

@@ -12,7 +12,7 @@ from residql.diagnose.thresholds import CORRELATION, grade
 from residql.model.spec import ModelSpec
 from residql.search.dependence import Grouped, Serial, find_grouped, find_serial, related_levels
 from residql.search.edits import adding, call
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.words import number
 
 _FEW_GROUPS = 8  # with fewer, each gets its own level
@@ -20,7 +20,7 @@ _LASTING = 0.75  # a correlation
 _BIASED = 0.15  # of a slope
 
 
-def clustered_over(checker: Checker, group: Predictor) -> bool:
+def clustered_over(checker: Checker, group: Explanatory) -> bool:
     """Whether the model's standard errors are clustered, with each of these groups inside one cluster."""
     errors = checker.model.spec.errors
     if errors is None or errors.function != "cluster":
@@ -28,7 +28,7 @@ def clustered_over(checker: Checker, group: Predictor) -> bool:
     return any(_nests(own, group) for own in map(checker.cases.predictor, errors.arguments))
 
 
-def _nests(outer: Predictor, inner: Predictor) -> bool:
+def _nests(outer: Explanatory, inner: Explanatory) -> bool:
     return len(np.unique(inner.codes * (outer.distinct + 1) + outer.codes)) == inner.distinct
 
 
@@ -39,7 +39,7 @@ def answered(checker: Checker, finding: Finding, still: str) -> Finding:
     )
 
 
-def absorbing(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
+def absorbing(checker: Checker, group: Explanatory) -> Iterator[ModelSpec]:
     """A level for each group, where the estimator can have one."""
     spec = checker.model.spec
     if group.expr and group.expr not in spec.absorbed and spec.estimator_name in (None, "poisson", "random"):
@@ -53,11 +53,11 @@ def absorbing(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
                 yield replace(revised, absorbed=(*revised.absorbed, order.time.expr)).using(call("cluster", group.expr))
 
 
-def _would_absorb_a_term(checker: Checker, group: Predictor) -> bool:
+def _would_absorb_a_term(checker: Checker, group: Explanatory) -> bool:
     return any(_nests(own, group) for own in checker.cases.predictors)
 
 
-def clustering(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
+def clustering(checker: Checker, group: Explanatory) -> Iterator[ModelSpec]:
     """Beside any one kind of cluster that is there already."""
     spec = checker.model.spec
     known = spec.errors.arguments if spec.errors and spec.errors.function == "cluster" else ()
@@ -66,7 +66,7 @@ def clustering(checker: Checker, group: Predictor) -> Iterator[ModelSpec]:
         yield spec.using(call("cluster", *(() if coarser else known), group.expr))
 
 
-def _remedies(checker: Checker, group: Predictor, needs_levels: bool) -> Iterator[ModelSpec]:
+def _remedies(checker: Checker, group: Explanatory, needs_levels: bool) -> Iterator[ModelSpec]:
     spec, cases = checker.model.spec, checker.cases
     if group.expr is None or not cases.complete(group.expr):
         return
@@ -81,7 +81,7 @@ def _remedies(checker: Checker, group: Predictor, needs_levels: bool) -> Iterato
     yield from clustering(checker, group)
 
 
-def _on_related_levels(checker: Checker, group: Predictor, grouped: Grouped | None) -> Finding | None:
+def _on_related_levels(checker: Checker, group: Explanatory, grouped: Grouped | None) -> Finding | None:
     """Neither a random intercept nor clustered errors mend slopes that mix differences between groups with changes."""
     fit = checker.evidence.fit.whitened(grouped)
     if checker.cases.is_sample and checker.cases.size < 3 * group.distinct:
@@ -100,7 +100,7 @@ def _on_related_levels(checker: Checker, group: Predictor, grouped: Grouped | No
     )
 
 
-def in_groups(checker: Checker, group: Predictor) -> Finding:
+def in_groups(checker: Checker, group: Explanatory) -> Finding:
     evidence, cases = checker.evidence, checker.cases
     # A spline in something that is constant within groups would soak up their differences.
     fit = (

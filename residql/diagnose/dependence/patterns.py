@@ -14,7 +14,7 @@ from residql.search.dependence import Serial, find_serial
 from residql.search.edits import call
 from residql.search.forms import calendar_terms
 from residql.search.order import Order, running_column
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.search.significance import CLEAR
 from residql.syntax.expressions import Binary, Expr, Text, number_node
 from residql.tables.values import spelled
@@ -34,7 +34,7 @@ class Pattern(NamedTuple):
     rows: tuple[int, ...] = ()
     by_calendar: bool = False
     recurs: bool = False  # by the calendar, or so often that drift could not draw it
-    time: Predictor | None = None
+    time: Explanatory | None = None
     statistic: float = 0.0
     p_value: float = 1.0
     share: float = 0.0
@@ -50,7 +50,7 @@ def pattern_in_rows(checker: Checker) -> Pattern | None:
     return _best_pattern(checker, order, running_column(checker.cases))
 
 
-def _best_pattern(checker: Checker, order: Order, time: Predictor | None) -> Pattern | None:
+def _best_pattern(checker: Checker, order: Order, time: Explanatory | None) -> Pattern | None:
     """Drifting errors make steps and waves of their own, so each pattern is tested with their correlation removed."""
     evidence, links = checker.evidence, order.links
     positions = order.positions[evidence.base.keep[order.positions]]
@@ -84,7 +84,7 @@ def _best_pattern(checker: Checker, order: Order, time: Predictor | None) -> Pat
     return min(found, key=lambda pair: pair[0])[1] if found else None
 
 
-def _break(checker: Checker, fit: Auxiliary, order: Integers, time: Predictor | None) -> Pattern:
+def _break(checker: Checker, fit: Auxiliary, order: Integers, time: Explanatory | None) -> Pattern:
     cases, size = checker.cases, len(order)
     weights = fit.whiten(np.ones(len(fit.keep)) if cases.root_weights is None else cases.root_weights)[order]
     followed = np.cumsum(fit.basis[:, order] * weights, axis=1)
@@ -110,7 +110,7 @@ def _break(checker: Checker, fit: Auxiliary, order: Integers, time: Predictor | 
     return Pattern("break", message, after, min(size, 100), term, (int(cases.rows[first]),))
 
 
-def _seasons(checker: Checker, fit: Auxiliary, order: Integers, time: Predictor | None) -> Iterator[Pattern]:
+def _seasons(checker: Checker, fit: Auxiliary, order: Integers, time: Explanatory | None) -> Iterator[Pattern]:
     for part in calendar_terms(checker.cases, time) if time else ():
         if part.distinct < fit.df / 2:
             message = f"The residuals follow a season: they repeat with {part.name}."

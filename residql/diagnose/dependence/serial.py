@@ -18,7 +18,7 @@ from residql.model.spec import ModelSpec
 from residql.search.dependence import Serial, find_serial
 from residql.search.edits import adding, call
 from residql.search.order import Order, running_column
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.search.significance import CLEAR
 from residql.syntax.expressions import Call, Expr, Name, walk
 from residql.tables.clock import Clock
@@ -72,11 +72,11 @@ def _in_series(checker: Checker) -> Finding:
     return finding.adding(_IF_ORDERED if unordered else "")
 
 
-def _is_timed(checker: Checker, order: Order, within: Predictor | None) -> bool:
+def _is_timed(checker: Checker, order: Order, within: Explanatory | None) -> bool:
     return bool(order.time or within or checker.model.table.clock or running_column(checker.cases))
 
 
-def _clock_for(checker: Checker, order: Order, within: Predictor | None) -> Clock | None:
+def _clock_for(checker: Checker, order: Order, within: Explanatory | None) -> Clock | None:
     """The clock that `ar1`, `hac` and `lag` would need in order to follow these links, unless the table has it."""
     implied = checker.model.table.implied
     wanted = Clock(order.time.columns[0] if order.time else None, within.columns if within else ())
@@ -84,7 +84,7 @@ def _clock_for(checker: Checker, order: Order, within: Predictor | None) -> Cloc
     return None if (in_step or wanted == implied.clock) and not implied.doubt else wanted
 
 
-def _on_serial(checker: Checker, order: Order, serial: Serial, within: Predictor | None) -> Finding:
+def _on_serial(checker: Checker, order: Order, serial: Serial, within: Explanatory | None) -> Finding:
     model, raw = checker.model, checker.evidence.raw
     earlier, later = serial.links.within(raw.keep)
     first, second = raw.residual[earlier], raw.residual[later]

@@ -12,7 +12,7 @@ from residql.diagnose.thresholds import CORRELATION, grade
 from residql.engine.seeds import uniform_by_number
 from residql.model.spec import ModelSpec
 from residql.search.edits import adding, call, swapping
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.syntax.expressions import Binary, Expr
 from residql.words import number
 
@@ -20,7 +20,7 @@ _NEIGHBOURS = 8
 _FEWEST = 20
 
 
-def in_space(checker: Checker, east: Predictor, north: Predictor) -> Finding:
+def in_space(checker: Checker, east: Explanatory, north: Explanatory) -> Finding:
     from scipy.spatial import KDTree
 
     evidence, cases = checker.evidence, checker.cases
@@ -70,7 +70,7 @@ def in_space(checker: Checker, east: Predictor, north: Predictor) -> Finding:
     )
 
 
-def _surfaces(checker: Checker, east: Predictor, north: Predictor) -> Iterator[ModelSpec]:
+def _surfaces(checker: Checker, east: Explanatory, north: Explanatory) -> Iterator[ModelSpec]:
     axes = [axis.expr for axis in (east, north) if axis.expr and checker.cases.complete(axis.expr)]
     if len(axes) < 2:
         return

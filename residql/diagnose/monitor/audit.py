@@ -22,7 +22,7 @@ from residql.model.held_out import Audit
 from residql.model.model import Model
 from residql.model.spec import ModelSpec
 from residql.predict.row_spread import spreads_of
-from residql.search.rows import Predictor, cases_of, ranks_of
+from residql.search.rows import Explanatory, cases_of, ranks_of
 from residql.search.significance import CLEAR
 from residql.syntax.expressions import Call, Expr, Formula, Name, Number
 from residql.syntax.printer import text_of
@@ -105,7 +105,7 @@ def _corrected(model: Model, watched: Sequence[Expr]) -> tuple[Model | None, lis
     cases = cases_of(model)
     room, terms, left = min(model.n // _ROWS_A_COLUMN, _MOST_COLUMNS), [model.recipe.offsets[0].children[0]], []
 
-    def explained(own: Predictor) -> float:
+    def explained(own: Explanatory) -> float:
         cells = own.codes if own.levels else (own.ranks * _ROWS_A_COLUMN).astype(np.int64)
         counts, centred = np.bincount(cells), cases.residual - cases.residual.mean()
         return float(np.sum(np.bincount(cells, centred) ** 2 / np.maximum(counts, 1)) / np.count_nonzero(counts))
@@ -138,7 +138,7 @@ def _following_spread(model: Model, corrected: Model | None) -> Model:
         model.recipe,
         evaluator=own.evaluator,
         variables=variables,
-        sightings={**own.sightings, **model.recipe.sightings},
+        variable_summaries={**own.variable_summaries, **model.recipe.variable_summaries},
         shifts=model.recipe.shifts._replace(centres=own.shifts.centres),
     )
     return replace(model, recipe=recipe) if variables else model

@@ -8,7 +8,7 @@ import numpy as np
 
 from residql.diagnose.checker import inapplicable
 from residql.diagnose.finding import Finding, Verdict
-from residql.diagnose.monitor.shifts import FEWEST_ROWS, SUGGESTIVE, Errors, Shift
+from residql.diagnose.monitor.shifts import FEWEST_ROWS, SUGGESTIVE, CaseScores, Shift
 from residql.diagnose.phrases import columns_of, exprs_of, percent, sentence
 from residql.engine.arrays import Mask
 from residql.engine.distributions import t_two_sided
@@ -17,7 +17,7 @@ from residql.model.grouping import crossed
 from residql.model.held_out import origin_of
 from residql.model.loaded import is_loaded
 from residql.model.model import Model
-from residql.search.rows import Predictor
+from residql.search.rows import Explanatory
 from residql.syntax.expressions import Expr, Name
 from residql.syntax.printer import quoted_text
 from residql.words import counted, number
@@ -42,13 +42,13 @@ _NOTHING = {
 
 class Watched(NamedTuple):
     concern: str
-    variable: Predictor
+    variable: Explanatory
     known: Mask
     wanted: bool = True  # false for a column that neither the model nor the user named
 
 
 class Found(NamedTuple):
-    errors: Errors
+    errors: CaseScores
     shift: Shift
     wanted: bool = True
 
@@ -60,7 +60,7 @@ def bias_findings(
 
     `strict` scales the levels of the tests.
     """
-    parts = [Errors(own) for own in (model, model.chance) if own]
+    parts = [CaseScores(own) for own in (model, model.chance) if own]
     watched = {errors: list(_watched(errors, against, only)) for errors in parts}
 
     def worst(concern: str, less: Found | None = None) -> Found | None:
@@ -109,7 +109,7 @@ def bias_findings(
     return sorted(findings, key=lambda finding: finding.concern != lead)
 
 
-def _part(found: Found | None, errors: Errors) -> Shift | None:
+def _part(found: Found | None, errors: CaseScores) -> Shift | None:
     return found.shift if found and found.errors is errors else None
 
 
@@ -117,7 +117,7 @@ def _clarity(found: Found) -> float:
     return abs(found.shift.statistic)
 
 
-def _watched(errors: Errors, against: Sequence[Expr], only: bool) -> Iterator[Watched]:
+def _watched(errors: CaseScores, against: Sequence[Expr], only: bool) -> Iterator[Watched]:
     cases, model = errors.cases, errors.model
     clock, everywhere = model.table.implied.clock, np.ones(len(cases.rows), dtype=bool)
     exposure = [cases.predictor(offset.children[0]) for offset in model.recipe.offsets if model.recipe.width]
@@ -136,14 +136,14 @@ def _watched(errors: Errors, against: Sequence[Expr], only: bool) -> Iterator[Wa
         yield Watched("linearity", cases.linear, everywhere)
     steps = np.sign(np.diff(cases.response[cases.drawn]))
     if abs(steps.sum()) < 0.9 * np.abs(steps).sum():
-        yield Watched("drift", Predictor(None, cases.rows.astype(np.float64)), everywhere)
+        yield Watched("drift", Explanatory(None, cases.rows.astype(np.float64)), everywhere)
 
 
-def _as_levels(own: Predictor) -> Predictor:
+def _as_levels(own: Explanatory) -> Explanatory:
     if own.levels:
         return own
     first = np.unique(own.codes, return_index=True)[1].tolist()
-    return Predictor(own.expr, own.codes.astype(np.float64), tuple(map(own.spelled_at, first)), own.kind)
+    return Explanatory(own.expr, own.codes.astype(np.float64), tuple(map(own.spelled_at, first)), own.kind)
 
 
 def _is_new(found: Found) -> bool:
@@ -155,7 +155,7 @@ def _is_new(found: Found) -> bool:
     assert shift.along and shift.along.expr
     before = None
     if not is_loaded(origin) and set(shift.along.columns) <= origin.table.columns.keys():
-        fitted = Errors(origin)
+        fitted = CaseScores(origin)
         own, level = (
             _as_levels(fitted.cases.predictor(shift.along.expr)),
             shift.along.spelled_at(int(shift.rows.argmax())),
@@ -213,7 +213,7 @@ def _where(found: Found, rows: Mask | None = None) -> str:
     return f"in {count} where {name} is {quoted_text(span) if along.kind == 'text' else span}"
 
 
-def _missed(errors: Errors, rows: Mask) -> str:
+def _missed(errors: CaseScores, rows: Mask) -> str:
     """A clause on how these rows' responses compare with their predictions."""
     model, fitted, design = errors.model, errors.cases.fitted, errors.cases.fitted.design
     trials = design.precisions if design.precisions is not None and model.family.discrete else 1.0

@@ -14,7 +14,7 @@ from residql.diagnose.monitor.rows import coverage, extrapolation, outliers
 from residql.engine.influence import largest
 from residql.errors import ResidqlError
 from residql.formula.resolve import columns_in
-from residql.model.held_out import Audit, Placed
+from residql.model.held_out import Audit, OutOfSample
 from residql.search.rows import cases_of
 from residql.syntax.expressions import Expr
 from residql.syntax.printer import text_of
@@ -25,9 +25,9 @@ _AUDIT_SHARE = 0.4  # of the levels for bias, since an audit's other concerns ra
 
 @np.errstate(all="ignore")
 def check_held_out(
-    model: Placed | Audit, concerns: Sequence[str] = (), against: Sequence[Expr] = (), fixes: bool = True
+    model: OutOfSample | Audit, concerns: Sequence[str] = (), against: Sequence[Expr] = (), fixes: bool = True
 ) -> Diagnosis:
-    known, where = (ON_OTHER_ROWS, "on other rows") if isinstance(model, Placed) else (OF_AN_AUDIT, "in an audit")
+    known, where = (ON_OTHER_ROWS, "on other rows") if isinstance(model, OutOfSample) else (OF_AN_AUDIT, "in an audit")
     for concern in (concern for concern in concerns if concern not in known):
         raise ResidqlError(f"`{concern}` is not judged {where}", f"choose from {listing(known, 'or')}")
     asked = tuple(dict.fromkeys(concerns or known))
@@ -35,7 +35,7 @@ def check_held_out(
     if against and not set(asked) & set(take_columns):
         hint = f"`vs` goes with {listing(take_columns, 'or')}"
         raise ResidqlError(f"{listing(asked)} cannot be checked against a column", hint, against[0].span)
-    found = _on_rows(model, asked, against) if isinstance(model, Placed) else _of_audit(model, asked, against)
+    found = _on_rows(model, asked, against) if isinstance(model, OutOfSample) else _of_audit(model, asked, against)
     first = {finding.concern: finding for finding in found if finding.concern in asked}  # the first to fix leads
     if fixes:
         first = {concern: with_remedy(model, finding) for concern, finding in first.items()}
@@ -45,7 +45,7 @@ def check_held_out(
     return Diagnosis(model.name, problems, worst, tuple(first[concern] for concern in asked), tuple(_notes(model)))
 
 
-def _on_rows(model: Placed, asked: Sequence[str], against: Sequence[Expr]) -> Iterator[Finding]:
+def _on_rows(model: OutOfSample, asked: Sequence[str], against: Sequence[Expr]) -> Iterator[Finding]:
     if LEVELS.keys() & set(asked):
         origin = model.origin
         watched = origin.watched if isinstance(origin, Audit) else ()
@@ -72,12 +72,12 @@ def _of_audit(model: Audit, asked: Sequence[str], against: Sequence[Expr]) -> It
     yield from others.values()
 
 
-def _notes(model: Placed | Audit) -> Iterator[str]:
-    yield from model.notes if isinstance(model, Placed) else ()
+def _notes(model: OutOfSample | Audit) -> Iterator[str]:
+    yield from model.notes if isinstance(model, OutOfSample) else ()
     if (cases := cases_of(model)).is_sample:
         sample = f"a sample of {len(cases.rows):,} of the {model.observations:,} rows"
         yield f"Bias is judged on {sample}. Counts and named rows come from them all."
-    if isinstance(model, Placed) and not model.asked.filters:
+    if isinstance(model, OutOfSample) and not model.asked.filters:
         if model.table.source is model.origin.table.source:
             yield f"{model.name} was fitted on rows of this table, which flatter it. `where` chooses the others."
         elif where := model.origin.spec.where:

@@ -6,13 +6,13 @@ from residql.diagnose.check import check
 from residql.diagnose.finding import Diagnosis
 from residql.diagnose.monitor.registry import HELD_OUT_CONCERNS
 from residql.errors import ResidqlError
-from residql.model.held_out import Audit, Placed
+from residql.model.held_out import Audit, OutOfSample
 from residql.model.model import Model
 from residql.syntax.expressions import Expr
 
 
 def judged(model: Model, concerns: Sequence[str] = (), against: Sequence[Expr] = (), fixes: bool = True) -> Diagnosis:
-    if isinstance(model, Placed | Audit):
+    if isinstance(model, OutOfSample | Audit):
         from residql.diagnose.monitor.check import check_held_out
 
         return check_held_out(model, concerns, against, fixes)

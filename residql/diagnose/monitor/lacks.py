@@ -5,7 +5,7 @@ from dataclasses import replace
 from residql.diagnose.finding import Finding
 from residql.formula.resolve import columns_in
 from residql.formula.terms import label
-from residql.model.held_out import Audit, Placed, origin_of
+from residql.model.held_out import Audit, OutOfSample, origin_of
 from residql.syntax.expressions import Binary, Call, Expr, Formula, Name
 from residql.syntax.printer import formula_text
 from residql.words import listing
@@ -22,14 +22,14 @@ _ADVICE = {
 }
 
 
-def with_remedy(model: Placed | Audit, finding: Finding) -> Finding:
+def with_remedy(model: OutOfSample | Audit, finding: Finding) -> Finding:
     if finding.verdict not in ("problem", "unclear") or finding.cause:
         return finding
     if finding.kind == "data":
         return finding.adding(fix=f"describe {model.table.typed}")
     origin = origin_of(model)
     advice, terms = _lacked(origin, model, finding) if isinstance(origin, Audit) else ("", _unused(model, finding))
-    rows = f" {model.judged_on}" if isinstance(model, Placed) else ""
+    rows = f" {model.judged_on}" if isinstance(model, OutOfSample) else ""
     if terms is None:
         usual = "smear predict" if finding.concern in ("variance", "normality") else None
         return finding.adding(advice, fix=f"plot residuals{rows}" if rows else usual)
@@ -37,21 +37,21 @@ def with_remedy(model: Placed | Audit, finding: Finding) -> Finding:
     kept = [pair for pair in right if not isinstance(origin, Audit) or isinstance(pair[1], Call)]  # less its 0
     revised = replace(origin.spec, formula=Formula(left, (*kept, *(("+", term) for term in terms))))
     fix = f"refit {formula_text(revised.formula)}" if isinstance(origin, Audit) else revised.refit_from(origin.spec)
-    rows += " where none" * bool(isinstance(model, Placed) and origin.spec.where and not model.where)
+    rows += " where none" * bool(isinstance(model, OutOfSample) and origin.spec.where and not model.where)
     return finding.adding(advice, fix=fix + rows, revision=revised)
 
 
-def _as_term(model: Placed | Audit, finding: Finding, expr: Expr) -> Expr:
+def _as_term(model: OutOfSample | Audit, finding: Finding, expr: Expr) -> Expr:
     coded = isinstance(expr, Name) and model.table.columns[expr.name].kind == "number" and finding.concern == "groups"
     return Call("factor", (expr,)) if coded else expr
 
 
-def _unused(model: Placed | Audit, finding: Finding) -> list[Expr]:
+def _unused(model: OutOfSample | Audit, finding: Finding) -> list[Expr]:
     used = set(model.recipe.predictors)
     return [_as_term(model, finding, expr) for expr in finding.about if not set(columns_in(expr)) <= used]
 
 
-def _lacked(audit: Audit, model: Placed | Audit, finding: Finding) -> tuple[str, list[Expr] | None]:
+def _lacked(audit: Audit, model: OutOfSample | Audit, finding: Finding) -> tuple[str, list[Expr] | None]:
     """In words, and as the terms that would correct the predictions for it, if any would."""
     concern, offset = finding.concern, audit.recipe.offsets[0].children[0]
     about = finding.about or tuple(map(Name, finding.variables))
@@ -71,6 +71,6 @@ def _lacked(audit: Audit, model: Placed | Audit, finding: Finding) -> tuple[str,
     return _ADVICE.get(concern, ""), None
 
 
-def _curve(model: Placed | Audit, expr: Expr) -> Expr:
+def _curve(model: OutOfSample | Audit, expr: Expr) -> Expr:
     values = model.evaluator(expr, model.sample.fitted.block).data
     return Call("smooth", (expr,)) if len(set(values.tolist())) > _FEW_VALUES else expr

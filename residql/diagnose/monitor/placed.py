@@ -13,7 +13,7 @@ from residql.errors import ResidqlError
 from residql.formula.faults import Tally
 from residql.formula.resolve import columns_in
 from residql.model.equation import Design
-from residql.model.held_out import Placed, origin_of
+from residql.model.held_out import OutOfSample, origin_of
 from residql.model.method import Estimate, Method
 from residql.model.model import Fit, Model
 from residql.model.review import review
@@ -51,12 +51,12 @@ def _estimate_apart(fit: Fit) -> Estimate:
 def predictor_on(model: Model, **how: Any) -> Predictor:
     """As `predictor_of`. Its smearing and ranges come from the fitted rows, and it averages over the model's rows."""
     found = predictor_of(origin_of(model), **how)
-    if not isinstance(model, Placed):
+    if not isinstance(model, OutOfSample):
         return found
     return replace(found, model=replace(model, estimate=model.origin.estimate))
 
 
-def placed(model: Model, table: Table) -> Placed:
+def placed(model: Model, table: Table) -> OutOfSample:
     """`table` may be restricted to some of its rows."""
     if model.exact:
         message = f"the fit of {model.name} is exact, so it has no spread to judge other rows by"
@@ -100,7 +100,7 @@ def _usable(fit: Fit, block: Block) -> Mask:
     return np.concatenate([~np.any([rows for _, rows in _unusable(fit, own)], axis=0) for own in fit.pieces(block)])
 
 
-def _placed(model: Model, asked: Table, name: str, *only: RowFilter) -> Placed:
+def _placed(model: Model, asked: Table, name: str, *only: RowFilter) -> OutOfSample:
     fit, table = model.fit, replace(asked, filters=())
     # Clusters are not needed to predict, so the table may lack them.
     spec = replace(model.spec, errors=None) if model.needs.columns - table.columns.keys() else model.spec
@@ -129,7 +129,7 @@ def _placed(model: Model, asked: Table, name: str, *only: RowFilter) -> Placed:
     )
     changed: dict[str, Any] = {"n": n, "total_weight": total_weight, "spec": spec, "estimate": estimate}
     changed |= {"notes": tuple(said), "chance": None, "smearings": {}}
-    return Placed(
+    return OutOfSample(
         **model.fields_of(Fit) | changed,
         name=name,
         table=table,

@@ -11,7 +11,7 @@ from scipy import special
 from residql.diagnose.checker import inapplicable
 from residql.diagnose.finding import Finding, Verdict
 from residql.diagnose.monitor.placed import is_impossible
-from residql.diagnose.monitor.shifts import SUGGESTIVE, WILD, Errors
+from residql.diagnose.monitor.shifts import SUGGESTIVE, WILD, CaseScores
 from residql.diagnose.phrases import percent, sentence
 from residql.engine.arrays import Floats
 from residql.engine.fold import add
@@ -19,7 +19,7 @@ from residql.formula.faults import Tally
 from residql.formula.resolve import columns_in
 from residql.model.fitted import Fitted
 from residql.model.grouping import crossed
-from residql.model.held_out import Placed
+from residql.model.held_out import OutOfSample
 from residql.model.model import Fit
 from residql.predict.cloud import Cloud, cloud_of
 from residql.predict.predictor import predictor_of
@@ -36,7 +36,7 @@ _SWAMPS = 0.75  # of the squared error, which heavy tails alone seldom give to w
 _MOST_TRIALS = 100_000  # past this, the doubt in the expected share is all that counts
 
 
-def coverage(model: Placed) -> Finding:
+def coverage(model: OutOfSample) -> Finding:
     origin, whole = model.origin, model.whole
     if origin.family.name == "binomial" and origin.spec.weights is None:
         return inapplicable("coverage", "One yes or no has no range.")
@@ -53,7 +53,7 @@ def coverage(model: Placed) -> Finding:
         return np.sum([counts(piece) for piece in origin.pieces(block)], axis=0)
 
     total, below, above, squares = whole.rows.fold(on_block, add, predictor.needs | whole.needs | model.needs)
-    design_effect = Errors(model).design_effect
+    design_effect = CaseScores(model).design_effect
     trials = (total**2 / squares if whole.spec.weighting == "sampling" else total) / design_effect
     missed, stated = (below + above) / total, 1 - _LEVEL
     # The limits are estimates too: at worst, quantiles of the fitted rows, whose coverage has this beta distribution.
@@ -69,7 +69,7 @@ def coverage(model: Placed) -> Finding:
     return found.saying(f"{said}.")
 
 
-def outliers(model: Placed) -> Finding:
+def outliers(model: OutOfSample) -> Finding:
     """Only wild rows, since those that are merely far out count against the ranges' coverage."""
     sigma, normal = model.sigma, model.family.is_normal
 
@@ -99,7 +99,7 @@ class _Unlike(NamedTuple):
         return _Unlike(self.rows.merge(other.rows), *add(self[1:], other[1:]))
 
 
-def extrapolation(model: Placed) -> Finding:
+def extrapolation(model: OutOfSample) -> Finding:
     origin, times = model.origin, _times(model)
     if not (origin.recipe.width or origin.spec.absorbed):
         return inapplicable("extrapolation", "Nothing is known of the rows that made the predictions.")
@@ -112,7 +112,7 @@ def extrapolation(model: Placed) -> Finding:
     return min(_on_values(model, found, times), _on_gaps(model, found), key=lambda finding: finding.gravity)
 
 
-def _on_gaps(model: Placed, found: _Unlike) -> Finding:
+def _on_gaps(model: OutOfSample, found: _Unlike) -> Finding:
     """The fit had at most as many as the rows that it left out."""
     fitted, share = model.origin.whole.n, found.gaps / found.total
     left_out = max(model.origin.table.height - fitted, 0) + 1
@@ -122,7 +122,7 @@ def _on_gaps(model: Placed, found: _Unlike) -> Finding:
     return Finding("extrapolation", verdict, said, "beta-binomial test", share, p, share, kind="data")
 
 
-def _on_values(model: Placed, found: _Unlike, times: tuple[str, ...]) -> Finding:
+def _on_values(model: OutOfSample, found: _Unlike, times: tuple[str, ...]) -> Finding:
     origin = model.origin
     # A like row passes one end of a column's range once in n + 1, and has a new level at most that often for each.
     chances = 1.0 + sum(len(variable.levels) or 2 for variable in origin.recipe.variables)
@@ -145,11 +145,11 @@ def _on_values(model: Placed, found: _Unlike, times: tuple[str, ...]) -> Finding
     return finding.saying(f"{said}{', as chance allows' * (verdict == 'ok')}.", f"Why: {reasons}.", named, later)
 
 
-def _times(model: Placed) -> tuple[str, ...]:
+def _times(model: OutOfSample) -> tuple[str, ...]:
     """The predictors that count time, in which new rows are bound to be later."""
     recipe, clocks = model.recipe, (model.origin.table.implied.clock.time, model.table.implied.clock.time)
     numbers = columns_in(*(variable.expr for variable in recipe.variables if not variable.levels))
-    return tuple(name for name in numbers if name in clocks or recipe.sightings[Name(name)].kind == "date")
+    return tuple(name for name in numbers if name in clocks or recipe.variable_summaries[Name(name)].kind == "date")
 
 
 def _unlike(fit: Fit, times: tuple[str, ...], cloud: Cloud, block: Block) -> _Unlike:
@@ -160,7 +160,7 @@ def _unlike(fit: Fit, times: tuple[str, ...], cloud: Cloud, block: Block) -> _Un
         gaps |= fit.evaluator(expr, block).missing
     reasons = [(rows & ~gaps, text) for rows, text in new.obstacles]
     for name in columns_in(*(variable.expr for variable in recipe.variables if not variable.levels)):
-        seen, values = recipe.sightings[Name(name)], block.column(name)
+        seen, values = recipe.variable_summaries[Name(name)], block.column(name)
         if seen.kind in ("number", "date") and values.kind != "text":
             ends, above = (seen.extent.low, seen.extent.high), values.data > seen.extent.high
             low, high = (spelled("date", end) if seen.kind == "date" else number(end, 6) for end in ends)

@@ -11,7 +11,7 @@ from residql.formula.resolve import columns_in
 from residql.model.grouping import crossed
 from residql.model.held_out import origin_of
 from residql.model.model import Model
-from residql.search.rows import Predictor, cases_of
+from residql.search.rows import Explanatory, cases_of
 
 FEWEST_ROWS = 5
 WILD = 10.0  # residual SDs
@@ -23,7 +23,7 @@ _MOST_SERIAL = 0.95
 class Shift(NamedTuple):
     """How far the linear predictor falls short in some rows, or how much further there than in the `others`."""
 
-    along: Predictor | None
+    along: Explanatory | None
     cells: Integers  # each case's part of the variable's range, or -1
     rows: Mask
     others: Mask | None
@@ -38,7 +38,7 @@ class Shift(NamedTuple):
         return self.size / self.error
 
 
-class Errors:
+class CaseScores:
     """A model's cases, as terms of the estimating equation for a constant added to its linear predictor."""
 
     def __init__(self, model: Model) -> None:
@@ -92,7 +92,7 @@ class Errors:
     def within(self, rows: Mask) -> Shift | None:
         return self._worst(None, np.where(rows, 0, -1), sparse.eye_array(1, format="csr"), None)
 
-    def along(self, variable: Predictor, known: Mask, less: Shift | None = None) -> Shift | None:
+    def along(self, variable: Explanatory, known: Mask, less: Shift | None = None) -> Shift | None:
         """The clearest in a variable's levels, or its tenths and thirds, or between its two ends.
 
         With `less`, the shifts along that one's variable are taken out first.
@@ -110,7 +110,7 @@ class Errors:
         return self._worst(variable, np.where(known, cells, -1), parts, less)
 
     def _worst(
-        self, variable: Predictor | None, cells: Integers, parts: sparse.csr_array, less: Shift | None
+        self, variable: Explanatory | None, cells: Integers, parts: sparse.csr_array, less: Shift | None
     ) -> Shift | None:
         """`parts` has a row for each test: 1 for the cells in it, and -1 for those that it is set against."""
         member = _members(cells, parts.shape[1])

@@ -16,8 +16,8 @@ from residql.display.plots.marks import (
     Line,
     Mark,
     Panel,
+    PointRanges,
     Points,
-    Ranges,
     Rule,
     Stems,
 )
@@ -98,7 +98,7 @@ def _paint(axes: Axes, mark: Mark, panel: Panel, dense: bool) -> None:
             axes.scatter(
                 mark.x, mark.y, 14 if many else 42, colour, marker="D", edgecolors="white", linewidths=0.7, zorder=5
             )
-        case Ranges():
+        case PointRanges():
             colour, shape = GROUP_COLOURS[mark.group or 0], GROUP_SHAPES[mark.group or 0]
             axes.hlines(mark.y, mark.low, mark.high, colors=colour, linewidth=1.6, zorder=4)
             axes.scatter(mark.x, mark.y, 30 * _AREAS[mark.group or 0], colour, marker=shape, linewidths=0, zorder=5)

@@ -15,7 +15,7 @@ THINNED = "The shading counts every row. The coloured points are a sample of the
 _ACROSS, _UP = 96, 64  # cells over the expected range. As many again lie around it.
 _LONELY = 4  # rows in a cell and the eight around it
 _COLOURED, _STRAYS = 1500, 500
-Span = tuple[float, float]
+AxisLimits = tuple[float, float]
 
 
 def taken(points: Points, index: Mask | Integers) -> Points:
@@ -34,17 +34,17 @@ def joined(first: Points, second: Points) -> Points:
     return Points(np.concatenate([first.x, second.x]), np.concatenate([first.y, second.y]), rows, groups)
 
 
-class Cells(NamedTuple):
+class BinnedCounts(NamedTuple):
     """Counts on a fixed grid, which merge across blocks, with one row from each cell and the farthest beyond it."""
 
-    across: Span
-    up: Span
+    across: AxisLimits
+    up: AxisLimits
     counts: Integers
     example: Floats  # x, y, row and group
     strays: Points
 
     @classmethod
-    def of(cls, points: Points, across: Span, up: Span) -> "Cells":
+    def of(cls, points: Points, across: AxisLimits, up: AxisLimits) -> "BinnedCounts":
         size, outside = 4 * _UP * _ACROSS, _distances(points, across, up) >= 1
         strays = _farthest(taken(points, outside), across, up)
         points = taken(points, ~outside) if len(strays.x) else points
@@ -56,7 +56,7 @@ class Cells(NamedTuple):
                 example[place, held] = values[last[held]]
         return cls(across, up, np.bincount(cell, minlength=size), example, strays)
 
-    def merge(self, other: "Cells") -> "Cells":
+    def merge(self, other: "BinnedCounts") -> "BinnedCounts":
         example = np.where(self.counts > 0, self.example, other.example)
         strays = _farthest(joined(self.strays, other.strays), self.across, self.up)
         return self._replace(counts=self.counts + other.counts, example=example, strays=strays)
@@ -85,23 +85,23 @@ class Cells(NamedTuple):
         return [Density(next(edges), next(edges), counts[y[0] : y[-1], x[0] : x[-1]])]
 
 
-def _unit(values: Floats, span: Span) -> Floats:
+def _unit(values: Floats, span: AxisLimits) -> Floats:
     """From -1 to 1 over the grid."""
     return (values - (span[0] + span[1]) / 2) / (span[1] - span[0])
 
 
-def _distances(points: Points, across: Span, up: Span) -> Floats:
+def _distances(points: Points, across: AxisLimits, up: AxisLimits) -> Floats:
     return np.maximum(np.abs(_unit(points.x, across)), np.abs(_unit(points.y, up)))
 
 
-def _farthest(points: Points, across: Span, up: Span) -> Points:
+def _farthest(points: Points, across: AxisLimits, up: AxisLimits) -> Points:
     return taken(points, largest(_distances(points, across, up), _STRAYS))
 
 
-def _cells(points: Points, across: Span, up: Span) -> Integers:
+def _cells(points: Points, across: AxisLimits, up: AxisLimits) -> Integers:
     row = ((_unit(points.y, up) + 1) * _UP).astype(np.int64).clip(0, 2 * _UP - 1)
     return row * 2 * _ACROSS + ((_unit(points.x, across) + 1) * _ACROSS).astype(np.int64).clip(0, 2 * _ACROSS - 1)
 
 
-def merge_cells(first: list[Cells], second: list[Cells]) -> list[Cells]:
+def merge_cells(first: list[BinnedCounts], second: list[BinnedCounts]) -> list[BinnedCounts]:
     return [a.merge(b) for a, b in zip(first, second, strict=True)]

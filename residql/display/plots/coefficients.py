@@ -7,10 +7,10 @@ import numpy as np
 
 from residql import limits
 from residql.display.plots.axes import holding
-from residql.display.plots.marks import STRIPS_SHARE, Axis, Legend, Panel, Plot, Ranges, Rule
+from residql.display.plots.marks import STRIPS_SHARE, Axis, Legend, Panel, Plot, PointRanges, Rule
 from residql.display.plots.variables import MOST_GROUPS
 from residql.display.views.fit import modelled
-from residql.display.views.models import Column, listed
+from residql.display.views.models import ModelColumn, listed
 from residql.errors import ResidqlError
 from residql.formula.coding import INTERCEPT
 from residql.words import listing
@@ -18,7 +18,7 @@ from residql.words import listing
 _MOST = 60
 
 
-def coefficients(columns: Sequence[Column], keep: Sequence[str]) -> Plot:
+def coefficients(columns: Sequence[ModelColumn], keep: Sequence[str]) -> Plot:
     limits.enforce(len(columns), MOST_GROUPS, "this plot would have {} models", "`show coefficients` takes any number")
     fits = [column.summary for column in columns]
     lines = [own for own in listed(columns, keep) if keep or own.name != INTERCEPT]
@@ -38,7 +38,7 @@ def coefficients(columns: Sequence[Column], keep: Sequence[str]) -> Plot:
             if own.line in places and not math.isnan((row := own.coefficient).estimate)
         ]
         x, y, low, high = np.reshape(found, (-1, 4)).T
-        marks.append(Ranges(x, y, low, high, at if len(columns) > 1 else None))
+        marks.append(PointRanges(x, y, low, high, at if len(columns) > 1 else None))
     responses = listing(dict.fromkeys(modelled(column.model) for column in columns), "or")
     across = holding(Axis(f"coefficient, for {responses}"), np.zeros(1), *(np.r_[m.x, m.low, m.high] for m in marks))
     labels = tuple(f"chance: {own.name}" if own.part == "chance" else own.name for own in lines)

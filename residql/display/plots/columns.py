@@ -7,9 +7,9 @@ import numpy as np
 
 from residql import limits
 from residql.display.plots.axes import span_of
-from residql.display.plots.cloud import Span
+from residql.display.plots.cloud import AxisLimits
 from residql.display.plots.marks import Axis, Legend
-from residql.display.plots.variables import MOST_GROUPS, Grouping, axis_for, places
+from residql.display.plots.variables import MOST_GROUPS, PlotGroups, axis_for, places
 from residql.engine.arrays import Floats, Integers
 from residql.engine.moments import Extent
 from residql.engine.seeds import uniform_by_number
@@ -25,19 +25,21 @@ from residql.tables.values import Values
 _SAMPLED, _MOST_LEVELS = 20_000, 500
 
 
-class Seen(NamedTuple):
+class ColumnSummary(NamedTuple):
     kind: str
     extent: Extent
     levels: dict[str, float]
     whole: bool  # whether every value is a whole number
 
-    def merge(self, other: "Seen") -> "Seen":
-        return Seen(self.kind, self.extent.merge(other.extent), self.levels | other.levels, self.whole and other.whole)
+    def merge(self, other: "ColumnSummary") -> "ColumnSummary":
+        return ColumnSummary(
+            self.kind, self.extent.merge(other.extent), self.levels | other.levels, self.whole and other.whole
+        )
 
 
 class Census(NamedTuple):
     n: int
-    seen: dict[Expr, Seen]
+    seen: dict[Expr, ColumnSummary]
     firsts: dict[str, int]  # a row for each of the first values of `by`, so that the sample lacks no group
 
     def merge(self, other: "Census") -> "Census":
@@ -46,7 +48,7 @@ class Census(NamedTuple):
         return Census(self.n + other.n, seen, more | self.firsts)
 
 
-def _few_levels(expr: Expr, seen: Seen) -> Seen:
+def _few_levels(expr: Expr, seen: ColumnSummary) -> ColumnSummary:
     if len(seen.levels) > _MOST_LEVELS:
         hint = "choose some of them with `where`"
         limits.enforce(
@@ -61,13 +63,13 @@ def single(evaluator: Evaluator, expr: Expr, block: Block) -> Values:
     return values if values.data.ndim == 1 else evaluator.numbers(expr, block)
 
 
-class Reader(NamedTuple):
+class AxisMapper(NamedTuple):
     """Places any block's rows on the axes and in the groups."""
 
     evaluator: Evaluator
     axes: dict[Expr, Axis]
     by: Expr | None
-    grouping: Grouping | None
+    grouping: PlotGroups | None
 
     @property
     def needs(self) -> Needs:
@@ -87,11 +89,11 @@ class Reader(NamedTuple):
 class Columns(NamedTuple):
     table: Table
     n: int
-    seen: dict[Expr, Seen]
-    reader: Reader
+    seen: dict[Expr, ColumnSummary]
+    reader: AxisMapper
     sample: Block
 
-    def span(self, expr: Expr) -> Span:
+    def span(self, expr: Expr) -> AxisLimits:
         axis, extent = self.reader.axes[expr], self.seen[expr].extent
         return (-0.5, len(axis.levels) - 0.5) if axis.levels else span_of(np.array([extent.low, extent.high]))
 
@@ -99,11 +101,11 @@ class Columns(NamedTuple):
 def read_columns(table: Table, exprs: Sequence[Expr], by: Expr | None, evaluator: Evaluator) -> Columns:
     needs = needs_of(*exprs, *filter(None, [by]))
 
-    def see(expr: Expr, block: Block) -> Seen:
+    def see(expr: Expr, block: Block) -> ColumnSummary:
         values = single(evaluator, expr, block)
         present = values.data[~values.absent]
         whole = bool((present == np.floor(present)).all())
-        return _few_levels(expr, Seen(values.kind, Extent.of(present), values.present_levels(), whole))
+        return _few_levels(expr, ColumnSummary(values.kind, Extent.of(present), values.present_levels(), whole))
 
     def count(block: Block) -> Census:
         firsts = _firsts(single(evaluator, by, block), block) if by else {}
@@ -122,8 +124,8 @@ def read_columns(table: Table, exprs: Sequence[Expr], by: Expr | None, evaluator
     wanted = RowFilter(lambda block: (uniform_by_number(block.rows) < share) | np.isin(block.rows, kept))
     sample = table.gather(wanted, needs).whole()
     axes = {expr: axis_for(label(expr), own.kind, own.levels) for expr, own in seen.items()}
-    grouping = Grouping.of(label(by), evaluator(by, sample)) if by else None
-    return Columns(table, n, seen, Reader(evaluator, axes, by, grouping), sample)
+    grouping = PlotGroups.of(label(by), evaluator(by, sample)) if by else None
+    return Columns(table, n, seen, AxisMapper(evaluator, axes, by, grouping), sample)
 
 
 def _firsts(values: Values, block: Block) -> dict[str, int]:

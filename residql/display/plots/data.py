@@ -6,8 +6,8 @@ import numpy as np
 
 from residql.display.plots.axes import holding, panel
 from residql.display.plots.bins import bars, bin_counts, bin_edges
-from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, merge_cells
-from residql.display.plots.columns import Columns, Reader, read_columns
+from residql.display.plots.cloud import POINTS_UP_TO, THINNED, BinnedCounts, known, merge_cells
+from residql.display.plots.columns import AxisMapper, Columns, read_columns
 from residql.display.plots.marks import Axis, Mark, Panel, Plot, Points
 from residql.display.plots.variables import apart, spread, trends
 from residql.engine.arrays import Integers
@@ -23,7 +23,7 @@ from residql.tables.values import spelled
 from residql.words import counted, listing, number
 
 _MOST_PAIRED = 6
-Pair = tuple[Expr, Expr]  # across, then up
+AxisPair = tuple[Expr, Expr]  # across, then up
 
 
 def data_plot(table: Table, exprs: Sequence[Expr], by: Expr | None, functions: Mapping[str, Function]) -> Plot:
@@ -81,7 +81,7 @@ def _histogram(columns: Columns, expr: Expr) -> Panel:
     return panel(f"Distribution of {axis.label}", axis, Axis("rows", "whole", low=0.0), marks, said)
 
 
-def _points(reader: Reader, block: Block, pairs: Sequence[Pair], spaced: bool = True) -> list[Points]:
+def _points(reader: AxisMapper, block: Block, pairs: Sequence[AxisPair], spaced: bool = True) -> list[Points]:
     places, groups = {expr: reader.places(expr, block) for expr in reader.axes}, reader.groups(block)
     found = []
     for x, y in pairs:
@@ -91,7 +91,7 @@ def _points(reader: Reader, block: Block, pairs: Sequence[Pair], spaced: bool = 
     return found
 
 
-def _scatters(columns: Columns, pairs: Sequence[Pair]) -> list[Panel]:
+def _scatters(columns: Columns, pairs: Sequence[AxisPair]) -> list[Panel]:
     reader = columns.reader
     samples = _points(reader, columns.sample, pairs)
     clouds: list[list[Mark]] = [[points] for points in samples]
@@ -99,7 +99,7 @@ def _scatters(columns: Columns, pairs: Sequence[Pair]) -> list[Panel]:
         spans = [(columns.span(x), columns.span(y)) for x, y in pairs]
         grids = columns.table.fold(
             lambda block: [
-                Cells.of(own, *span) for own, span in zip(_points(reader, block, pairs), spans, strict=True)
+                BinnedCounts.of(own, *span) for own, span in zip(_points(reader, block, pairs), spans, strict=True)
             ],
             merge_cells,
             reader.needs,

@@ -31,13 +31,15 @@ def null_residuals(design: Floats, draws: int, random: np.random.Generator) -> F
     return errors - (errors @ basis) @ basis.T
 
 
-def design_envelope(design: Floats, slack: Floats, seed: int) -> Band:
+def design_envelope(design: Floats, one_minus_h: Floats, seed: int) -> Band:
     """For standardized residuals of this very design, which are neither independent nor quite normal."""
-    known = np.isfinite(slack)
+    known = np.isfinite(one_minus_h)
     residuals = null_residuals(design, min(_DRAWS, _CELLS // len(design)), np.random.default_rng(seed))[:, known]
     sigma = np.sqrt((residuals**2).sum(axis=1, keepdims=True) / max(len(design) - design.shape[1], 1))
     n = int(known.sum())
-    return _band(normal_scores(np.arange(1.0, n + 1), n), np.sort(residuals / (sigma * np.sqrt(slack[known])), axis=1))
+    return _band(
+        normal_scores(np.arange(1.0, n + 1), n), np.sort(residuals / (sigma * np.sqrt(one_minus_h[known])), axis=1)
+    )
 
 
 def large_envelope(n: int, seed: int, standardized: bool = True) -> Band:

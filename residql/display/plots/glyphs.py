@@ -16,8 +16,8 @@ from residql.display.plots.marks import (
     Line,
     Mark,
     Panel,
+    PointRanges,
     Points,
-    Ranges,
     Rule,
     Stems,
 )
@@ -112,7 +112,7 @@ def _paint(canvas: Canvas, mark: Mark, glyphs: Glyphs, crowded: bool) -> None:
                 canvas.curve(mark.x, y, line_ink(mark), line_glyph(mark, glyphs, crowded), spacing(mark, glyphs))
         case Intervals():
             _intervals(canvas, mark, glyphs)
-        case Ranges():
+        case PointRanges():
             _ranges(canvas, mark, glyphs)
         case Points():
             _points(canvas, mark, glyphs)
@@ -165,7 +165,7 @@ def _intervals(canvas: Canvas, mark: Intervals, glyphs: Glyphs) -> None:
             canvas.put((canvas.row(y), canvas.column(x)), glyph, line_ink(mark))
 
 
-def _ranges(canvas: Canvas, mark: Ranges, glyphs: Glyphs) -> None:
+def _ranges(canvas: Canvas, mark: PointRanges, glyphs: Glyphs) -> None:
     ink, names = GROUP_INKS[mark.group or 0], np.round(mark.y)
     lines = names + (mark.y - names) / STRIPS_SHARE  # each has a whole line
     for x, y, low, high in zip(mark.x, lines, mark.low, mark.high, strict=True):

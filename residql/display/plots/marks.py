@@ -93,7 +93,7 @@ class Intervals:
 
 
 @dataclass(frozen=True)
-class Ranges:
+class PointRanges:
     """Estimates and their limits along x, one for each place on an axis of names."""
 
     x: Floats
@@ -124,7 +124,7 @@ class Labels:
     mark: str = "labels"
 
 
-Mark = Points | Stems | Density | Bars | Line | Band | Intervals | Ranges | Rule | Labels
+Mark = Points | Stems | Density | Bars | Line | Band | Intervals | PointRanges | Rule | Labels
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Panel:
     @property
     def strips(self) -> int:
         """How many lines of ranges each name on the upright axis has."""
-        return sum(isinstance(mark, Ranges) for mark in self.marks)
+        return sum(isinstance(mark, PointRanges) for mark in self.marks)
 
     @property
     def finding(self) -> str:

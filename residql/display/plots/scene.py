@@ -15,11 +15,11 @@ import numpy as np
 from residql.diagnose.finding import VERDICTS, Diagnosis, Finding
 from residql.diagnose.monitor.judging import judged
 from residql.display.plots.axes import panel, shortened, span_of, widened
-from residql.display.plots.cloud import POINTS_UP_TO, THINNED, Cells, known, merge_cells, taken
+from residql.display.plots.cloud import POINTS_UP_TO, THINNED, BinnedCounts, known, merge_cells, taken
 from residql.display.plots.columns import read_columns, single
 from residql.display.plots.marks import Axis, Labels, Legend, Mark, Panel, Plot, Points
 from residql.display.plots.registry import PLOTS
-from residql.display.plots.variables import Grouping, apart, axis_for, places, trends
+from residql.display.plots.variables import PlotGroups, apart, axis_for, places, trends
 from residql.display.views.fit import modelled
 from residql.engine.arrays import Floats, Integers
 from residql.engine.fold import Summary
@@ -31,7 +31,7 @@ from residql.formula.learn import learn
 from residql.formula.resolve import columns_in, needs_of
 from residql.formula.terms import label
 from residql.model.fitted import Fitted
-from residql.model.held_out import Audit, Placed, is_held_out
+from residql.model.held_out import Audit, OutOfSample, is_held_out
 from residql.model.model import Model
 from residql.model.sample import Sample
 from residql.syntax.expressions import Call, Expr
@@ -217,10 +217,10 @@ class Scene:
         return self.measure(Axis("standardized residual"), lambda fitted: fitted.influence.standardized)
 
     @cached_property
-    def grouping(self) -> Grouping | None:
+    def grouping(self) -> PlotGroups | None:
         if self.by and self.sampled:
             return read_columns(self.model.rows, [], self.by, self.evaluator).reader.grouping
-        return Grouping.of(label(self.by), self.values(self.by)) if self.by else None
+        return PlotGroups.of(label(self.by), self.values(self.by)) if self.by else None
 
     @property
     def legend(self) -> Legend | None:
@@ -305,7 +305,7 @@ class Scene:
             widened(replace(own, marks=tuple(new for mark in own.marks for new in clouds.get(id(mark), [mark]))))
             for own in panels
         )
-        notes = tuple(dict.fromkeys([*(model.notes if isinstance(model, Placed) else ()), *self.notes]))
+        notes = tuple(dict.fromkeys([*(model.notes if isinstance(model, OutOfSample) else ()), *self.notes]))
         return Plot(kind, _title(model), panels, legend=self.legend, facts=facts or {}, notes=notes)
 
     def _clouds(self) -> dict[int, list[Mark]]:
@@ -313,11 +313,11 @@ class Scene:
         crowds = [(points, place, span_of(points.x), span_of(points.y)) for points, place in self._crowds]
         jobs = [(place, across, up) for _, place, across, up in crowds if place]
         grids = iter(
-            self.fold(lambda own: [Cells.of(job(own), x, y) for job, x, y in jobs], merge_cells) if jobs else []
+            self.fold(lambda own: [BinnedCounts.of(job(own), x, y) for job, x, y in jobs], merge_cells) if jobs else []
         )
         drawn = self.fitted.rows[self.sample.drawn]
         return {
-            id(points): (next(grids) if place else Cells.of(points, across, up)).marks(
+            id(points): (next(grids) if place else BinnedCounts.of(points, across, up)).marks(
                 taken(points, np.isin(points.rows, drawn))  # type: ignore[arg-type]
             )
             for points, place, across, up in crowds
@@ -325,7 +325,7 @@ class Scene:
 
 
 def _title(model: Model) -> str:
-    if isinstance(model, Placed):
+    if isinstance(model, OutOfSample):
         return f"{model.name}: {model.formula}, {model.judged_on}"
     if isinstance(model, Audit):
         return f"{model.name}: audit of {model.formula}"

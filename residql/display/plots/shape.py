@@ -66,7 +66,7 @@ def qq_panel(scene: Scene) -> Panel:
     elif _assumes_normal(scene) and (model.n > DESIGN_MATTERS_UP_TO or model.spec.absorbed):
         marks.insert(0, large_envelope(n, scene.seed))
     elif _assumes_normal(scene):
-        marks.insert(0, design_envelope(fitted.whitened_x, fitted.influence.slack, scene.seed))
+        marks.insert(0, design_envelope(fitted.whitened_x, fitted.influence.one_minus_h, scene.seed))
     return panel(title, Axis("normal quantile"), scene.normal.axis, marks, *_caption(scene))
 
 

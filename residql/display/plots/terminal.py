@@ -39,7 +39,7 @@ from residql.display.text import Style, clipped, visible, width_of, wrap
 
 _NARROWEST, _GUTTER = 36, 3
 _WIDEST_TICK = 12
-Piece = tuple[str, int]  # a line, which may be painted, and its width in cells
+PaintedLine = tuple[str, int]  # a line, which may be painted, and its width in cells
 
 
 def draw(plot: Plot, style: Style) -> Iterator[str]:
@@ -85,12 +85,12 @@ def _fitted(text: str, width: int) -> str:
     return f"{text}.."[:width]
 
 
-def _piece(text: str, width: int, style: Style, role: str = "") -> Piece:
+def _piece(text: str, width: int, style: Style, role: str = "") -> PaintedLine:
     text = _fitted(text, width)
     return style.paint(text, role), width_of(text)
 
 
-def _beside(blocks: Sequence[Sequence[Piece]], width: int) -> Iterator[str]:
+def _beside(blocks: Sequence[Sequence[PaintedLine]], width: int) -> Iterator[str]:
     for pieces in zip_longest(*blocks, fillvalue=("", 0)):
         yield "".join(text + " " * (width - size) for text, size in pieces)
 
@@ -106,7 +106,7 @@ def _grid(panels: Sequence[Panel], style: Style, glyphs: Glyphs) -> Iterator[str
         yield from _beside([_framed(panel, width, height, style, glyphs) for panel in row], width + _GUTTER)
 
 
-def _heading(panel: Panel, width: int, style: Style) -> list[Piece]:
+def _heading(panel: Panel, width: int, style: Style) -> list[PaintedLine]:
     pieces = [_piece(line, width, style, "bold") for line in wrap(panel.title, width)]
     tag = f"{panel.verdict}: " if panel.verdict else ""
     said = [_piece(line, width, style) for line in wrap(panel.finding, width)] if panel.subtitle else []
@@ -119,7 +119,7 @@ def _quiet(text: str, style: Style) -> str:
     return inked(text, QUIET if style.colour else "")
 
 
-def _framed(panel: Panel, width: int, height: int, style: Style, glyphs: Glyphs) -> list[Piece]:
+def _framed(panel: Panel, width: int, height: int, style: Style, glyphs: Glyphs) -> list[PaintedLine]:
     if not panel.marks:
         return []
     found = ticks(panel.y, height if panel.y.levels else height // 2)
@@ -156,7 +156,7 @@ def _under(panel: Panel, canvas: Canvas, indent: int, glyphs: Glyphs) -> tuple[s
     return glyphs.corner + "".join(rule), under
 
 
-def _small(panel: Panel, width: int, height: int, style: Style, glyphs: Glyphs) -> list[Piece]:
+def _small(panel: Panel, width: int, height: int, style: Style, glyphs: Glyphs) -> list[PaintedLine]:
     """A panel with no ticks."""
     lines = painted(panel, width - 1, height, glyphs).lines(style.colour)
     framed = [(_quiet(glyphs.upright, style) + line, width) for line in lines]

@@ -50,7 +50,7 @@ def _coded(values: Values, levels: tuple[str, ...], otherwise: float) -> Floats:
     return categories.by_level([position.get(level, otherwise) for level in categories.levels])
 
 
-class Grouping(NamedTuple):
+class PlotGroups(NamedTuple):
     """A few groups: a column's commonest levels or the quarters of a number, and one more for any other row."""
 
     legend: Legend
@@ -58,7 +58,7 @@ class Grouping(NamedTuple):
     cuts: Floats | None = None
 
     @classmethod
-    def of(cls, label: str, values: Values) -> "Grouping":
+    def of(cls, label: str, values: Values) -> "PlotGroups":
         present = values.data[~values.absent]
         distinct, counts = np.unique(present, return_counts=True)
         gaps = len(present) < len(values.data)

@@ -16,7 +16,7 @@ _DECIMALS, _MOST_DECIMALS, _LARGEST = 3, 7, 1e10
 _NO_ERROR = "(none)"
 
 
-class Estimated(NamedTuple):
+class PlacedCoefficient(NamedTuple):
     """A coefficient, and where it belongs."""
 
     part: str | None  # of a model that has two
@@ -34,40 +34,40 @@ class Estimated(NamedTuple):
         return self.part == "chance", self.name
 
 
-class Column(NamedTuple):
+class ModelColumn(NamedTuple):
     model: Model
     summary: FitSummary
-    estimates: list[Estimated]
+    estimates: list[PlacedCoefficient]
 
     @classmethod
-    def of(cls, model: Model, level: float) -> "Column":
+    def of(cls, model: Model, level: float) -> "ModelColumn":
         summary = summarise(model, level)
         smooths = {smooth.term for smooth in summary.smooths}
         parts: list[tuple[str | None, Model, Sequence[Coefficient]]] = [(None, model, summary.coefficients)]
         if model.chance:
             parts = [("amount", model, summary.coefficients), ("chance", model.chance, summary.chance)]
         estimates = [
-            Estimated(part, term.label, has_many_levels(term) or term.label in smooths, row)
+            PlacedCoefficient(part, term.label, has_many_levels(term) or term.label in smooths, row)
             for part, own, rows in parts
             for term in own.recipe.terms
             for row in rows[term.start : term.stop]
         ]
         return cls(model, summary, estimates)
 
-    def kept(self, keep: Sequence[str]) -> list[Estimated]:
+    def kept(self, keep: Sequence[str]) -> list[PlacedCoefficient]:
         """Those named, by themselves or by their term, in the order of naming. With no names, all."""
         named = (own for name in keep for own in self.estimates if name in (own.name, own.term))
         return list({(own.part, own.name): own for own in named}.values()) if keep else self.estimates
 
 
-class Layout(NamedTuple):
+class PaperLayout(NamedTuple):
     keep: Sequence[str] = ()
     stars: bool = True
     intervals: bool = False
     digits: int | None = None
 
 
-def listed(columns: Sequence[Column], keep: Sequence[str]) -> list[Estimated]:
+def listed(columns: Sequence[ModelColumn], keep: Sequence[str]) -> list[PlacedCoefficient]:
     """One for each line of the table: in the order of `keep`, or else as they first appear, and the intercept last."""
     if keep:
         found = [own for name in keep for column in columns for own in column.kept([name])]
@@ -80,7 +80,7 @@ def listed(columns: Sequence[Column], keep: Sequence[str]) -> list[Estimated]:
     return sorted({own.line: own for own in found}.values(), key=lambda own: own.part == "chance")
 
 
-def models_table(columns: Sequence[Column], layout: Layout) -> PaperTable:
+def models_table(columns: Sequence[ModelColumn], layout: PaperLayout) -> PaperTable:
     shown = listed(columns, layout.keep)
     header = [
         TableRow("", [own.summary.name for own in columns]),
@@ -96,14 +96,16 @@ def models_table(columns: Sequence[Column], layout: Layout) -> PaperTable:
     return PaperTable(header, [section for section in sections if section], list(_notes(columns, shown, layout)))
 
 
-def _estimates(columns: Sequence[Column], shown: Sequence[Estimated], layout: Layout) -> Iterator[TableRow]:
+def _estimates(
+    columns: Sequence[ModelColumn], shown: Sequence[PlacedCoefficient], layout: PaperLayout
+) -> Iterator[TableRow]:
     found = [{own.line: own.coefficient for own in column.estimates} for column in columns]
     for line in shown:
         above, below = zip(*(_cells(own.get(line.line), layout) for own in found), strict=True)
         yield from (TableRow(line.name, above), TableRow("", below))
 
 
-def _cells(row: Coefficient | None, layout: Layout) -> tuple[Aligned | str, Aligned | str]:
+def _cells(row: Coefficient | None, layout: PaperLayout) -> tuple[Aligned | str, Aligned | str]:
     if row is None or math.isnan(row.estimate):
         return "" if row is None else "omitted", ""
     spell = _speller(row, layout.digits)
@@ -136,7 +138,7 @@ def _aligned(text: str, marks: str = "") -> Aligned:
     return Aligned(text[:at], text[at:], marks)
 
 
-def _included(columns: Sequence[Column], shown: Sequence[Estimated]) -> Iterator[TableRow]:
+def _included(columns: Sequence[ModelColumn], shown: Sequence[PlacedCoefficient]) -> Iterator[TableRow]:
     """A line for each term that a model holds, though the table has no number for it."""
     numbered = {own.term for own in shown}
     folded = (own.term for column in columns for own in column.estimates if own.folded)
@@ -148,7 +150,7 @@ def _included(columns: Sequence[Column], shown: Sequence[Estimated]) -> Iterator
         yield TableRow(term, ["yes" if term in own else "no" for own in others])
 
 
-def _figures(columns: Sequence[Column]) -> Iterator[TableRow]:
+def _figures(columns: Sequence[ModelColumn]) -> Iterator[TableRow]:
     fits = [column.summary for column in columns]
 
     def figure(name: str, values: Sequence[float], form: str) -> Iterator[TableRow]:
@@ -182,7 +184,7 @@ def _figures(columns: Sequence[Column]) -> Iterator[TableRow]:
         yield from figure("AIC", [fit.aic for fit in fits], "z.1f")
 
 
-def _notes(columns: Sequence[Column], shown: Sequence[Estimated], layout: Layout) -> Iterator[str]:
+def _notes(columns: Sequence[ModelColumn], shown: Sequence[PlacedCoefficient], layout: PaperLayout) -> Iterator[str]:
     level = columns[0].summary.level
     yield f"{100 * level:g}% intervals in brackets." if layout.intervals else "Standard errors in parentheses."
     if layout.stars:

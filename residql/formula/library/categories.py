@@ -7,7 +7,7 @@ import numpy as np
 from residql.engine.quantiles import quantiles
 from residql.errors import ResidqlError
 from residql.formula.arithmetic import days_of, is_blank, only_where, wrong_kind
-from residql.formula.function import Evaluates, Function, Lesson, whole_number
+from residql.formula.function import Evaluates, Function, TrainingData, whole_number
 from residql.syntax.expressions import Call, Items, Text
 from residql.syntax.printer import text_of
 from residql.tables.block import Block
@@ -50,21 +50,21 @@ def _if(evaluator: Evaluates, call: Call, block: Block) -> Values:
     return Values(kinds.pop() if len(kinds) == 1 else "number", data, levels, faults=faults)
 
 
-def _learn_cut(lesson: Lesson) -> tuple[float, ...]:
-    given, extent = lesson.call.arguments[1], lesson.moments.extent
+def _learn_cut(training: TrainingData) -> tuple[float, ...]:
+    given, extent = training.call.arguments[1], training.moments.extent
     if isinstance(given, Items):
         breaks = [
-            days_of(item.value, item) if isinstance(item, Text) else lesson.evaluator.constant(item)
+            days_of(item.value, item) if isinstance(item, Text) else training.evaluator.constant(item)
             for item in given.items
         ]
         if not breaks or (np.diff(breaks) <= 0).any():
             raise ResidqlError("the breaks of `cut` must rise", "as in `cut(x, [2, 4])`", given.span)
         return tuple(breaks)
-    count = whole_number(lesson.evaluator, given, "the number of groups", 2, _MOST_CUTS)
-    found = np.unique(quantiles(lesson.values, extent.size, (np.arange(1, count) / count).tolist()))
+    count = whole_number(training.evaluator, given, "the number of groups", 2, _MOST_CUTS)
+    found = np.unique(quantiles(training.values, extent.size, (np.arange(1, count) / count).tolist()))
     if len(found := found[found < extent.high]) < count - 1:
-        message = f"`{text_of(lesson.call.arguments[0])}` has too many equal values to cut into {count} equal groups"
-        raise ResidqlError(message, "ask for fewer, or give the breaks, as in `cut(x, [0, 5])`", lesson.call.span)
+        message = f"`{text_of(training.call.arguments[0])}` has too many equal values to cut into {count} equal groups"
+        raise ResidqlError(message, "ask for fewer, or give the breaks, as in `cut(x, [0, 5])`", training.call.span)
     return tuple(found.tolist())
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from residql.engine.quantiles import distinct_values, quantiles
 from residql.engine.splines import NaturalSpline
 from residql.errors import ResidqlError
-from residql.formula.function import Evaluates, Function, Lesson, whole_number
+from residql.formula.function import Evaluates, Function, TrainingData, whole_number
 from residql.syntax.expressions import Call, Expr, walk
 from residql.syntax.printer import text_of
 from residql.tables.block import Block
@@ -15,30 +15,30 @@ _MOST_KNOTS = 100
 _SMOOTH_KNOTS = (5, 20)
 
 
-def _knots_among_distinct(lesson: Lesson, count: int) -> np.ndarray:
+def _knots_among_distinct(training: TrainingData, count: int) -> np.ndarray:
     """As mgcv places them, so that tied values do not crowd the knots together. Fewer, if the values are."""
-    values = distinct_values(lesson.values)
+    values = distinct_values(training.values)
     return np.quantile(values, np.linspace(0, 1, min(count, len(values))))
 
 
-def _too_tied(lesson: Lesson, hint: str) -> ResidqlError:
-    inner = text_of(lesson.call.arguments[0])
-    message = f"`{inner}` has too few distinct values to place the knots of `{text_of(lesson.call)}`"
-    return ResidqlError(message, f"{hint}treat it as categories with `factor({inner})`", lesson.call.span)
+def _too_tied(training: TrainingData, hint: str) -> ResidqlError:
+    inner = text_of(training.call.arguments[0])
+    message = f"`{inner}` has too few distinct values to place the knots of `{text_of(training.call)}`"
+    return ResidqlError(message, f"{hint}treat it as categories with `factor({inner})`", training.call.span)
 
 
-def _learn_spline(lesson: Lesson) -> NaturalSpline:
-    df = whole_number(lesson.evaluator, lesson.call.arguments[1], "a spline's df", 1, _MOST_KNOTS)
-    knots = np.unique(quantiles(lesson.values, lesson.moments.extent.size, np.linspace(0, 1, df + 1).tolist()))
-    if len(knots) <= df and len(knots := _knots_among_distinct(lesson, df + 1)) <= df:
-        raise _too_tied(lesson, "give a smaller df, or ")
+def _learn_spline(training: TrainingData) -> NaturalSpline:
+    df = whole_number(training.evaluator, training.call.arguments[1], "a spline's df", 1, _MOST_KNOTS)
+    knots = np.unique(quantiles(training.values, training.moments.extent.size, np.linspace(0, 1, df + 1).tolist()))
+    if len(knots) <= df and len(knots := _knots_among_distinct(training, df + 1)) <= df:
+        raise _too_tied(training, "give a smaller df, or ")
     return NaturalSpline(knots)
 
 
-def _learn_smooth(lesson: Lesson) -> NaturalSpline:
-    knots = _knots_among_distinct(lesson, int(np.clip(lesson.moments.extent.size // 8, *_SMOOTH_KNOTS)))
+def _learn_smooth(training: TrainingData) -> NaturalSpline:
+    knots = _knots_among_distinct(training, int(np.clip(training.moments.extent.size // 8, *_SMOOTH_KNOTS)))
     if len(knots) < 3:
-        raise _too_tied(lesson, "")
+        raise _too_tied(training, "")
     return NaturalSpline(knots)
 
 

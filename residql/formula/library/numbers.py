@@ -9,7 +9,7 @@ from residql import limits
 from residql.errors import ResidqlError
 from residql.formula import transforms
 from residql.formula.arithmetic import checked, pooled
-from residql.formula.function import Evaluates, Function, Lesson, whole_number
+from residql.formula.function import Evaluates, Function, TrainingData, whole_number
 from residql.formula.transforms import LOG, Map, Step, affine
 from residql.syntax.expressions import Call
 from residql.syntax.printer import text_of
@@ -58,12 +58,12 @@ def _standardising_steps(evaluator: Evaluates, call: Call) -> tuple[Step, ...]:
     return affine(1.0, -mean), affine(1 / sd)
 
 
-def _learn_scale(lesson: Lesson) -> tuple[float, float]:
-    extent, sd = lesson.moments.extent, lesson.moments.sd
+def _learn_scale(training: TrainingData) -> tuple[float, float]:
+    extent, sd = training.moments.extent, training.moments.sd
     if not (extent.low < extent.high and 0 < sd < math.inf):
-        inner = text_of(lesson.call.arguments[0])
+        inner = text_of(training.call.arguments[0])
         raise ResidqlError(
-            f"`{inner}` has no usable spread on these rows, so it cannot be scaled", span=lesson.call.span
+            f"`{inner}` has no usable spread on these rows, so it cannot be scaled", span=training.call.span
         )
     return extent.mean, sd
 
@@ -171,7 +171,7 @@ ALL = (
         "x less its mean on the fitted rows.",
         "fit mpg ~ center(wt) * center(hp) on mtcars",
         _by_steps,
-        learn=lambda lesson: (lesson.moments.extent.mean, 1.0),
+        learn=lambda training: (training.moments.extent.mean, 1.0),
         steps=_standardising_steps,
     ),
     Function(

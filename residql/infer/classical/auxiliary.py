@@ -14,7 +14,7 @@ from residql.model.variables import Variables
 from residql.syntax.expressions import Formula
 
 
-class Gain(NamedTuple):
+class ExtraSumOfSquares(NamedTuple):
     """What further columns add to a regression."""
 
     df: int
@@ -22,7 +22,7 @@ class Gain(NamedTuple):
     left: float
 
     @classmethod
-    def of(cls, factor: Floats, known: int) -> "Gain":
+    def of(cls, factor: Floats, known: int) -> "ExtraSumOfSquares":
         """From the triangle of `known` columns, then the further ones, then the response. Repeats do not count."""
         solution = solve(factor, len(factor) - 1)
         added = solution.projections[solution.kept >= known, 0]

@@ -13,7 +13,7 @@ from residql.engine.groups import GroupSums
 from residql.engine.least_squares import merge_triangles, triangle
 from residql.engine.moments import Extent
 from residql.formula.faults import Tally
-from residql.infer.classical.auxiliary import Gain
+from residql.infer.classical.auxiliary import ExtraSumOfSquares
 from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.model.boxcox import REACH, Profile, familiar_forms
 from residql.model.fitted import Fitted
@@ -51,14 +51,14 @@ def reset(question: Question) -> Outcome:
     if model.spec.absorbed:
         gain = _gain_within(question, added)
     else:
-        gain = Gain.of(model.fold(factor, merge_triangles, also), len(model.coefficients))
+        gain = ExtraSumOfSquares.of(model.fold(factor, merge_triangles, also), len(model.coefficients))
     if not gain.df:
         raise question.refusal("has nothing to add: the model already holds those squares and cubes")
     question.require_spare_rows(gain.df + 1)
     return _f_test(question, gain, f"the model misses a curve{f' in {against.name}' if against else ''}")
 
 
-def _gain_within(question: Question, added: Callable[[Fitted], list[Floats]]) -> Gain:
+def _gain_within(question: Question, added: Callable[[Fitted], list[Floats]]) -> ExtraSumOfSquares:
     """With the absorbed effects taken out of the further columns too. The last of those is the response."""
     from residql.model.absorbed import UNRESOLVED, solve_within
 
@@ -68,10 +68,10 @@ def _gain_within(question: Question, added: Callable[[Fitted], list[Floats]]) ->
     estimate, df = model.estimate, model.df_residual
     found = solve_within(model.problem, lambda design: (added(Fitted(design, estimate, df)), design.root_weights))
     left = np.linalg.norm(found.factor, axis=0)
-    return Gain.of(found.factor * (left > UNRESOLVED * found.lengths), model.recipe.width)
+    return ExtraSumOfSquares.of(found.factor * (left > UNRESOLVED * found.lengths), model.recipe.width)
 
 
-def _f_test(question: Question, gain: Gain, claim: str) -> Outcome:
+def _f_test(question: Question, gain: ExtraSumOfSquares, claim: str) -> Outcome:
     df = (gain.df, round(question.model.df_residual) - gain.df)
     if gain.share > 1 - 1e-15:
         said = f"It is certain that {claim}: nothing else is left in the residuals, so F is infinite."
@@ -111,7 +111,7 @@ def lack_of_fit(question: Question) -> Outcome:
         raise question.refusal("has nothing to test: the model already gives each group of rows its own mean")
     means = totals[:, 1] / totals[:, 0]
     pure = model.fold(lambda f: float(weights(f) @ (f.residual - means[np.searchsorted(groups, keys(f))]) ** 2), add)
-    gain = Gain(len(groups) - len(model.coefficients), float(means @ totals[:, 1]), pure)
+    gain = ExtraSumOfSquares(len(groups) - len(model.coefficients), float(means @ totals[:, 1]), pure)
     if gain.share > 1 - 1e-15:
         raise question.refusal("has no pure error to judge by: rows that share predictors share a response", instead)
     return _f_test(question, gain, f"the model misses a pattern in the means of {counted(len(groups), 'group')}")

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 
-class Entry(NamedTuple):
+class RegisteredTest(NamedTuple):
     """A test is run by the function of its own name in `module`."""
 
     title: str
@@ -29,9 +29,9 @@ class Entry(NamedTuple):
 _CARS = "fit dist ~ speed on cars; "
 _DAYS = "fit revenue ~ temperature on lemonade; "
 
-TESTS: Mapping[str, Entry] = MappingProxyType(
+TESTS: Mapping[str, RegisteredTest] = MappingProxyType(
     {
-        "breusch_pagan": Entry(
+        "breusch_pagan": RegisteredTest(
             "Breusch-Pagan test, studentized",
             "test breusch_pagan [vs COLUMN, ...]",
             "Whether the spread rises or falls with the model's columns, or with those named (Koenker's form).",
@@ -39,7 +39,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "spread",
             "variance",
         ),
-        "white": Entry(
+        "white": RegisteredTest(
             "White's test",
             "test white [vs COLUMN, ...]",
             "Whether the spread follows the model's columns, or those named, with their squares and products.",
@@ -47,7 +47,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "spread",
             "variance",
         ),
-        "goldfeld_quandt": Entry(
+        "goldfeld_quandt": RegisteredTest(
             "Goldfeld-Quandt test",
             "test goldfeld_quandt [vs COLUMN]",
             "Whether the spread differs between the two halves of the rows, in row order or sorted by a column.",
@@ -56,7 +56,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "variance",
             instead="breusch_pagan",
         ),
-        "reset": Entry(
+        "reset": RegisteredTest(
             "Ramsey's RESET",
             "test reset [vs COLUMN, ...]",
             "Whether squares and cubes of the fitted values, or of the columns named, would improve the fit.",
@@ -64,7 +64,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "form",
             "linearity",
         ),
-        "lack_of_fit": Entry(
+        "lack_of_fit": RegisteredTest(
             "Lack-of-fit F test",
             "test lack_of_fit",
             "Whether the model misses the means of rows that share their predictor values.",
@@ -73,7 +73,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "linearity",
             instead="reset",
         ),
-        "box_cox": Entry(
+        "box_cox": RegisteredTest(
             "Box-Cox likelihood ratio test",
             "test box_cox",
             "Whether a power of the response fits better than the response itself (likelihood ratio).",
@@ -81,7 +81,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "form",
             "normality",
         ),
-        "shapiro_wilk": Entry(
+        "shapiro_wilk": RegisteredTest(
             "Shapiro-Wilk test",
             "test shapiro_wilk",
             "Whether the residuals are normal, by how straight their QQ plot is. For 3 to 5,000 rows.",
@@ -90,7 +90,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "normality",
             any_estimator=True,
         ),
-        "anderson_darling": Entry(
+        "anderson_darling": RegisteredTest(
             "Anderson-Darling test",
             "test anderson_darling",
             "Whether the residuals are normal, with most weight on their tails.",
@@ -99,7 +99,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "normality",
             any_estimator=True,
         ),
-        "jarque_bera": Entry(
+        "jarque_bera": RegisteredTest(
             "Jarque-Bera test",
             "test jarque_bera",
             "Whether the residuals have the skewness and kurtosis of a normal distribution.",
@@ -108,7 +108,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "normality",
             any_estimator=True,
         ),
-        "outlier": Entry(
+        "outlier": RegisteredTest(
             "Bonferroni outlier test",
             "test outlier",
             "Whether the largest studentized residual is too large for this many rows (Bonferroni).",
@@ -116,7 +116,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "shape",
             "outliers",
         ),
-        "durbin_watson": Entry(
+        "durbin_watson": RegisteredTest(
             "Durbin-Watson test",
             "test durbin_watson [vs COLUMN]",
             "Whether each residual resembles the one before, on the table's clock or sorted by a column.",
@@ -125,7 +125,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "independence",
             instead="wooldridge",
         ),
-        "breusch_godfrey": Entry(
+        "breusch_godfrey": RegisteredTest(
             "Breusch-Godfrey test",
             "test breusch_godfrey(k) [vs COLUMN]",
             "Whether the k residuals before (1 if left out) predict each one. Valid with a lagged response.",
@@ -133,7 +133,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "serial",
             "independence",
         ),
-        "ljung_box": Entry(
+        "ljung_box": RegisteredTest(
             "Ljung-Box test",
             "test ljung_box(k) [vs COLUMN]",
             "Whether the residuals' first k autocorrelations (1 if left out) are all zero.",
@@ -142,7 +142,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "independence",
             any_estimator=True,
         ),
-        "runs": Entry(
+        "runs": RegisteredTest(
             "Runs test",
             "test runs [vs COLUMN]",
             "Whether the residuals change sign as often as chance would have them, on the clock or by a column.",
@@ -150,7 +150,7 @@ TESTS: Mapping[str, Entry] = MappingProxyType(
             "serial",
             "independence",
         ),
-        "wooldridge": Entry(
+        "wooldridge": RegisteredTest(
             "Wooldridge's test",
             "test wooldridge",
             "Whether a panel's errors carry over from one step to the next, beyond a level for each series.",

@@ -12,7 +12,7 @@ from residql.engine.fold import add
 from residql.engine.groups import GroupSums
 from residql.engine.least_squares import merge_triangles, triangle
 from residql.errors import ResidqlError
-from residql.infer.classical.auxiliary import Gain, in_slices
+from residql.infer.classical.auxiliary import ExtraSumOfSquares, in_slices
 from residql.infer.classical.order import Ordered, in_order
 from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.infer.classical.quadratic_form import chance_negative
@@ -145,7 +145,7 @@ def breusch_godfrey(question: Question) -> Outcome:
 
         return merge_triangles(*in_slices(part, len(window) - lead, known + lags))
 
-    gain = Gain.of(rows.total(Windows(lags, factor, merge_triangles)), known)
+    gain = ExtraSumOfSquares.of(rows.total(Windows(lags, factor, merge_triangles)), known)
     if not gain.df:
         raise _no_neighbours(question, rows)
     statistic = model.n * gain.share

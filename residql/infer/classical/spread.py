@@ -13,7 +13,7 @@ from residql.engine.fold import Summary, add
 from residql.engine.indicated import PartialFactor, merge_factors, partial_factor, whole_factor
 from residql.engine.least_squares import merge_triangles, solve, triangle
 from residql.engine.quantiles import quantiles
-from residql.infer.classical.auxiliary import Gain, in_slices, recipe_of
+from residql.infer.classical.auxiliary import ExtraSumOfSquares, in_slices, recipe_of
 from residql.infer.classical.outcome import ALPHA, Outcome, Question, reading
 from residql.model.fitted import Fitted
 from residql.words import listing, number
@@ -64,7 +64,7 @@ def _on_squares(question: Question, products: bool) -> Outcome:
 
         return merge_triangles(*in_slices(part, len(z), width))
 
-    gain = Gain.of(whole_factor(model.fold(factor, merge_factors, also)), 1)
+    gain = ExtraSumOfSquares.of(whole_factor(model.fold(factor, merge_factors, also)), 1)
     if not gain.df:
         raise question.refusal("needs a column that varies in the fitted rows", "name one with `vs`")
     question.require_rows(gain.df + 2)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from residql.display.plots.data import data_plot
-from residql.display.plots.marks import Intervals, Line, Plot, Points, Ranges, Stems
+from residql.display.plots.marks import Intervals, Line, Plot, PointRanges, Points, Stems
 from residql.display.plots.registry import DEFAULT_PLOT, PLOTS
 from residql.display.plots.scene import ROW, Scene
 from residql.display.views.plot import plot_view
@@ -50,7 +50,7 @@ class PlotResult(Result):
             {"panel": panel.title, "row": getattr(mark, "rows", None), "x": mark.x, "y": mark.y}
             for panel in self._plot.panels
             for mark in panel.marks
-            if (isinstance(mark, Points | Stems | Ranges) or (curves and isinstance(mark, Line | Intervals)))
+            if (isinstance(mark, Points | Stems | PointRanges) or (curves and isinstance(mark, Line | Intervals)))
             and len(mark.x)
             and getattr(mark, "role", None) != "reference"
         ]

@@ -15,7 +15,7 @@ from residql.predict.levels import knows_groups
 from residql.predict.new_table import is_lacking, ready
 from residql.predict.prediction import Prediction, left_out, predict_at, predict_averages, predict_rows
 from residql.predict.predictor import Predictor, predictor_of
-from residql.predict.settings import Grid, as_kind, crossed, inputs_of, refuse_unused
+from residql.predict.settings import ReferenceGrid, as_kind, crossed, inputs_of, refuse_unused
 from residql.predict.smearing import METHODS
 from residql.syntax.expressions import Name
 from residql.syntax.printer import text_of
@@ -51,7 +51,7 @@ def predict(context: Context, statement: Statement) -> Result:
     return Result("predict", found, lambda: prediction_view(found), [*found.notes, *later], "rows", suggestion)
 
 
-def _leaves_out_groups(context: Context, model: Model, grid: Grid, table: Table) -> bool:
+def _leaves_out_groups(context: Context, model: Model, grid: ReferenceGrid, table: Table) -> bool:
     """As asked, or because the rows to predict name no group of the random intercept."""
     clauses, columns = context.statement.clauses, columns_in(*model.recipe.groups)
     asked = context.options.word("group", ("known", "new"))
@@ -65,7 +65,7 @@ def _leaves_out_groups(context: Context, model: Model, grid: Grid, table: Table)
     return bool(grid) and not (clauses.by or clauses.where) and grid.keys().isdisjoint(inputs_of(model, columns, grid))
 
 
-def _predicted(context: Context, predictor: Predictor, table: Table, grid: Grid, level: float) -> Prediction:
+def _predicted(context: Context, predictor: Predictor, table: Table, grid: ReferenceGrid, level: float) -> Prediction:
     clauses = context.statement.clauses
     if not (grid or clauses.by):
         return predict_rows(predictor, table, level, fitted=not clauses.on)
@@ -86,7 +86,7 @@ def _method(clauses: Clauses) -> str | None:
     return word.name.lower()
 
 
-def _grid(context: Context, model: Model) -> Grid:
+def _grid(context: Context, model: Model) -> ReferenceGrid:
     values, spans = {}, {}
     for typed, expr in context.statement.clauses.at:
         name = context.column(typed, model.table)
@@ -100,7 +100,7 @@ def _grid(context: Context, model: Model) -> Grid:
     return crossed(values)
 
 
-def _groups(context: Context, table: Table, grid: Grid) -> Groups:
+def _groups(context: Context, table: Table, grid: ReferenceGrid) -> Groups:
     groups = context.groups(table)
     for expr in groups.exprs:
         if isinstance(expr, Name) and expr.name in grid:

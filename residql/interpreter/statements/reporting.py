@@ -10,7 +10,7 @@ from residql.interpreter.lineage import model_script, table_script
 from residql.interpreter.result import Result
 from residql.interpreter.statements.auditing import model_on_rows
 from residql.interpreter.workspace import Context, Validated
-from residql.model.held_out import Placed, origin_of
+from residql.model.held_out import OutOfSample, origin_of
 from residql.model.model import Model
 from residql.syntax.statements import Statement
 from residql.tables.atomic import written_whole
@@ -21,7 +21,7 @@ from residql.words import counted, listing
 class ReportResult(Result):
     def __init__(self, model: Model, table: Table, validated: Validated | None, path: str) -> None:
         diagnosis, script = judged(model), [*model_script(origin_of(model)), *(validated.script if validated else ())]
-        if isinstance(model, Placed) and model.table.source is not model.origin.table.source:
+        if isinstance(model, OutOfSample) and model.table.source is not model.origin.table.source:
             script += table_script(table)
         problems = diagnosis.problems
         found = f" It names {counted(len(problems), 'problem')}: {listing(problems)}." if problems else ""
@@ -44,5 +44,5 @@ def report(context: Context, statement: Statement) -> Result:
         raise ResidqlError(f'a report cannot be written as "{to.value}"', hint, to.span)
     model = model_on_rows(context)
     table = context.table() if statement.clauses.on else model.table
-    validated = None if isinstance(model, Placed) else context.workspace.validations.get(model.name)
+    validated = None if isinstance(model, OutOfSample) else context.workspace.validations.get(model.name)
     return ReportResult(model, table, validated, to.value)

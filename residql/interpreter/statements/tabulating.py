@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 
 from residql.display.document import Heading, PaperTable
 from residql.display.paper import FORMATS, writer_of
-from residql.display.views.models import Column, Layout, models_table
+from residql.display.views.models import ModelColumn, PaperLayout, models_table
 from residql.errors import ResidqlError
 from residql.formula.terms import label
 from residql.infer.parts import coefficient_names, parts_of, require_coefficients
@@ -27,7 +27,7 @@ _MOST_DIGITS = 12
 
 
 class ModelsResult(Result):
-    def __init__(self, columns: Sequence[Column], layout: Layout) -> None:
+    def __init__(self, columns: Sequence[ModelColumn], layout: PaperLayout) -> None:
         self._table: PaperTable = models_table(columns, layout)
         title = f"Coefficients of {listing(column.summary.name for column in columns)}"
         schema = {"model": str, "term": str, **dict.fromkeys(Coefficient._fields[1:], float), "part": str}
@@ -53,14 +53,14 @@ class ModelsResult(Result):
         return None
 
 
-def side_by_side(context: Context) -> tuple[list[Column], list[str]]:
+def side_by_side(context: Context) -> tuple[list[ModelColumn], list[str]]:
     """The models of the `of` clause, and the names that its `keep` option holds."""
     clauses, level = context.statement.clauses, context.options.level
     names = [clauses.of, *clauses.also_of]
     for at, name in enumerate(clauses.also_of, 1):
         if name in names[:at]:
             raise ResidqlError(f"the model `{name.name}` is named twice", "keep one of them", name.span)
-    columns = [Column.of(context.model(name), level) for name in names]
+    columns = [ModelColumn.of(context.model(name), level) for name in names]
     if len(columns) == 1 and isinstance(columns[0].model, Audit):
         require_coefficients(columns[0].model)
     if (given := context.options.given.get("keep")) is None:
@@ -83,7 +83,7 @@ def show_coefficients(context: Context) -> Result:
     columns, keep = side_by_side(context)
     if "level" in options.given and not (options.flag("intervals") or "intervals" not in options.given):
         raise ResidqlError("`level` is for intervals, which are turned off", span=options.given["level"].span)
-    layout = Layout(
+    layout = PaperLayout(
         keep,
         stars=options.word("stars", ("true", "false")) != "false",
         intervals=options.flag("intervals") or "level" in options.given,

@@ -104,7 +104,7 @@ def estimate(problem: Problem) -> Estimate:
 def _refuse_unfit(problem: Problem) -> None:
     refuse_transform(problem)
     left = problem.spec.formula.left
-    seen, name = problem.recipe.sightings[left], text_of(left)
+    seen, name = problem.recipe.variable_summaries[left], text_of(left)
     extent = seen.extent
     if extent.low < 0 or extent.high > 1:
         hint = f"name the event, as in `fit {name} > {extent.mean:.3g} ~ ...`"

@@ -31,7 +31,7 @@ _LOG_RATIOS = np.arange(-14.0, 29.0, 2.0)
 _STEP = 0.02
 
 
-class Groups(NamedTuple):
+class GroupMeans(NamedTuple):
     """Each group's weight, and its weighted means of the design's columns and the response."""
 
     name: str
@@ -39,7 +39,7 @@ class Groups(NamedTuple):
     means: Floats
 
     @classmethod
-    def of(cls, problem: Problem, offset: Floats) -> "Groups":
+    def of(cls, problem: Problem, offset: Floats) -> "GroupMeans":
         assert problem.factors is not None
         count = len(problem.factors.counts)
 
@@ -83,7 +83,7 @@ def estimate(problem: Problem) -> Estimate:
     offset = start.solved.coefficients
     if start.solved.penalised:  # a penalty acts on the whole coefficient, not on a change in it
         offset = np.zeros_like(offset)
-    groups = Groups.of(problem, offset)
+    groups = GroupMeans.of(problem, offset)
 
     def within_factor(design: Design) -> Floats:
         columns = np.column_stack([design.x, design.y - design.linear(offset)])
@@ -137,7 +137,9 @@ def estimate(problem: Problem) -> Estimate:
     )
 
 
-def _degrees_of_freedom(problem: Problem, start: Solved, groups: Groups, within: Floats) -> tuple[Mask, float, float]:
+def _degrees_of_freedom(
+    problem: Problem, start: Solved, groups: GroupMeans, within: Floats
+) -> tuple[Mask, float, float]:
     """Pinheiro and Bates's (2000, 2.4.2) rule: a term that is constant within groups is tested among the groups."""
     varies = np.linalg.norm(within[:, :-1], axis=0) > 1e-9 * np.linalg.norm(
         groups.means[:, :-1] * groups.sizes[:, None] ** 0.5, axis=0

@@ -18,7 +18,7 @@ from residql.predict.effects.summaries import summary_of
 from residql.predict.prediction import left_out
 from residql.predict.predictor import Predicted, Predictor
 from residql.predict.response import response_notes
-from residql.predict.settings import Grid, grid_block
+from residql.predict.settings import ReferenceGrid, grid_block
 from residql.syntax.expressions import Name
 from residql.syntax.printer import quoted_name, quoted_text
 from residql.tables.rows import Rows
@@ -40,7 +40,7 @@ class Solutions:
     notes: tuple[str, ...] = field(repr=False)
 
 
-def solve(predictor: Predictor, column: str, targets: Floats, given: Grid, level: float) -> Solutions:
+def solve(predictor: Predictor, column: str, targets: Floats, given: ReferenceGrid, level: float) -> Solutions:
     """`given` has the other predictors' values, for each target."""
     model = predictor.model
     kind = model.table.columns[column].kind
@@ -79,7 +79,7 @@ def solve(predictor: Predictor, column: str, targets: Floats, given: Grid, level
 
 class _Search:
     def __init__(
-        self, predictor: Predictor, column: str, kind: Kind, targets: Floats, given: Grid, level: float
+        self, predictor: Predictor, column: str, kind: Kind, targets: Floats, given: ReferenceGrid, level: float
     ) -> None:
         self._predictor, self._column, self._kind = predictor, column, kind
         self._targets, self._given, self._level = targets, given, level
@@ -171,7 +171,7 @@ def _answer(found: Interval, kind: Kind, wording: Wording, why: str | None, fitt
     return f"{estimate} ({reach}){', which is outside its fitted range' * beyond}."
 
 
-def _refuse_unsolvable(predictor: Predictor, column: str, given: Grid) -> None:
+def _refuse_unsolvable(predictor: Predictor, column: str, given: ReferenceGrid) -> None:
     model = predictor.model
     covariates = Covariates(model, column).made_from(column)
     if model.table.columns[column].kind not in ("number", "date") or all(own.levels for own in covariates):

@@ -17,7 +17,7 @@ from residql.engine.fold import add
 from residql.formula.resolve import needs_of
 from residql.model.model import Fit, Model
 from residql.predict.averages import weight_of, weights_in
-from residql.predict.effects.counterfactuals import Counterfactual, Terms
+from residql.predict.effects.counterfactuals import Counterfactual, MovedTerms
 from residql.predict.effects.covariates import Covariate, Covariates
 from residql.predict.effects.population import Population
 from residql.predict.effects.smeared_changes import continued
@@ -62,12 +62,12 @@ def is_censored(fit: Fit) -> bool:
 
 def common_changes(covariates: Covariates, pairs: Sequence[Pair]) -> list[Change]:
     """Of pairs that change the linear predictor alike in every row, and so need no rows."""
-    model, terms, known = covariates.model, dict[str, tuple[Terms, Block]](), dict[tuple[str, int], Floats]()
+    model, terms, known = covariates.model, dict[str, tuple[MovedTerms, Block]](), dict[tuple[str, int], Floats]()
 
     def change(pair: Pair) -> Floats:
         checkpoint()
         if (key := str([own.name for own in pair.moved])) not in terms:
-            terms[key] = Terms(model, pair.moved), covariates.typical_rows(pair.moved)
+            terms[key] = MovedTerms(model, pair.moved), covariates.typical_rows(pair.moved)
         own, row = terms[key]
         for side in pair[:2]:
             if (key, id(side)) not in known:
@@ -129,7 +129,7 @@ def _summed(
     """In one fold. `ends` has each pair's positions among the sides."""
     model, groups, count = covariates.model, population.groups, population.group_count
     fits, parameters = (predictor.fits, len(predictor.covariance.root)) if predictor else ((model,), 0)
-    weight, terms = weight_of(model, population.rows), [[Terms(fit, side.moved) for fit in fits] for side in sides]
+    weight, terms = weight_of(model, population.rows), [[MovedTerms(fit, side.moved) for fit in fits] for side in sides]
 
     def job(block: Block) -> _Sums:
         sums = _Sums(
@@ -173,7 +173,7 @@ class _Piece:
         self._groups, self._starts = np.unique(self._codes, return_index=True)
         self._weights = weights_in(model, weight, self.block)
 
-    def add_to(self, sums: _Sums, sides: Iterator[tuple[Block, list[Terms]]], ends: Integers) -> _Sums:
+    def add_to(self, sums: _Sums, sides: Iterator[tuple[Block, list[MovedTerms]]], ends: Integers) -> _Sums:
         predictor, groups, shape = self._predictor, self._groups, (len(sums.response), len(self.block))
         fits = predictor.fits if predictor else ()
         observed = [fit.new_rows(self.block) for fit in fits]

@@ -11,7 +11,7 @@ from residql.engine.arrays import Floats
 from residql.formula.evaluate import loose_block
 from residql.formula.terms import label
 from residql.predict.effects.changes import Pair
-from residql.predict.effects.counterfactuals import AS_OBSERVED, Counterfactual, Increment, Terms
+from residql.predict.effects.counterfactuals import AS_OBSERVED, Counterfactual, Increment, MovedTerms
 from residql.predict.effects.covariates import Covariate, Covariates
 from residql.tables.block import Block
 from residql.tables.values import Values
@@ -101,7 +101,7 @@ def is_straight(covariates: Covariates, covariate: Covariate, increment: Increme
 def columns_along(covariates: Covariates, covariate: Covariate, given: Counterfactual, values: Values) -> Floats:
     """The recipe's columns that it moves, and then the offsets, at each of these values; the rest are zero."""
     rows = given.applied(covariates, covariates.typical_rows([covariate], len(values.data)))
-    terms = Terms(covariates.model, [covariate])
+    terms = MovedTerms(covariates.model, [covariate])
     return terms.widened(terms.values(rows.holding({covariate.name: values})))
 
 
@@ -127,7 +127,7 @@ def _changes(covariates: Covariates, covariate: Covariate, increment: Increment)
 
 def _trough_to_peak(covariates: Covariates, covariate: Covariate, given: Counterfactual, varies: bool) -> Comparison:
     model, (time, period, *_) = covariates.model, covariate.expr.children
-    length, first = model.evaluator.constant(period), model.recipe.sightings[time]
+    length, first = model.evaluator.constant(period), model.recipe.variable_summaries[time]
     times = Values(first.kind, first.extent.low + np.arange(_PHASES) * length / _PHASES)
     waves = model.evaluator(covariate.expr, loose_block(_PHASES, {label(time): times}))
     linear = columns_along(covariates, covariate, given, waves)[:, :-1] @ model.estimate.solved.coefficients

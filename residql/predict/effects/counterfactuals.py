@@ -47,7 +47,7 @@ class Counterfactual(NamedTuple):
 AS_OBSERVED = Counterfactual()
 
 
-class Terms:
+class MovedTerms:
     """The terms and offsets of a fit that some covariates move, which can be evaluated without the rest."""
 
     def __init__(self, fit: Fit, moved: Sequence[Covariate]) -> None:

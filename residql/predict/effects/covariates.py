@@ -173,12 +173,12 @@ class Covariates:
     def _levels(self, expr: Expr, variables: tuple[Variable, ...]) -> Values | None:
         model = self.model
         coded = next((variable for variable in variables if variable.levels), None)
-        seen = model.recipe.sightings.get(expr)
+        seen = model.recipe.variable_summaries.get(expr)
         kind = seen.kind if seen else model.table.columns[expr.name].kind if isinstance(expr, Name) else "number"
         if coded is None:
             plain = kind in ("text", "boolean") and not any(isinstance(node, Call) for node in walk(expr))
             return summary_of(model, expr).typical if plain else None
-        ranks = tuple(model.recipe.sightings[coded.base].levels[level] for level in coded.levels)
+        ranks = tuple(model.recipe.variable_summaries[coded.base].levels[level] for level in coded.levels)
         if kind != "text":
             return Values(kind, np.array(ranks))
         return Values(kind, np.arange(len(ranks), dtype=np.float64), coded.levels, ranks if any(ranks) else None)

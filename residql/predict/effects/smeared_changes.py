@@ -11,7 +11,7 @@ import numpy as np
 
 from residql.engine.arrays import Floats
 from residql.predict.predictor import Predictor
-from residql.search.spread_model import Curve, Part
+from residql.search.spread_model import Curve, SpreadTerm
 
 
 def continued(predictor: Predictor) -> Predictor | None:
@@ -29,7 +29,7 @@ def continued(predictor: Predictor) -> Predictor | None:
     return replace(predictor, smearing=smearing._replace(spread=smearing.spread._replace(learned=learned)))
 
 
-def _continued(part: Part) -> Part:
+def _continued(part: SpreadTerm) -> SpreadTerm:
     """At its average slope, since a wiggle at one end says little. A product stays as it is, or it would run away."""
     if not isinstance(part, Curve):
         return part

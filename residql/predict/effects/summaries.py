@@ -36,7 +36,7 @@ def _summarised(model: Model, expr: Expr) -> CovariateSummary:
     distinct = np.unique(values.data[~values.absent])
     if not len(distinct):
         return CovariateSummary(values._replace(data=np.full(1, np.nan)))
-    seen = model.recipe.sightings.get(expr)
+    seen = model.recipe.variable_summaries.get(expr)
     low, high = (seen.extent.low, seen.extent.high) if seen else (float(distinct[0]), float(distinct[-1]))
     chosen = distinct
     if values.kind in ("number", "date"):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from residql.engine.arrays import Floats, Mask
-from residql.predict.forecast.layout import Layout
+from residql.predict.forecast.layout import SeriesLayout
 
 
 class Carried(NamedTuple):
@@ -19,7 +19,7 @@ class Carried(NamedTuple):
     spread: Floats  # a row for each series: the SD of each error to come
 
     @classmethod
-    def of(cls, layout: Layout) -> "Carried":
+    def of(cls, layout: SeriesLayout) -> "Carried":
         model, last, facts = layout.model, layout.last, dict(layout.model.estimate.facts)
         rho = facts.get("rho", 0.0)
         new, own = model.new_rows(last), np.nan_to_num(model.spread(last), nan=model.sigma)

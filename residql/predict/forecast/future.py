@@ -17,7 +17,7 @@ from residql.model.loaded import is_loaded
 from residql.model.model import Model
 from residql.predict.forecast.feedback import feedback_of, least_lags
 from residql.predict.forecast.history import Ends, Times, ends_of, rows_around, times_after, unchanging
-from residql.predict.forecast.layout import Layout
+from residql.predict.forecast.layout import SeriesLayout
 from residql.predict.new_table import missing_column, ready
 from residql.predict.settings import as_kind
 from residql.syntax.expressions import Name
@@ -70,7 +70,7 @@ class Future:
         columns = {name: _values(self._cells[name][self._places.ravel()], self._table.columns[name]) for name in names}
         if self._times and clock.time:
             columns[clock.time] = self._timed(columns[clock.time], self._times, chosen)
-        self.layout = Layout(model, columns, len(self._places), depth, steps, feedback)
+        self.layout = SeriesLayout(model, columns, len(self._places), depth, steps, feedback)
         self._refuse_lacking({name: lags[name] for name in self.inputs})
 
     def _ends(self) -> Ends:

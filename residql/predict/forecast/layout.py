@@ -18,7 +18,7 @@ _CELLS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class SeriesLayout:
     """Every series has `depth` rows of history and then `steps` more, so a lag is simply an earlier row."""
 
     model: Model
@@ -42,7 +42,7 @@ class Layout:
         """The row that each series starts from."""
         return self.block(np.arange(self.series) * self.width + self.depth - 1)
 
-    def parts(self, cells: int) -> Iterator["Layout"]:
+    def parts(self, cells: int) -> Iterator["SeriesLayout"]:
         """A few series at a time, where each takes this many cells."""
         size = max(_CELLS_AT_ONCE // cells, 1)
         for start in range(0, self.series, size):

@@ -15,7 +15,7 @@ from residql.engine.seeds import uniform_by_number
 from residql.model.model import Model, NewRows
 from residql.predict.forecast.carried import Carried
 from residql.predict.forecast.feedback import least_lags
-from residql.predict.forecast.layout import Layout
+from residql.predict.forecast.layout import SeriesLayout
 from residql.predict.predictor import Predicted, Predictor
 from residql.predict.residuals import Residuals
 from residql.predict.smeared import Smeared
@@ -40,7 +40,7 @@ class Responses(NamedTuple):
     columns: Floats  # how an error at each step moves each of those
 
 
-def cells_for(layout: Layout) -> int:
+def cells_for(layout: SeriesLayout) -> int:
     """What one series takes."""
     steps, k = layout.steps, len(layout.model.coefficients)
     cells = steps * steps * (len(_moving(layout)) + 4) + (steps + _PROBES) * (layout.width + 2 * k)
@@ -50,7 +50,7 @@ def cells_for(layout: Layout) -> int:
     return cells
 
 
-def _moving(layout: Layout) -> np.ndarray:
+def _moving(layout: SeriesLayout) -> np.ndarray:
     model, feedback = layout.model, layout.feedback
     moves = np.zeros(model.recipe.width, dtype=bool)
     for term in model.recipe.terms if feedback else ():
@@ -58,7 +58,7 @@ def _moving(layout: Layout) -> np.ndarray:
     return np.flatnonzero(moves[model.estimate.solved.solution.kept])
 
 
-def responses_of(layout: Layout) -> Responses | None:
+def responses_of(layout: SeriesLayout) -> Responses | None:
     """None where paths with many large errors show that their effects do not add."""
     model, count, steps, carried = layout.model, layout.series, layout.steps, Carried.of(layout)
     moving, shift = _moving(layout), carried.shift

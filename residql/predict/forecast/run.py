@@ -9,7 +9,7 @@ from residql import limits
 from residql.errors import ResidqlError
 from residql.predict.forecast import linear, simulated
 from residql.predict.forecast.future import Future
-from residql.predict.forecast.layout import Layout
+from residql.predict.forecast.layout import SeriesLayout
 from residql.predict.output import frame_of, own_names
 from residql.predict.prediction import Prediction, prediction_of
 from residql.predict.predictor import Predicted, Predictor, finite
@@ -56,14 +56,14 @@ def forecast(predictor: Predictor, steps: int, given: Table | None, level: float
 
 
 def _parts(
-    predictor: Predictor, layout: Layout, level: float, seed: int
-) -> tuple[list[tuple[Layout, Block, Predicted]], bool]:
+    predictor: Predictor, layout: SeriesLayout, level: float, seed: int
+) -> tuple[list[tuple[SeriesLayout, Block, Predicted]], bool]:
     """Some series at a time, and whether they were simulated."""
     model, feedback = predictor.model, layout.feedback
     carries = model.spec.estimator_name == "ar1"
     first = 0 if carries else feedback.lag if feedback else layout.steps
 
-    def merged(part: Layout, block: Block, ahead: Predicted | None) -> tuple[Layout, Block, Predicted]:
+    def merged(part: SeriesLayout, block: Block, ahead: Predicted | None) -> tuple[SeriesLayout, Block, Predicted]:
         """Until something is fed back or carried, a forecast is just a prediction."""
         plain = predictor(block, level)
         if ahead is None:
@@ -102,7 +102,7 @@ def _own_columns(clock: Clock, inputs: list[str]) -> list[str]:
     return [*clock.groups, clock.time or step, *inputs]
 
 
-def _frame(layout: Layout, clock: Clock, inputs: list[str], block: Block, found: Predicted) -> pl.DataFrame:
+def _frame(layout: SeriesLayout, clock: Clock, inputs: list[str], block: Block, found: Predicted) -> pl.DataFrame:
     model, recorded = layout.model, layout.block(layout.future)
     names = own_names(_own_columns(clock, inputs))
     steps = pl.Series(np.tile(np.arange(1, layout.steps + 1), layout.series))

@@ -8,7 +8,7 @@ from residql.engine.distributions import least_whole
 from residql.engine.least_squares import triangle
 from residql.model.model import Model, NewRows
 from residql.predict.forecast.carried import Carried
-from residql.predict.forecast.layout import Layout
+from residql.predict.forecast.layout import SeriesLayout
 from residql.predict.forecast.linear import shortfall_of
 from residql.predict.predictor import Predicted, Predictor
 from residql.tables.block import Block
@@ -16,12 +16,12 @@ from residql.tables.block import Block
 PATHS = 2_000  # at the estimates, for the mean; and as many again at drawn coefficients, for the limits
 
 
-def cells_for(layout: Layout) -> int:
+def cells_for(layout: SeriesLayout) -> int:
     """What one series takes."""
     return 2 * PATHS * (layout.width + len(layout.model.coefficients))
 
 
-def forecast_simulated(predictor: Predictor, layout: Layout, level: float, seed: int) -> tuple[Block, Predicted]:
+def forecast_simulated(predictor: Predictor, layout: SeriesLayout, level: float, seed: int) -> tuple[Block, Predicted]:
     """Also gives the rows of the first path. Every series has the same draws, so none depends on the others."""
     model, count, carried, rng = predictor.model, layout.series, Carried.of(layout), np.random.default_rng(seed)
     root = model.covariance.root

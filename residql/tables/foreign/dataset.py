@@ -10,7 +10,7 @@ from residql.engine.arrays import Floats
 _FIRST, _LAST = -62_135_596_800, 253_402_300_799  # the seconds from 1970 to the years 1 and 9999
 
 
-class Variable(NamedTuple):
+class StoredVariable(NamedTuple):
     values: Any  # an array, or a list of text; None where no column could hold them
     labels: Mapping[Any, str]  # by code
     is_factor: bool = False  # its codes only number its labels, and mean nothing
@@ -18,7 +18,7 @@ class Variable(NamedTuple):
 
 
 class Dataset(NamedTuple):
-    variables: list[tuple[str, Variable]]
+    variables: list[tuple[str, StoredVariable]]
     notes: list[str]
     row_names: list[str | None] | None = None
 

@@ -8,7 +8,7 @@ from rdata.parser import CharFlags, RObject, RObjectType, parse_data
 
 from residql.errors import ResidqlError
 from residql.tables.choice import chosen
-from residql.tables.foreign.dataset import Dataset, Variable, moments
+from residql.tables.foreign.dataset import Dataset, StoredVariable, moments
 from residql.words import listing
 
 _NUMBERS = (RObjectType.REAL, RObjectType.INT, RObjectType.LGL)
@@ -52,24 +52,26 @@ class _Objects:
         notes = [f"Quantities with units are read as numbers: {listing(timed)}."] if timed else []
         return Dataset(variables, notes, self._texts(rows) or None)
 
-    def _variable(self, column: RObject) -> Variable:
+    def _variable(self, column: RObject) -> StoredVariable:
         about = self._attributes(column)
         classes = self._texts(about.get("class"))
         values = self._values(column)
         if values is None or ("dim" in about and np.prod(about["dim"].value[1:]) != 1):
-            return Variable(None, {})
+            return StoredVariable(None, {})
         if "factor" in classes:
             levels = enumerate(self._texts(about.get("levels")), 1)
-            return Variable(values, {code: "NA" if text is None else text for code, text in levels}, is_factor=True)
+            return StoredVariable(
+                values, {code: "NA" if text is None else text for code, text in levels}, is_factor=True
+            )
         if "integer64" in classes:
-            return Variable(np.ma.masked_equal(values.view(np.int64), -(2**63)), {})
+            return StoredVariable(np.ma.masked_equal(values.view(np.int64), -(2**63)), {})
         if "Date" in classes:
-            return Variable(moments(np.floor(values) * 86_400), {})
+            return StoredVariable(moments(np.floor(values) * 86_400), {})
         if "POSIXct" in classes:
-            return Variable(moments(values), {}, zone=next(iter(self._texts(about.get("tzone"))), "") or "")
+            return StoredVariable(moments(values), {}, zone=next(iter(self._texts(about.get("tzone"))), "") or "")
         return self._labelled(values, about)
 
-    def _labelled(self, values: Any, about: dict[str, RObject]) -> Variable:
+    def _labelled(self, values: Any, about: dict[str, RObject]) -> StoredVariable:
         """As haven keeps the labels and the declared missing values of a Stata or SPSS file."""
         codes, gaps, ends = (self._values(about.get(key)) for key in ("labels", "na_values", "na_range"))
         names = [] if codes is None else self._texts(self._attributes(about["labels"]).get("names"))
@@ -79,7 +81,9 @@ class _Objects:
             low, high = (np.inf, -np.inf) if ends is None else ends
             declared = np.isin(values, [] if gaps is None else gaps) | ((values >= low) & (values <= high))
             values = np.where(declared, np.nan, values)
-        return Variable(values, {code: name or "" for code, name in zip(codes, names, strict=True)} if names else {})
+        return StoredVariable(
+            values, {code: name or "" for code, name in zip(codes, names, strict=True)} if names else {}
+        )
 
     def _values(self, vector: RObject | None) -> Any:
         if vector is None or vector.info.type not in _NUMBERS:

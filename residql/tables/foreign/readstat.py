@@ -11,7 +11,7 @@ import pyreadstat
 
 from residql.errors import ResidqlError
 from residql.tables.foreign import calendars
-from residql.tables.foreign.dataset import Dataset, Variable, moments
+from residql.tables.foreign.dataset import Dataset, StoredVariable, moments
 from residql.words import listing
 
 BATCH_CELLS = 10_000_000  # the library makes a Python object of each
@@ -24,10 +24,12 @@ _READERS: dict[str, tuple[str, Callable[[str], calendars.ToSeconds | None]]] = {
 }
 _TRANSPORT_RECORD = 80
 
-Labels = Mapping[str, Mapping[Any, str]]
+ValueLabels = Mapping[str, Mapping[Any, str]]
 
 
-def read(file: IO[bytes], label: str, form: str, encoding: str | None) -> tuple[Dataset, Mapping[str, str]] | Labels:
+def read(
+    file: IO[bytes], label: str, form: str, encoding: str | None
+) -> tuple[Dataset, Mapping[str, str]] | ValueLabels:
     """The data, and the name of each variable's set of labels. A SAS catalog gives those sets."""
     settings = {"encoding": encoding} if encoding else {}
     try:
@@ -78,7 +80,7 @@ def _dataset(file: IO[bytes], form: str, settings: Mapping[str, str]) -> tuple[D
                 values = dates
             elif calendars.is_duration(shown):
                 timed.append(f"`{name}`")
-        variables.append((name or "", Variable(values, about.variable_value_labels.get(name, {}))))
+        variables.append((name or "", StoredVariable(values, about.variable_value_labels.get(name, {}))))
     notes = [f"Times of day and durations are read as seconds: {listing(timed)}."] if timed else []
     if declared := [f"`{name}`" for name in about.missing_ranges]:
         notes.append(f"The codes that the file declares missing are missing, in {listing(declared)}.")

@@ -12,7 +12,7 @@ from residql.tables.reading.cells import quoted
 from residql.tables.reading.conversion import Conversion
 from residql.tables.reading.guess import STORED
 from residql.tables.reading.options import ReadOptions
-from residql.tables.reading.tally import FEW_WORDS, Seen, Tally
+from residql.tables.reading.tally import FEW_WORDS, CellCount, ColumnTally
 from residql.tables.values import Column
 from residql.words import counted, listing
 
@@ -25,7 +25,7 @@ class Judge:
 
     def __init__(
         self,
-        tallies: Mapping[str, Tally],
+        tallies: Mapping[str, ColumnTally],
         options: ReadOptions,
         separators: Collection[str],
         place: Callable[[int], str],
@@ -51,7 +51,7 @@ class Judge:
             refused.append(f"No model can use {counted(len(defects) - 5, 'more column')}; `describe` says why.")
         return [*said, *self._remarks, *refused]
 
-    def _conversion(self, name: str, tally: Tally) -> Conversion:
+    def _conversion(self, name: str, tally: ColumnTally) -> Conversion:
         missing, present = self.options.missing, tally.present.size
         if name in self.options.text:
             return self._text(name, tally)
@@ -82,7 +82,7 @@ class Judge:
             return self._numbers(name, tally, marks)
         return self._text(name, tally)
 
-    def _holds_codes(self, name: str, tally: Tally) -> bool:
+    def _holds_codes(self, name: str, tally: ColumnTally) -> bool:
         padded, long = tally.seen("padded"), tally.seen("rounded together")
         if tally.seen("digits").size < tally.fits("."):
             return False
@@ -94,7 +94,7 @@ class Judge:
             self._said["as text: the codes have too many digits to stay distinct as numbers"].append(name)
         return bool(long.size)
 
-    def _text(self, name: str, tally: Tally) -> Conversion:
+    def _text(self, name: str, tally: ColumnTally) -> Conversion:
         missing, na = self.options.missing, tally.seen("NA")
         if na.size and tally.present.size and not tally.seen("no code").size:
             how = 'with NA as a code like the others; `load ... with missing = "NA"` makes it missing'
@@ -111,13 +111,13 @@ class Judge:
             self._remarks.append(f"`{name}` has {listing(map(quoted, twins))}, which count as different levels.")
         return Conversion(Column(name, "text"), missing=missing, tidy=not missing and not tally.seen("untidy").size)
 
-    def _numbers(self, name: str, tally: Tally, marks: list[str]) -> Conversion:
+    def _numbers(self, name: str, tally: ColumnTally, marks: list[str]) -> Conversion:
         mark, units = marks[0], {unit: seen for unit, seen in tally.units.items() if seen.size}
         written = [unit for unit in units if unit]
         money = all(re.fullmatch(numbers.CURRENCY, unit) for unit in written)
         mixed = len(written) > 1 or (len(units) > 1 and not money)
         stray = tally.misfit(mark)
-        measured = not money and "%" not in written and 2 * units.get("", Seen()).size <= tally.fits(mark)
+        measured = not money and "%" not in written and 2 * units.get("", CellCount()).size <= tally.fits(mark)
         if (mixed or stray.size) and measured and tally.variety < _MANY_NUMBERS:
             return self._text(name, tally)  # levels such as 10mg, 20mg and placebo
         if stray.size:
@@ -144,13 +144,13 @@ class Judge:
         whole = not fraction and not tally.seen(STORED).size
         return Conversion(Column(name, "number"), "whole" if whole else "number", mark, self.options.missing)
 
-    def _settled_mark(self, tally: Tally) -> str | None:
+    def _settled_mark(self, tally: ColumnTally) -> str | None:
         if self._marks:
             return next(iter(self._marks)) if len(self._marks) == 1 else None
         plain = not tally.seen("dressed").size and not tally.seen("digits").size
         return "." if plain and ";" not in self.separators else None
 
-    def _dates(self, name: str, tally: Tally) -> Conversion:
+    def _dates(self, name: str, tally: ColumnTally) -> Conversion:
         most = max(map(tally.fits, ["given", *dates.ORDERS]))
         ways = [way for way in ["given", *dates.ORDERS] if tally.fits(way) == most]
         told = _order_of(self.options.dates or "")
@@ -187,7 +187,7 @@ class Judge:
         to: Literal["moment", "date"] = "moment" if tally.seen("timed").size else "date"
         return Conversion(Column(name, "date"), to, form, self.options.missing, first_year=first_year)
 
-    def _stray(self, name: str, what: str, stray: Seen, remedy: str = "") -> Conversion:
+    def _stray(self, name: str, what: str, stray: CellCount, remedy: str = "") -> Conversion:
         others = f" ({counted(stray.size, 'cell')} in all)" if stray.size > 1 else ""
         mark = quoted_text(stray.cell) if stray.cell.isprintable() and len(stray.cell) <= 40 else '"..."'
         hint = (
@@ -202,7 +202,7 @@ class Judge:
         message = f"`{name}` holds {what}, but {self.place(stray.row)} has {quoted(stray.cell)}{others}"
         return self._refused(name, message, hint, convertible=True)
 
-    def _is_heading(self, name: str, stray: Seen) -> bool:
+    def _is_heading(self, name: str, stray: CellCount) -> bool:
         """A column's name, a title in the first column, or one of a row of different words."""
         beside = {own.cell for tally in self._tallies.values() if (own := tally.misfit(".")).row == stray.row > 1}
         title = name == next(iter(self._tallies)) and stray.size == 1 and re.match(r"[A-Z]\w*:? \w", stray.cell)
@@ -212,7 +212,7 @@ class Judge:
         return Conversion(Column(name, "text", (message, hint), convertible=convertible), missing=self.options.missing)
 
 
-def _only_way(tally: Tally, ways: Collection[str]) -> list[str]:
+def _only_way(tally: ColumnTally, ways: Collection[str]) -> list[str]:
     fitting = [way for way in ways if tally.present.size and not tally.misfit(way).size]
     return fitting if len(fitting) == 1 else []
 

@@ -12,7 +12,7 @@ from residql.tables.reading.cells import Row, filled
 from residql.tables.reading.content import GZIP, Content, Recoded, Spooled, Stored, undecodable
 from residql.tables.reading.footer import data_end
 from residql.tables.reading.guess import guesses_of
-from residql.tables.reading.layout import Layout, Shape, distinct_names, layout_of
+from residql.tables.reading.layout import RowPattern, TableLayout, distinct_names, layout_of
 from residql.tables.reading.options import ReadOptions
 from residql.tables.reading.records import (
     BrokenQuote,
@@ -24,7 +24,7 @@ from residql.tables.reading.records import (
     sound_records,
 )
 from residql.tables.reading.sections import AHEAD, other_table_note, starts_table, title_of
-from residql.tables.reading.spans import Dialect, Span, Top
+from residql.tables.reading.spans import ByteRange, Dialect, Top
 from residql.tables.reading.survey import Sheet
 
 PART_ROWS = 65_536
@@ -36,7 +36,7 @@ _ZLIB = (b"x\x01", b"x^", b"x\x9c", b"x\xda")  # polars would try to decompress 
 _SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 
-class _Stretch:
+class _Lines:
     """Whole lines from `start` on: at least `lines` of them, unless the file ends first."""
 
     def __init__(self, content: Content | Top, start: int, size: int = _END_BYTES, lines: int = _END_LINES) -> None:
@@ -106,10 +106,10 @@ def _opened(content: Content | Top, options: ReadOptions, told: str | None = Non
     dialect = Dialect(content, separator, tuple(names), named, loose, options.encoding, commented)
     guesses = guesses_of(sample, names, separator, options)
     step = min(PART_BYTES, PART_ROWS * len(head.data) // len(records))
-    spans = [Span(dialect, a, b, guesses) for a, b in pairwise(_cuts(dialect, start, end, step))]
+    spans = [ByteRange(dialect, a, b, guesses) for a, b in pairwise(_cuts(dialect, start, end, step))]
     direct = isinstance(content, Stored) and end == content.size and len(spans) > 1 and not top.startswith(_ZLIB)
     awkward = loose or any('"' in cell or "\n" in cell for record in body for cell in record.cells)
-    whole = Span(dialect, start, end, guesses, first_line) if direct and not awkward else None
+    whole = ByteRange(dialect, start, end, guesses, first_line) if direct and not awkward else None
     parted = separator != "," and len(names) > 1 and not options.separator
     notes = [f"Cells are separated by {_SEPARATOR_NAMES.get(separator, separator)}."] if parted else []
     unnamed = frozenset(name for name, own in zip(names, written, strict=True) if not own)
@@ -121,15 +121,15 @@ def _opened(content: Content | Top, options: ReadOptions, told: str | None = Non
     return Sheet(content.label, names, unnamed, evidence, spans, whole, notes, search)
 
 
-def _head(content: Content | Top, start: int, lines: int) -> _Stretch:
+def _head(content: Content | Top, start: int, lines: int) -> _Lines:
     """The top of the file, down to where its lines look like the last ones."""
-    head, size = _Stretch(content, start, lines=lines), _END_BYTES
+    head, size = _Lines(content, start, lines=lines), _END_BYTES
     if not head.to_the_end:
         later = look_of(
             content.read(content.size - _END_BYTES, content.size).decode(errors="ignore").splitlines()[-20:]
         )
         while look_of(head.lines[len(head.lines) // 2 :]) != later and size < _LONGEST_PREAMBLE and not head.to_the_end:
-            head = _Stretch(content, start, size := 4 * size, lines)
+            head = _Lines(content, start, size := 4 * size, lines)
     return head
 
 
@@ -149,13 +149,13 @@ def _first_table(dialect: Dialect, sample: Sequence[Row], start: int, options: R
             quotes, counted = quotes + data.count(b'"', counted, found.start()), found.start()
             if quotes % 2:  # within a cell
                 continue
-            near = _Stretch(content, start + found.start(), 1 << 10, lines=2 * AHEAD)
+            near = _Lines(content, start + found.start(), 1 << 10, lines=2 * AHEAD)
             records = sound_records(near.lines, separator, 2 * AHEAD)
             rows = [record.cells for record in records]
             for position in range(1, min(AHEAD, len(rows))):
                 if starts_table(rows, position, dialect.names, sample):
                     size = near.offsets[records[title_of(rows, position)].first]
-                    line = Span(dialect, near.offsets[0], size, {}).line(records[position].first)
+                    line = ByteRange(dialect, near.offsets[0], size, {}).line(records[position].first)
                     return _above(Top(content, size), line, options, separator)
         quotes, start = quotes + data.count(b'"', counted), start + len(data)
     return None
@@ -167,9 +167,9 @@ def _above(top: Top, line: int, options: ReadOptions, separator: str) -> Sheet |
     return sheet._replace(notes=[*sheet.notes, other_table_note(line)]) if sheet else None
 
 
-def _names(layout: Layout, body: Sequence[Record], lines: Sequence[str], separator: str) -> tuple[list[str], int]:
+def _names(layout: TableLayout, body: Sequence[Record], lines: Sequence[str], separator: str) -> tuple[list[str], int]:
     """The names as written, with blanks for the empty cells that trail most rows."""
-    names, shape = layout.names, Shape.of([record.cells for record in body])
+    names, shape = layout.names, RowPattern.of([record.cells for record in body])
     if shape.width == len(names) + 1 and shape.width - 1 in shape.used:
         labels = [record.cells[0] for record in body if record.cells]
         in_quotes = all(lines[record.first].startswith('"') for record in body if record.cells)
@@ -187,7 +187,7 @@ def _record_start(content: Content | Top, near: int, separator: str, width: int)
         if near + size >= content.size:
             return content.size
         size *= 4
-    stretch = _Stretch(content, near + newline + 1, 1 << 12, lines=12)
+    stretch = _Lines(content, near + newline + 1, 1 << 12, lines=12)
     if b'"' in stretch.data:
         for first in range(len(stretch.lines) // 2):
             records = sound_records(stretch.lines[first:], separator, 4)
@@ -196,13 +196,13 @@ def _record_start(content: Content | Top, near: int, separator: str, width: int)
     return stretch.offsets[0]
 
 
-def _tail(content: Content | Top, start: int, separator: str, width: int) -> tuple[_Stretch, list[Record]]:
+def _tail(content: Content | Top, start: int, separator: str, width: int) -> tuple[_Lines, list[Record]]:
     """The last records; none, if quotes leave it unclear where they start."""
     size = _END_BYTES
     while content.size - size > start and content.read(content.size - size, content.size).count(b"\n") < _END_LINES:
         size *= 4
     first = start if content.size - size <= start else _record_start(content, content.size - size, separator, width)
-    tail = _Stretch(content, first, content.size - first)
+    tail = _Lines(content, first, content.size - first)
     for skipped in range(min(len(tail.lines), _END_LINES)):
         try:
             records = list(records_of(tail.lines[skipped:], separator))

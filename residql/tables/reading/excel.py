@@ -19,7 +19,7 @@ from residql.tables.reading.layout import distinct_names, layout_of
 from residql.tables.reading.options import ReadOptions
 from residql.tables.reading.sections import AHEAD, other_table_note, starts_table, title_of
 from residql.tables.reading.strays import without_strays
-from residql.tables.reading.survey import Cells, Sheet, without_blank_rows
+from residql.tables.reading.survey import ParsedCells, Sheet, without_blank_rows
 from residql.words import counted, exact_number, listing
 
 _END_ROWS = 500
@@ -35,9 +35,9 @@ class _Grid(NamedTuple):
     numbers: dict[str, pl.Series]  # the columns that the workbook itself stores as numbers
     blank: int
 
-    def first_read(self) -> Cells:
+    def first_read(self) -> ParsedCells:
         guesses = {name: Guess(None if _is_countable(values) else STORED) for name, values in self.numbers.items()}
-        return Cells(self, self.text | self.numbers, guesses, self.blank)
+        return ParsedCells(self, self.text | self.numbers, guesses, self.blank)
 
     def read(self, names: Collection[str], as_text: Collection[str]) -> dict[str, pl.Series]:
         return {name: cells for name, cells in self.text.items() if name in names}

@@ -8,7 +8,7 @@ import polars as pl
 
 from residql.tables.reading import numbers
 from residql.tables.reading.cells import TOTAL, Row, at, filled, is_gap, is_name, is_number, is_value, is_word, quoted
-from residql.tables.reading.layout import Shape
+from residql.tables.reading.layout import RowPattern
 
 _SUMMARY = r"(?i)(?:mean|average|avg|median|min|max|minimum|maximum|count|sd|std\.? ?dev\.?|all|overall):?$"
 _NOTE = (
@@ -20,7 +20,7 @@ _MOST, _LISTED = 200, 4
 
 def data_end(rows: Sequence[Row], width: int, complete: bool) -> tuple[int, list[str]]:
     """How many of these rows are data, and notes on the others. `complete` says that they are all the rows."""
-    shape, end = Shape.of(rows), len(rows)
+    shape, end = RowPattern.of(rows), len(rows)
     apart = _set_apart(rows, shape, width)
     notes: list[str] = []
     while end and len(notes) < _MOST:
@@ -39,7 +39,7 @@ def data_end(rows: Sequence[Row], width: int, complete: bool) -> tuple[int, list
     return end, notes
 
 
-def _set_apart(rows: Sequence[Row], shape: Shape, width: int) -> int:
+def _set_apart(rows: Sequence[Row], shape: RowPattern, width: int) -> int:
     """Where the last rows start that hold no data and follow an empty row, or begin with a word such as Notes."""
     start = len(rows)
     for position in range(len(rows) - 1, max(len(rows) - _MOST, 0), -1):
@@ -53,7 +53,7 @@ def _set_apart(rows: Sequence[Row], shape: Shape, width: int) -> int:
     return start if shape.valued else max(start, len(rows) - 1)
 
 
-def _is_note(row: Row, shape: Shape, width: int, apart: bool) -> bool:
+def _is_note(row: Row, shape: RowPattern, width: int, apart: bool) -> bool:
     first, words, values = next(filter(None, row)), shape.words(row), shape.values(row)
     labelled = is_word(first) and bool(re.match(_NOTE, first))
     if width == 1:
@@ -75,7 +75,7 @@ def _is_note(row: Row, shape: Shape, width: int, apart: bool) -> bool:
     return not values and any(cell.count(" ") > 2 for cell in prose)
 
 
-def _sums_up(row: Row, above: Sequence[Row], shape: Shape, complete: bool) -> bool:
+def _sums_up(row: Row, above: Sequence[Row], shape: RowPattern, complete: bool) -> bool:
     """A label alone is not enough: Total is a company, and Average a grade."""
     labels = {position: cell for position, cell in enumerate(row) if is_word(cell)}
     label = next((p for p, cell in labels.items() if re.match(TOTAL, cell) or re.match(_SUMMARY, cell)), None)
@@ -107,8 +107,10 @@ def _is_new(labels: dict[int, str], data: Sequence[Row]) -> bool:
 
 
 def _are_means(figures: Sequence[tuple[float, float, int]], complete: bool) -> bool:
-    slack = 0.005 if complete else 0.2
-    return bool(figures) and all(math.isclose(value, total / count, rel_tol=slack) for value, total, count in figures)
+    tolerance = 0.005 if complete else 0.2
+    return bool(figures) and all(
+        math.isclose(value, total / count, rel_tol=tolerance) for value, total, count in figures
+    )
 
 
 def _figures(cell: str, data: Sequence[Row], position: int) -> tuple[float, float, int]:

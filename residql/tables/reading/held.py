@@ -8,7 +8,7 @@ import polars as pl
 from residql.engine.fold import ordered_map
 from residql.tables.reading.conversion import without_marks
 from residql.tables.reading.options import ReadOptions
-from residql.tables.reading.survey import Cells, Contents, Sheet, survey
+from residql.tables.reading.survey import Contents, ParsedCells, Sheet, survey
 from residql.words import unknown
 
 IF_CATEGORIES = "if these are categories, name the column in `load ... with text = ...`"
@@ -29,8 +29,8 @@ class _Written(NamedTuple):
     label: str
     cells: dict[str, pl.Series]
 
-    def first_read(self) -> Cells:
-        return Cells(self, self.cells, {})
+    def first_read(self) -> ParsedCells:
+        return ParsedCells(self, self.cells, {})
 
     def read(self, names: Collection[str], as_text: Collection[str]) -> dict[str, pl.Series]:
         return {name: self.cells[name] for name in names}

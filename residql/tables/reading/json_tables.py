@@ -22,7 +22,7 @@ from residql.tables.reading.survey import Contents
 from residql.tables.standard import MANY_NUMBERS, level_of
 from residql.tables.values import Column, column_of
 
-Columns = list[tuple[str, list[Any]]]
+JsonColumns = list[tuple[str, list[Any]]]
 
 _GROWTH = 16  # bytes of Python objects for each byte of JSON, at most
 _NEXT = re.compile(r"[^\s\x1e]")
@@ -66,7 +66,7 @@ def _values(original: Stored | Spooled, encoding: str | None) -> list[Any]:
     return values
 
 
-def _columns_in(values: list[Any], label: str, wanted: str | int | None, notes: list[str]) -> Columns:
+def _columns_in(values: list[Any], label: str, wanted: str | int | None, notes: list[str]) -> JsonColumns:
     top = values[0] if len(values) == 1 else values
     if (whole := _table(top)) is not None and wanted is None:
         return whole
@@ -81,7 +81,7 @@ def _columns_in(values: list[Any], label: str, wanted: str | int | None, notes: 
     raise ResidqlError(f'"{label}" holds no table', _SHAPES)
 
 
-def _tables_within(wrapper: Mapping[str, Any]) -> Iterator[tuple[str, Columns]]:
+def _tables_within(wrapper: Mapping[str, Any]) -> Iterator[tuple[str, JsonColumns]]:
     """The lists of rows that a web service's answer holds among its other fields."""
     for key, value in wrapper.items():
         if isinstance(value, list) and (columns := _table(value)):
@@ -90,7 +90,7 @@ def _tables_within(wrapper: Mapping[str, Any]) -> Iterator[tuple[str, Columns]]:
             yield from ((f"{key}.{inner}", columns) for inner, columns in _tables_within(value))
 
 
-def _table(value: Any) -> Columns | None:
+def _table(value: Any) -> JsonColumns | None:
     """Rows as objects or as lists under a list of names, or columns by name, as R and pandas write them."""
     if isinstance(value, list):
         if _all(value, dict) or not value:
@@ -108,13 +108,13 @@ def _table(value: Any) -> Columns | None:
     return None
 
 
-def _of_records(records: list[Any]) -> Columns:
+def _of_records(records: list[Any]) -> JsonColumns:
     names = dict.fromkeys(chain.from_iterable(filter(None, records)))
     limits.enforce(len(names) * len(records), limits.KEPT_CELLS * 10, "these objects' keys make {} cells", _SHAPES)
     return [(name, [record.get(name) if record else None for record in records]) for name in names]
 
 
-def _of_rows(names: Any, rows: list[Any]) -> Columns | None:
+def _of_rows(names: Any, rows: list[Any]) -> JsonColumns | None:
     if not (isinstance(names, list) and _all(names, str)):
         return None
     if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
@@ -122,7 +122,7 @@ def _of_rows(names: Any, rows: list[Any]) -> Columns | None:
     return [(name, [row[at] for row in rows]) for at, name in enumerate(names)]
 
 
-def _of_keyed(grid: dict[str, dict[str, Any]]) -> Columns:
+def _of_keyed(grid: dict[str, dict[str, Any]]) -> JsonColumns:
     """Columns of rows by key, which is pandas' default, unless the keys or the types show rows of columns."""
     inner = list(dict.fromkeys(chain.from_iterable(grid.values())))
     numbered = [all(key.isdigit() for key in keys) for keys in (grid, inner)]
@@ -140,14 +140,14 @@ def _are_cells(columns: list[list[Any]]) -> bool:
     return not {list, dict} & set(map(type, chain.from_iterable(columns)))
 
 
-def _stacked(tables: Sequence[Columns]) -> Columns:
+def _stacked(tables: Sequence[JsonColumns]) -> JsonColumns:
     """JSON leaves a missing value's key out, so a file may lack a column."""
     named = [(dict(table), len(table[0][1])) for table in tables if table]
     names = dict.fromkeys(name for table, _ in named for name in table)
     return [(name, [cell for table, height in named for cell in table.get(name, [None] * height)]) for name in names]
 
 
-def _flattened(columns: Columns, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+def _flattened(columns: JsonColumns, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
     """`{"address": {"city": ...}}` gives `address_city`."""
     for name, values in columns:
         checkpoint()

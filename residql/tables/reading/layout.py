@@ -36,7 +36,7 @@ _UNIT = (
 )
 
 
-class Shape(NamedTuple):
+class RowPattern(NamedTuple):
     """What the rows of data have in common."""
 
     width: int
@@ -45,7 +45,7 @@ class Shape(NamedTuple):
     numeric: frozenset[int]  # of these, the ones that hold no dates
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "Shape":
+    def of(cls, rows: Sequence[Row]) -> "RowPattern":
         plain = [row for row in rows if not is_comment(row)]
         rows = plain if sum(map(any, plain)) > 1 else rows
         held = [position for position, row in enumerate(rows) if filled(row) > 1 and any(map(is_value, row))]
@@ -80,29 +80,29 @@ class Shape(NamedTuple):
         return after_index or 2 * names > len(self.used) or (len(row) == self.width - 1 and self.width > 2 and all(row))
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     names: list[str]  # "" where a column has none
     start: int  # positions among the rows
     other: int | None  # the names of another table, further down
     notes: list[str]
 
 
-def layout_of(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions, label: str) -> Layout:
+def layout_of(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions, label: str) -> TableLayout:
     """`lines` numbers the rows as the user's editor does."""
     if options.header:
         header = next((position for position, line in enumerate(lines) if line >= options.header), None)
         if header is None or not any(rows[header]):
             raise ResidqlError(f'line {options.header} of "{label}" names no columns', "check the option `header`")
-        shape = Shape.of(rows[header + 1 : next_table(rows, header + 1, rows[header])])
+        shape = RowPattern.of(rows[header + 1 : next_table(rows, header + 1, rows[header])])
         table = [*rows[:header], _uncommented(rows[header], shape) or rows[header], *rows[header + 1 :]]
     else:
         section = main_table(rows)
-        shape = Shape.of(rows[section.start : section.stop])
+        shape = RowPattern.of(rows[section.start : section.stop])
         table = _without_preamble(rows[: section.stop], section.start, shape, named=options.header is None)
         if options.header == 0:
             start = next((p for p, row in enumerate(table) if shape.values(row) or shape.could_name(row)), 0)
             names = [f"column_{p + 1}" if p in shape.used else "" for p in range(shape.width)]
-            return Layout(names, start, next_table(rows, start, names), _skipped_above(rows[:start]))
+            return TableLayout(names, start, next_table(rows, start, names), _skipped_above(rows[:start]))
         header = _header(table, lines, shape, options, label)
     names, notes = list(table[header]), _skipped_above(rows[:header], lines[header])
     if header and filled(table[header - 1]) > 1 and not is_comment(rows[header - 1]):
@@ -120,10 +120,10 @@ def layout_of(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions, l
         notes.append(f"Skipped line {lines[start]}, which describes the columns: {said}.")
         start += 1
     names = [" ".join(name.split()) if "\n" in name else name for name in names]
-    return Layout(names, start, next_table(rows, start, names), notes)
+    return TableLayout(names, start, next_table(rows, start, names), notes)
 
 
-def _without_preamble(rows: Sequence[Row], start: int, shape: Shape, named: bool) -> list[Row]:
+def _without_preamble(rows: Sequence[Row], start: int, shape: RowPattern, named: bool) -> list[Row]:
     """With blanks for the rows before `start` and for comments, but for those that may name the columns."""
     table = [row if position >= start else () for position, row in enumerate(rows)]
     marked = (not any(row) or is_comment(row) or (row[0][:1] == "#" and not shape.values(row)) for row in table)
@@ -140,7 +140,7 @@ def _without_preamble(rows: Sequence[Row], start: int, shape: Shape, named: bool
     return table
 
 
-def _uncommented(row: Row, shape: Shape) -> Row:
+def _uncommented(row: Row, shape: RowPattern) -> Row:
     """A comment's cells, if there is one for each column, as numpy and many stations write their names."""
     alone = len(row) > shape.width and re.fullmatch(COMMENT, row[0])
     cells = row[1:] if alone else [row[0].removeprefix("# ") if row[1:] else row[0], *row[1:]]
@@ -148,7 +148,7 @@ def _uncommented(row: Row, shape: Shape) -> Row:
     return cells if fits and shape.could_name(cells) and not cells[0].endswith(":") else ()
 
 
-def _header(rows: Sequence[Row], lines: Sequence[int], shape: Shape, options: ReadOptions, label: str) -> int:
+def _header(rows: Sequence[Row], lines: Sequence[int], shape: RowPattern, options: ReadOptions, label: str) -> int:
     written = [position for position, row in enumerate(rows) if any(row)]
     if not shape.valued:
         return next((p for p in written if shape.could_name(rows[p]) and not _is_remark(rows[p])), written[0])
@@ -183,7 +183,7 @@ def _header(rows: Sequence[Row], lines: Sequence[int], shape: Shape, options: Re
     return header
 
 
-def _names_values(rows: Sequence[Row], position: int, shape: Shape, options: ReadOptions) -> bool:
+def _names_values(rows: Sequence[Row], position: int, shape: RowPattern, options: ReadOptions) -> bool:
     """Whether a row could be the names, and not data with words in place of some values."""
     row, words = rows[position], shape.words(rows[position])
     if not shape.could_name(row) or not any(map(is_word, row)):
@@ -206,7 +206,7 @@ def _describes(row: Row, names: Row) -> bool:
     return length([cell for cell, _ in pairs]) > 1.4 * length([name for _, name in pairs])
 
 
-def _first_data(rows: Sequence[Row], written: Sequence[int], shape: Shape) -> int:
+def _first_data(rows: Sequence[Row], written: Sequence[int], shape: RowPattern) -> int:
     """The start of the first run of data."""
     for count, position in enumerate(written):
         if all(shape.is_data(rows[following]) for following in written[count : count + 3]):
@@ -214,7 +214,7 @@ def _first_data(rows: Sequence[Row], written: Sequence[int], shape: Shape) -> in
     return len(rows)
 
 
-def _row_of_periods(rows: Sequence[Row], written: Sequence[int], data: int, shape: Shape) -> int | None:
+def _row_of_periods(rows: Sequence[Row], written: Sequence[int], data: int, shape: RowPattern) -> int | None:
     """Years or dates name the columns, unless the rows below hold such too, or a row of words does it better."""
     for count, position in enumerate(written):
         row, below = rows[position], [rows[later] for later in written[count + 1 : count + 4]]
@@ -238,7 +238,7 @@ def _row_of_periods(rows: Sequence[Row], written: Sequence[int], data: int, shap
 
 
 def _header_of_numbers(
-    rows: Sequence[Row], lines: Sequence[int], written: Sequence[int], data: int, shape: Shape, label: str
+    rows: Sequence[Row], lines: Sequence[int], written: Sequence[int], data: int, shape: RowPattern, label: str
 ) -> int:
     """A row of values that are no periods may be the first row of data."""
     first = next((p for p in written if shape.values(rows[p]) and shape.could_name(rows[p])), written[0])
@@ -266,7 +266,7 @@ def _has_units(row: Row) -> bool:
     return known > 0 and 3 * known >= len(cells)
 
 
-def _annotates(row: Row, shape: Shape, options: ReadOptions, least: int = 2) -> bool:
+def _annotates(row: Row, shape: RowPattern, options: ReadOptions, least: int = 2) -> bool:
     """Whether a row under the names holds units, descriptions or a rule, and not data with its values missing."""
     if not any(row) or shape.values(row):
         return False

@@ -18,8 +18,8 @@ from residql.tables.reading.cells import is_comment, is_value
 from residql.tables.reading.content import Content, Stored, undecodable
 from residql.tables.reading.guess import Guess
 from residql.tables.reading.records import BrokenQuote, lines_of, records_of
-from residql.tables.reading.survey import Cells, Flaw, without_blank_rows
-from residql.tables.reading.tally import NONE, Seen
+from residql.tables.reading.survey import Flaw, ParsedCells, without_blank_rows
+from residql.tables.reading.tally import NONE, CellCount
 from residql.words import counted
 
 
@@ -48,7 +48,7 @@ class Dialect(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Span:
+class ByteRange:
     """Whole records. What the first read finds is kept, so that later ones need only some of the columns."""
 
     dialect: Dialect
@@ -63,10 +63,10 @@ class Span:
     def label(self) -> str:
         return self.dialect.content.label
 
-    def joined(self, later: "Span") -> "Span":
+    def joined(self, later: "ByteRange") -> "ByteRange":
         return replace(self, end=later.end)
 
-    def first_read(self) -> Cells | Flaw:
+    def first_read(self) -> ParsedCells | Flaw:
         try:
             return self._first_read()
         except UnicodeError:
@@ -92,7 +92,7 @@ class Span:
             return columns
         return {name: cells.filter(~np.isin(np.arange(len(cells)), self.blank)) for name, cells in columns.items()}
 
-    def _first_read(self) -> Cells | Flaw:
+    def _first_read(self) -> ParsedCells | Flaw:
         span, dialect = self, self.dialect
         source = self._source()
         columns, widths = None if dialect.loose else self._attempt(source), None
@@ -118,7 +118,9 @@ class Span:
             columns |= span.read(doubtful, doubtful) if doubtful else {}
         span = replace(span, guesses=held)
         short = blank[:0] if widths is None else np.flatnonzero(np.delete(widths, blank) < dialect.named)
-        return Cells(span, columns, held, len(blank), Seen(len(short), int(short[0]) + 1) if len(short) else NONE)
+        return ParsedCells(
+            span, columns, held, len(blank), CellCount(len(short), int(short[0]) + 1) if len(short) else NONE
+        )
 
     def _attempt(self, source: Path | bytes) -> dict[str, pl.Series] | None:
         """With the guessed types, or else as text. A whole file is not read twice: it is cut into parts instead."""

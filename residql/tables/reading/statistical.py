@@ -10,7 +10,7 @@ import polars as pl
 from residql.engine.clock import checkpoint
 from residql.errors import ResidqlError
 from residql.tables.foreign.apart import damaged, read_apart
-from residql.tables.foreign.dataset import Dataset, Variable
+from residql.tables.foreign.dataset import Dataset, StoredVariable
 from residql.tables.host_columns import converted
 from residql.tables.paths import Files
 from residql.tables.reading.content import Spooled, Stored, stamp_of
@@ -33,7 +33,7 @@ def read_statistical(
     notes = list(dict.fromkeys(note for dataset in datasets for note in dataset.notes))
     tables, index = [], set[str]()
     for dataset in datasets:
-        given = dataset.variables + ([(_ROW_NAMES, Variable(dataset.row_names, {}))] if dataset.row_names else [])
+        given = dataset.variables + ([(_ROW_NAMES, StoredVariable(dataset.row_names, {}))] if dataset.row_names else [])
         names, renamed = distinct_names([name.strip() for name, _ in given])
         pairs = list(zip(names, (variable for _, variable in given), strict=True))
         tables.append(dict(pairs[-1:] + pairs[:-1] if dataset.row_names else pairs))
@@ -93,7 +93,7 @@ def _with_catalog(dataset: Dataset, label_sets: Mapping[str, str], catalog: Stor
     return Dataset(variables, [*dataset.notes, f'Took value labels from "{catalog.label}".'])
 
 
-def _height(table: Mapping[str, Variable], label: str) -> int:
+def _height(table: Mapping[str, StoredVariable], label: str) -> int:
     heights = {len(variable.values) for variable in table.values() if variable.values is not None}
     if len(heights) > 1:
         raise damaged(label, "its columns differ in length")
@@ -101,7 +101,7 @@ def _height(table: Mapping[str, Variable], label: str) -> int:
 
 
 def _column(
-    name: str, variables: Sequence[Variable], heights: Sequence[int], missing: tuple[str, ...], as_text: bool
+    name: str, variables: Sequence[StoredVariable], heights: Sequence[int], missing: tuple[str, ...], as_text: bool
 ) -> Labelled:
     """One column from its variable in each file."""
     checkpoint()
@@ -128,7 +128,7 @@ def _column(
     return found._replace(column=found.column._replace(defect=defect, convertible=bool(defect)))
 
 
-def _series(name: str, variable: Variable) -> pl.Series:
+def _series(name: str, variable: StoredVariable) -> pl.Series:
     if variable.zone:
         with suppress(pl.exceptions.PolarsError):  # a zone that R's system knew and polars does not: UTC stands
             instants = pl.Series("values", variable.values).dt.replace_time_zone("UTC")

@@ -15,7 +15,7 @@ from residql.tables.reading.conversion import Conversion
 from residql.tables.reading.decide import Judge
 from residql.tables.reading.guess import Guess
 from residql.tables.reading.options import ReadOptions
-from residql.tables.reading.tally import NONE, Seen, Tally, tally_of_numbers, tally_of_text
+from residql.tables.reading.tally import NONE, CellCount, ColumnTally, tally_of_numbers, tally_of_text
 from residql.tables.streaming import Part, Runner
 from residql.tables.values import Column
 from residql.words import counted, listing, unknown
@@ -28,12 +28,12 @@ class Flaw(NamedTuple):
     cut_short: bool = False  # it ends within a quoted cell
 
 
-class Cells(NamedTuple):
+class ParsedCells(NamedTuple):
     piece: "Piece"  # as it should be read from now on
     columns: dict[str, pl.Series]
     guesses: Mapping[str, Guess]  # for the columns that are numbers already; the others are text
     blank: int = 0
-    short: Seen = NONE
+    short: CellCount = NONE
 
 
 class Piece(Protocol):
@@ -42,7 +42,7 @@ class Piece(Protocol):
     @property
     def label(self) -> str: ...
 
-    def first_read(self) -> Cells | Flaw: ...
+    def first_read(self) -> ParsedCells | Flaw: ...
 
     def read(self, names: Collection[str], as_text: Collection[str]) -> dict[str, pl.Series]: ...
 
@@ -74,9 +74,9 @@ class Contents(NamedTuple):
 
 
 class _Surveyed(NamedTuple):
-    cells: Cells
+    cells: ParsedCells
     height: int
-    tallies: dict[str, Tally]
+    tallies: dict[str, ColumnTally]
 
 
 class ConvertedPart(NamedTuple):
@@ -117,8 +117,8 @@ def _contents(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: 
     """Also says whether every row was full and every column usable."""
     names = _common_names(sheets)
     options = options._replace(text=tuple(_column_called(name, names) for name in options.text))
-    tallies, short = dict.fromkeys(names, Tally()), NONE
-    found: list[tuple[Cells, int]] = []
+    tallies, short = dict.fromkeys(names, ColumnTally()), NONE
+    found: list[tuple[ParsedCells, int]] = []
     height = 0
     for cells, count, own in _surveyed(sheets, options, run, hold):
         tallies = {name: tally.then(own[name], height) if name in own else tally for name, tally in tallies.items()}
@@ -160,7 +160,7 @@ def _contents(sheets: Sequence[Sheet], options: ReadOptions, run: Runner, hold: 
     return Contents(columns, parts, notes + judge.notes, index), regular
 
 
-def _heads_groups(tally: Tally, height: int) -> bool:
+def _heads_groups(tally: ColumnTally, height: int) -> bool:
     """Whether a column looks as merged cells do once they are saved as text, which keeps no sign of the merging."""
     labels = tally.present
     return labels.row == 1 < labels.size == len(tally.levels or ()) <= height / 2 and not tally.fits(".")

@@ -18,26 +18,26 @@ _CODE = "^(?:[A-Z]{2}|EMEA|APAC|LATAM|LAC|MEA|MENA|ANZ|ROW)$"  # company for NA,
 _CELL = pl.col("cell")
 
 
-class Seen(NamedTuple):
+class CellCount(NamedTuple):
     """How many cells are of some kind, and the first of them."""
 
     size: int = 0
     row: int = 0
     cell: str = ""
 
-    def then(self, later: "Seen", rows_before: int) -> "Seen":
+    def then(self, later: "CellCount", rows_before: int) -> "CellCount":
         first = self if self.size else later._replace(row=later.row + rows_before)
         return first._replace(size=self.size + later.size)
 
 
-NONE = Seen()
+NONE = CellCount()
 
 
-class Tally(NamedTuple):
-    present: Seen = NONE  # neither empty nor a mark for a missing number
-    misfits: Mapping[str, Seen] = {}  # by way of reading; a way that is not here fits no cell
-    kinds: Mapping[str, Seen] = {}
-    units: Mapping[str, Seen] = {}
+class ColumnTally(NamedTuple):
+    present: CellCount = NONE  # neither empty nor a mark for a missing number
+    misfits: Mapping[str, CellCount] = {}  # by way of reading; a way that is not here fits no cell
+    kinds: Mapping[str, CellCount] = {}
+    units: Mapping[str, CellCount] = {}
     words: frozenset[str] = frozenset()  # those that are no numbers, while they are few
     variety: int = 0  # at least this many different numbers
     shortest: int = 99  # digits, of whole numbers and of those with zeros in front
@@ -45,21 +45,23 @@ class Tally(NamedTuple):
     levels: frozenset[str] | None = frozenset()  # the different cells of text; None once they are many
     short_years: frozenset[tuple[str, int]] = frozenset()  # each with the way of reading that gives it
 
-    def misfit(self, way: str) -> Seen:
+    def misfit(self, way: str) -> CellCount:
         return self.misfits.get(way, self.present)
 
     def fits(self, way: str) -> int:
         return self.present.size - self.misfit(way).size
 
-    def seen(self, kind: str) -> Seen:
+    def seen(self, kind: str) -> CellCount:
         return self.kinds.get(kind, NONE)
 
-    def then(self, later: "Tally", rows_before: int) -> "Tally":
-        def merged(a: Mapping[str, Seen], b: Mapping[str, Seen], absent: tuple[Seen, Seen]) -> dict[str, Seen]:
+    def then(self, later: "ColumnTally", rows_before: int) -> "ColumnTally":
+        def merged(
+            a: Mapping[str, CellCount], b: Mapping[str, CellCount], absent: tuple[CellCount, CellCount]
+        ) -> dict[str, CellCount]:
             return {key: a.get(key, absent[0]).then(b.get(key, absent[1]), rows_before) for key in {**a, **b}}
 
         levels = None if self.levels is None or later.levels is None else self.levels | later.levels
-        return Tally(
+        return ColumnTally(
             self.present.then(later.present, rows_before),
             merged(self.misfits, later.misfits, (self.present, later.present)),
             merged(self.kinds, later.kinds, (NONE, NONE)),
@@ -73,25 +75,25 @@ class Tally(NamedTuple):
         )
 
 
-def tally_of_numbers(values: pl.Series, guess: Guess) -> Tally:
+def tally_of_numbers(values: pl.Series, guess: Guess) -> ColumnTally:
     """For a column that was parsed as it was read."""
     if not (count := len(values) - values.null_count()):
-        return Tally()
+        return ColumnTally()
     first = int(values.is_not_null().arg_max() or 0) if values.has_nulls() else 0
-    present = Seen(count, first + 1, exact_number(values[first]).replace(".", "," if guess.mark == "," else "."))
+    present = CellCount(count, first + 1, exact_number(values[first]).replace(".", "," if guess.mark == "," else "."))
     if guess.mark == STORED:
-        return Tally(present, dict.fromkeys(numbers.MARKS, NONE), {STORED: present}, {"": present}, variety=count)
+        return ColumnTally(present, dict.fromkeys(numbers.MARKS, NONE), {STORED: present}, {"": present}, variety=count)
     if guess.mark or not is_whole(values):
         mark = guess.mark or "."
-        return Tally(present, {mark: NONE}, {f"fraction{mark}": present}, {"": present}, variety=count)
+        return ColumnTally(present, {mark: NONE}, {f"fraction{mark}": present}, {"": present}, variety=count)
     shortest = len(str(int(extent(values)[0])))
     kinds = {"digits": present}
     if shortest == 8 and dates.are_compact(values.drop_nulls().unique().cast(pl.Int64).cast(pl.String)):
         kinds["compact date"] = present
-    return Tally(present, dict.fromkeys(numbers.MARKS, NONE), kinds, {"": present}, frozenset(), count, shortest)
+    return ColumnTally(present, dict.fromkeys(numbers.MARKS, NONE), kinds, {"": present}, frozenset(), count, shortest)
 
 
-def tally_of_text(column: pl.Series, options: ReadOptions) -> Tally:
+def tally_of_text(column: pl.Series, options: ReadOptions) -> ColumnTally:
     """Each different cell is looked at once."""
     cells = column.to_frame("cell").with_row_index("row", 1)
     cells = cells.group_by("cell").agg(pl.col("row").min(), size=pl.len()).drop_nulls("cell")
@@ -114,7 +116,9 @@ def tally_of_text(column: pl.Series, options: ReadOptions) -> Tally:
         },
     )
     words = frozenset(cells["cell"].head(FEW_WORDS + 1))
-    tally = Tally(found.pop("present"), {"boolean": found.pop("boolean")}, kinds | found, words=words, levels=levels)
+    tally = ColumnTally(
+        found.pop("present"), {"boolean": found.pop("boolean")}, kinds | found, words=words, levels=levels
+    )
     if not found["figures"].size:
         return tally
     if cells["cell"].str.contains(numbers.DURATION).any():
@@ -124,7 +128,7 @@ def tally_of_text(column: pl.Series, options: ReadOptions) -> Tally:
     return _with_dates(_with_numbers(tally, cells), cells, options)
 
 
-def _with_numbers(tally: Tally, cells: pl.DataFrame) -> Tally:
+def _with_numbers(tally: ColumnTally, cells: pl.DataFrame) -> ColumnTally:
     if not numbers.tidied(cells["cell"]).str.contains("|".join(map(numbers.pattern, numbers.MARKS))).any():
         return tally
     cells = cells.with_columns(numbers.numbers_of(cells["cell"], mark).alias(mark) for mark in numbers.MARKS)
@@ -162,7 +166,7 @@ def _with_numbers(tally: Tally, cells: pl.DataFrame) -> Tally:
     )
 
 
-def _with_dates(tally: Tally, cells: pl.DataFrame, options: ReadOptions) -> Tally:
+def _with_dates(tally: ColumnTally, cells: pl.DataFrame, options: ReadOptions) -> ColumnTally:
     written, ways = cells["cell"], {}
     if options.dates:
         ways["given"] = dates.formatted(written, options.dates)
@@ -191,7 +195,7 @@ def _with_dates(tally: Tally, cells: pl.DataFrame, options: ReadOptions) -> Tall
     )
 
 
-def _seen(cells: pl.DataFrame, kinds: Mapping[str, pl.Expr]) -> dict[str, Seen]:
+def _seen(cells: pl.DataFrame, kinds: Mapping[str, pl.Expr]) -> dict[str, CellCount]:
     flags = cells.select(kind.fill_null(False).alias(str(position)) for position, kind in enumerate(kinds.values()))
     rows, sizes = cells["row"].to_numpy(), cells["size"].to_numpy()
     found = dict.fromkeys(kinds, NONE)
@@ -199,5 +203,5 @@ def _seen(cells: pl.DataFrame, kinds: Mapping[str, pl.Expr]) -> dict[str, Seen]:
         if flag.any():
             positions = flag.to_numpy().nonzero()[0]
             first = int(positions[rows[positions].argmin()])
-            found[name] = Seen(int(sizes[positions].sum()), int(rows[first]), cells["cell"][first])
+            found[name] = CellCount(int(sizes[positions].sum()), int(rows[first]), cells["cell"][first])
     return found

@@ -16,9 +16,9 @@ def test_the_qq_band_is_simultaneous(n):
     random = np.random.default_rng(9)
     x = np.column_stack([np.ones(n), random.exponential(size=(n, 2))])
     hat = x @ np.linalg.pinv(x)
-    residuals, slack = random.normal(size=(4000, n)) @ (np.eye(n) - hat), 1 - hat.diagonal()
-    standardized = residuals / np.sqrt((residuals**2).sum(axis=1, keepdims=True) / (n - 3) * slack)
-    assert held(design_envelope(x, slack, 1), np.sort(standardized)) == pytest.approx(0.95, abs=0.02)
+    residuals, one_minus_h = random.normal(size=(4000, n)) @ (np.eye(n) - hat), 1 - hat.diagonal()
+    standardized = residuals / np.sqrt((residuals**2).sum(axis=1, keepdims=True) / (n - 3) * one_minus_h)
+    assert held(design_envelope(x, one_minus_h, 1), np.sort(standardized)) == pytest.approx(0.95, abs=0.02)
 
 
 def test_so_is_the_band_for_many_rows():
