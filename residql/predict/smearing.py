@@ -29,6 +29,8 @@ _ROWS_TO_DOUBT = 10_000  # past this, whatever the search misses is too small to
 _LOSS, _LOSS_IN_ERRORS = 0.03, 1.5
 _NEARER = 1.5  # of two methods that both miss, the later is taken only if it is this many times nearer
 
+AS_MODELLED = "modelled"  # a method for callers that cannot afford to search for a spread
+
 
 class Smearing(NamedTuple):
     method: str
@@ -112,6 +114,8 @@ def _as_asked(model: Model, method: str, intervals: bool = True) -> Smearing:
     if method == "lognormal":
         spread = spread._replace(follows_levels=spreads.pooled.follows_levels)
         reason = "The lognormal formula, as asked: it assumes normal errors."
+    elif method == AS_MODELLED:
+        method, reason = "variance", "Smearing by the model's own spread."
     elif method == "duan":
         caution = ", though the model says that the spread differs" if spread.follows_model else ""
         spread, reason = spreads.pooled, f"Duan's smearing, as asked: one spread for all rows{caution}."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from residql.engine.arrays import Floats, Integers, Mask
 from residql.engine.clock import checkpoint
@@ -177,7 +177,11 @@ class Auxiliary:
         """Orthonormal on the kept rows."""
         solution, columns, _ = self._solved
         updated: Floats | None = vars(self).get("basis")
-        return solution.inverse_root.T @ columns if updated is None else updated
+        if updated is not None:
+            return updated
+        if len(columns) > _WIDE:  # a triangular product takes half the work
+            return blas.dtrmm(1.0, solution.inverse_root, columns.T, side=1).T
+        return solution.inverse_root.T @ columns
 
     @cached
     def leverage(self) -> Floats:

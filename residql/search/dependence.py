@@ -27,10 +27,13 @@ class Serial:
     p_value: float = 1.0
 
     def __call__(self, values: Floats, keep: Mask) -> Floats:
-        earlier, later = self.links.within(keep)
-        before, own, carried = np.arange(len(keep)), np.ones(len(keep)), np.zeros(len(keep))
-        before[later], own[later] = earlier, 1 / np.sqrt(1 - self.rho**2)
-        carried[later] = self.rho * own[later]
+        if (known := vars(self).get("_last")) is None or known[0] is not keep:  # a search whitens many times alike
+            earlier, later = self.links.within(keep)
+            before, own, carried = np.arange(len(keep)), np.ones(len(keep)), np.zeros(len(keep))
+            before[later], own[later] = earlier, 1 / np.sqrt(1 - self.rho**2)
+            carried[later] = self.rho * own[later]
+            vars(self)["_last"] = known = keep, before, own, carried
+        _, before, own, carried = known
         return values * own - values.take(before, axis=-1) * carried
 
 
@@ -149,8 +152,8 @@ def _likeliest(fit: Auxiliary, links: Links) -> float:
     first, second = both[:, links.earlier], both[:, links.later]
     whole, across, rho = both @ both.T, first @ second.T, grid[:, None, None]
     grams = whole - rho * (across + across.T) + rho**2 * (first @ first.T + second @ second.T - whole)
-    logs = np.log(np.linalg.eigvalsh(grams).clip(1e-12)).sum(axis=1)
-    of_columns = np.log(np.linalg.eigvalsh(grams[:, :-1, :-1]).clip(1e-12)).sum(axis=1)
+    grams += 1e-12 * np.eye(len(whole))
+    logs, of_columns = np.linalg.slogdet(grams)[1], np.linalg.slogdet(grams[:, :-1, :-1])[1]
     chains = fit.size - len(links.later)
     return float(grid[np.argmin(of_columns + fit.df * (logs - of_columns) - chains * np.log(1 - grid**2))])
 

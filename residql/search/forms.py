@@ -50,11 +50,11 @@ class Form:
         """A row for each column."""
         return np.atleast_2d(self.build())
 
-    @property
+    @cached
     def price(self) -> float:
         return PRICES[self.kind] + self.surcharge
 
-    @property
+    @cached
     def growth(self) -> float:
         """The power of the predictor at which it goes on beyond the fitted rows."""
         power = _GROWTH.get(self.kind, 1.0)

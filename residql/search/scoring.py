@@ -67,6 +67,7 @@ class Scorer:
         self._offset = cases.fitted.design.offset
         self._own: tuple[int, int, int] | None = None
         self._unchanged: dict[float, float] = {}  # the runaway of the model's own forms, by a scale's growth
+        self._reformed: dict[tuple[str, Form], float] = {}  # what another form adds to it, on each scale
         self._fitted = 0  # the model's own coefficients and levels
         start = self(candidates.start)
         assert start is not None
@@ -120,7 +121,10 @@ class Scorer:
         if rate not in self._unchanged:
             self._unchanged[rate] = sum(along(effect, effect.own) for effect in effects)
         total = self._unchanged[rate]
-        total += sum(along(effects[at], forms[at]) - along(effects[at], effects[at].own) for at in changed)
+        for at in changed:
+            if (key := (scale.kind, forms[at])) not in self._reformed:
+                self._reformed[key] = along(effects[at], forms[at]) - along(effects[at], effects[at].own)
+            total += self._reformed[key]
         crossed = (at for product in candidate.products for at in product[:2])
         return total + sum(effects[at].tail * min(forms[at].growth, 1) for at in crossed)
 

@@ -12,6 +12,7 @@ from residql.model.grouping import crossed
 from residql.model.model import Model, NewRows
 from residql.model.solving import is_smooth
 from residql.predict.predictor import Predictor, predictor_of
+from residql.predict.smearing import AS_MODELLED
 from residql.select.scores import Predictions, observed_in
 from residql.select.splits import DEFAULT_FOLDS, Partition
 from residql.select.triangles import FoldFits, columns_of, fold_fits, has_triangles
@@ -67,7 +68,7 @@ class Folds:
     def __init__(self, model: Model, split: Partition, level: float | None = None, quick: bool = False) -> None:
         """`quick` shares from fewer rows, and for any reweighted fit, by one step from the fit to all of them.
 
-        It also smears a long or wide model by Duan's method, which needs no search.
+        It also smears by the model's own spread, which needs no search.
         """
         self.model, self.split, self._level = model, split, level
         large = model.n > (_FEW_ROWS if quick else _ROWS_TO_REFIT) or model.n * model.recipe.width**2 > _WORK_TO_REFIT
@@ -81,11 +82,7 @@ class Folds:
             and has_triangles(model)
             and not (model.exact or model.lam is not None or learns_ahead)
         )
-        self._method = (
-            "duan"
-            if quick and (large or model.recipe.width > 100) and model.family.is_normal and not model.spread_recipe
-            else None
-        )
+        self._method = AS_MODELLED if quick and model.family.is_normal else None
         self._known: dict[int, Predicts] = {}
 
     def predicts(self, part: int) -> Predicts:

@@ -34,7 +34,7 @@ CONSIDERED = {
     Solved: "solution dropped coefficients freedom sse penalty_rows log_penalty effects",
     Effects: "values weights slopes variance df magnitudes idle",
     LevelVariance: "own root overlap",
-    Covariance: "root df unknown within clusters nested",
+    Covariance: "root df unknown within clusters nested one_way",
     HeavyClusters: "name fewest inverse_root vectors leverages starts plain corrected",
     Smearing: "method spread residuals covariance power reason warning",
     RowSpread: "typical follows_model learned follows_levels",
