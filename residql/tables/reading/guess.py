@@ -72,7 +72,9 @@ def guesses_of(rows: Sequence[Row], names: Sequence[str], separator: str, option
             continue
         wholes = [cell for cell in cells if _WHOLE(cell)]
         if len(wholes) == len(cells):
-            guesses[name] = Guess(None, gap, min(map(len, cells)), trusted)
+            widths = set(map(len, cells))
+            # Codes that are padded with zeros have one width. Widths that run on are those of plain numbers.
+            guesses[name] = Guess(None, gap, 1 if min(widths) + 1 in widths else min(widths), trusted)
             continue
         mark = _evident_mark(cells.difference(wholes), trusted and (separator == "," or not wholes))
         if mark and options.decimal in (None, mark):
