@@ -11,6 +11,8 @@ import numpy as np
 from residql.engine.arrays import Floats, Integers, inner_products
 from residql.engine.least_squares import merge_triangles, triangle
 
+_WIDE, _SPARSE = 300, 0.05  # columns, and the share of cells that are not 0, for a sparse product to be quicker
+
 
 @dataclass(frozen=True)
 class Indicated:
@@ -58,6 +60,8 @@ def _padded(rows: Floats) -> Floats:
 def squared_lengths(x: Matrix, other: Floats) -> Floats:
     """The squared length of each row of `x @ other`."""
     if not isinstance(x, Indicated):
+        if min(x.shape) > _WIDE and np.mean(x[:: len(x) // 16] != 0) < _SPARSE:
+            return _sparse_squared_lengths(x, other)
         product = other.T @ x.T
         return np.einsum("ij,ij->j", product, product)
     # Each level's row of `other` is split into its part in the span of the dense columns' rows, and the rest.
@@ -69,6 +73,14 @@ def squared_lengths(x: Matrix, other: Floats) -> Floats:
     within = x.dense @ dense_part.T + along[level]
     lengths = np.einsum("ij,ij->i", within, within) + np.einsum("ij,ij->i", own, own)[level]
     return lengths if x.scales is None else lengths * x.scales**2
+
+
+def _sparse_squared_lengths(x: Floats, other: Floats) -> Floats:
+    from scipy.sparse import csr_array
+
+    columns, rows = np.divmod(np.flatnonzero(x.T != 0), len(x))
+    product = csr_array((x[rows, columns], (rows, columns)), shape=x.shape) @ np.ascontiguousarray(other)
+    return np.einsum("ij,ij->i", product, product) + 0 * other.sum()  # a NaN spoils every row, as in a dense product
 
 
 def weighted_products(x: Indicated, scales: Floats, others: Floats) -> Floats:

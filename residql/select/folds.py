@@ -20,7 +20,7 @@ from residql.tables.block import Block, Needs
 
 # Past either of these, least squares is not refitted.
 _ROWS_TO_REFIT, _WORK_TO_REFIT = 10_000, 1e9  # rows times columns squared
-_FEW_ROWS = 1500
+_FEW_ROWS, _WORK_TO_SEARCH = 1500, 5e4
 _SLIGHT_LEVERAGE = 0.005  # an average that widens a range too little for each row's own to be worth finding
 _REWEIGHTED = ("variance", "poisson", "gamma", "negbin", "logistic")
 
@@ -68,10 +68,11 @@ class Folds:
     def __init__(self, model: Model, split: Partition, level: float | None = None, quick: bool = False) -> None:
         """`quick` shares from fewer rows, and for any reweighted fit, by one step from the fit to all of them.
 
-        It also smears by the model's own spread, which needs no search.
+        It also smears any but a small model by its own spread, which needs no search.
         """
         self.model, self.split, self._level = model, split, level
         large = model.n > (_FEW_ROWS if quick else _ROWS_TO_REFIT) or model.n * model.recipe.width**2 > _WORK_TO_REFIT
+        small = not large and model.n * model.recipe.width**2 < _WORK_TO_SEARCH
         learns_ahead = split.forward and bool(model.evaluator.learned)
         by_one_step = (
             quick and model.spec.estimator_name in _REWEIGHTED and not (model.spec.case_weights or is_penalised(model))
@@ -82,7 +83,7 @@ class Folds:
             and has_triangles(model)
             and not (model.exact or model.lam is not None or learns_ahead)
         )
-        self._method = AS_MODELLED if quick and model.family.is_normal else None
+        self._method = AS_MODELLED if quick and not small and model.family.is_normal else None
         self._known: dict[int, Predicts] = {}
 
     def predicts(self, part: int) -> Predicts:

@@ -114,3 +114,12 @@ def test_a_wide_triangle_is_built_in_steps_that_a_time_limit_can_stop(monkeypatc
 def test_an_indefinite_meat_loses_only_its_negative_eigenvalues():
     root = sandwich_root(np.eye(2), np.array([[1.0, 2.0], [2.0, 1.0]]))
     assert root @ root.T == pytest.approx(np.full((2, 2), 1.5))
+
+
+def test_squared_lengths_of_mostly_zero_rows():
+    from residql.engine.indicated import squared_lengths
+
+    rng = np.random.default_rng(4)
+    x, other = rng.normal(size=(400, 350)) * (rng.random((400, 350)) < 0.01), rng.normal(size=(350, 20))
+    x[7] = np.nan
+    assert squared_lengths(x, other) == pytest.approx(((x @ other) ** 2).sum(axis=1), nan_ok=True)
