@@ -34,7 +34,9 @@ def test_every_estimator_gets_the_error_that_validate_gives():
     methods = ["hc3", "huber", "gamma", "poisson", "variance(time)", "random(chick)"]
     fits = [f"fit weight ~ time on chickweight using {method}" for method in methods]
     found = last(f"{'; '.join(fits)}; compare with folds = 3")
-    assert column(found, "rmse") == pytest.approx([last(f"{fit}; validate by chick with folds = 3")["rmse"] for fit in fits])
+    assert column(found, "rmse") == pytest.approx(
+        [last(f"{fit}; validate by chick with folds = 3")["rmse"] for fit in fits]
+    )
     assert [aic is None for aic in column(found, "aic")] == [False, True, False, True, False, False]
 
 
