@@ -127,7 +127,8 @@ class Spreads:
         if gate not in self._searches:
             first, drivers = self.test.trends[0], drivers_of(self._cases)
             found = model_spread(self.residuals, self.used, first, drivers, gate, weights=self._sampling)
-            self._searches[gate] = self._on_all_rows(found.model), found.passed_over
+            # Of threads that race, the first is kept, since `with_selection_error` finds a spread by its identity.
+            self._searches.setdefault(gate, (self._on_all_rows(found.model), found.passed_over))
         return self._searches[gate][0]
 
     def holds_in_all_rows(self, spread: RowSpread) -> bool:
@@ -178,7 +179,7 @@ class Spreads:
 
         Those slopes' uncertainty then enters the intervals, which would otherwise treat the choice as certain.
         """
-        searches = (part for found, part in self._searches.values() if found is spread)
+        searches = (part for found, part in list(self._searches.values()) if found is spread)
         part = next(searches, part_for(self.test.trends[0]) if self.test.trends else None)
         if part is None:
             return spread

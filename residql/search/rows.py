@@ -46,7 +46,7 @@ def once_per_model(search: Callable[[Model], Found]) -> Callable[[Model], Found]
     @wraps(search)
     def remembered(model: Model) -> Found:
         if search.__name__ not in vars(model):
-            vars(model)[search.__name__] = search(model)
+            vars(model).setdefault(search.__name__, search(model))  # so threads that race share the first
         found: Found = vars(model)[search.__name__]
         return found
 

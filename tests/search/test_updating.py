@@ -14,7 +14,7 @@ def test_further_columns_give_the_least_squares_fit(repeats):
     x[63] = x[0] + x[61] if repeats else x[63]
     fit = Auxiliary(x[:60], y, keep, sd).plus(x[60:62]).plus(x[62:63], x[63:])
     white = (x / sd).T
-    inverse = np.linalg.pinv(white[keep])
+    inverse = np.linalg.pinv(white[keep], rcond=1e-10)
     assert fit.explained == pytest.approx(inverse @ (y / sd)[keep] @ x)
     assert fit.residual == pytest.approx((y - fit.explained) / sd)
     assert fit.leverage == pytest.approx(np.sum((white @ inverse) ** 2, axis=1))
