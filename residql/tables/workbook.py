@@ -1,12 +1,12 @@
 """Rows to an Excel workbook. Every cell is written with its type, so text never becomes a formula or a link."""
 
 import math
+import os
+import shutil
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import date, datetime
 from decimal import Decimal
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -36,7 +36,11 @@ def refuse_long(count: int) -> None:
 
 def write_workbook(batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     # Rows wait on disk until the book is closed: beside it, since a session may write nowhere else.
-    with TemporaryDirectory(prefix=".residql-", dir=Path(file.name).parent) as scratch:
+    # The folder is named before it is made, so that it is removed however soon a signal comes.
+    scratch = f"{file.name}.rows"
+    with ExitStack() as cleaning:
+        cleaning.callback(shutil.rmtree, scratch, ignore_errors=True)
+        os.mkdir(scratch, 0o700)
         book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True})
         sheet = _Sheet(book)
         with closing(sheet):
