@@ -209,3 +209,12 @@ def test_slipped_rows_are_found_where_the_slope_is_weak():
     checked = Checked("y ~ x", {"x": sim.x * np.where(sim.row % 200 == 0, 100, 1), "y": 0.1 * sim.x + sim.e})
     assert checked.problems == ["influence"]
     assert len(checked["influence"]["rows"]) == 100
+
+
+def test_far_rows_that_an_unused_column_singles_out_are_no_mistakes():
+    rng = np.random.default_rng(2)
+    x, sale = rng.normal(size=180), rng.random(180) < 0.12
+    table = {"x": x, "sale": np.where(sale, "yes", "no"), "y": 8 * x + 12 * sale + rng.normal(size=180)}
+    found = residql.run("fit y ~ x on t; check residuals", {"t": table})[-1].to_dict()["findings"]
+    fixes = [own["fix"] for own in found if own["verdict"] == "problem"]
+    assert fixes[0] == "refit y ~ x + sale"

@@ -8,6 +8,7 @@ import numpy as np
 
 from residql.diagnose.checker import Checker, too_little_left
 from residql.diagnose.concerns.influence import pulling
+from residql.diagnose.concerns.omitted import marking_strays
 from residql.diagnose.concerns.variance import grows_with_the_mean
 from residql.diagnose.finding import VERDICTS, Finding, Verdict
 from residql.diagnose.phrases import Z95, percent
@@ -82,6 +83,9 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     shows &= tail.verdict == "problem" or not checker.wrecked
     if tail.verdict == "ok" or not shows or checker.once(pulling) or checker.evidence.codes:
         return _apparent(checker, finding, values)
+    if marking := checker.once(marking_strays):
+        message = f"The residuals are not normal, but that comes from leaving out {marking[0].predictor.name}."
+        return finding.saying(message, verdict="note", cause="outliers")
     if tail.side > 0 and grows_with_the_mean(checker) and checker.first_problem("variance"):
         message = (
             "The residuals have a long upper tail, which with a spread that follows the mean marks a skewed response."

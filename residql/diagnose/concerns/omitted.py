@@ -23,6 +23,7 @@ from residql.syntax.expressions import Expr
 from residql.words import listing, number
 
 _SHORTLIST = 12
+_FEWEST_MARKED, _MARKS = 5, 0.7  # far rows, and the share of the residual variance that a column must explain
 _FEW_LEVELS = 12  # a category with more is a grouping, not a term
 
 
@@ -41,7 +42,29 @@ class Unused(NamedTuple):
 
 def unused_columns(checker: Checker, against: Sequence[Expr] = ()) -> list[Unused]:
     """The most telling first. Groups that the rows are listed by are left to `independence`."""
-    cases, fit = checker.cases, checker.evidence.fit.whitened(None)
+    fit = checker.evidence.fit.whitened(None)
+    marking = [] if against else checker.once(marking_strays)
+    return marking or _unused_in(checker, fit, against)
+
+
+def marking_strays(checker: Checker) -> list[Unused]:
+    """Unused categories that single out the far rows, which are then a group and no mistakes."""
+    fit, strays = checker.evidence.fit.whitened(None), checker.evidence.strays
+    if len(strays.positions) < _FEWEST_MARKED or checker.cases.is_sample:
+        return []
+    keep = fit.keep.copy()
+    keep[strays.positions] = True
+    found = [own for own in _unused_in(checker, fit.keeping(keep), ()) if own.tells and own.share > _MARKS]
+    found.sort(key=lambda own: -own.statistic)  # so that fewer levels win where they explain about as much
+    return [
+        own
+        for own in found
+        if own.predictor.levels and not own.is_grouping and not comes_from_the_response(checker, own.predictor)
+    ]
+
+
+def _unused_in(checker: Checker, fit: Auxiliary, against: Sequence[Expr]) -> list[Unused]:
+    cases = checker.cases
     columns = [cases.predictor(expr) for expr in against] or [*cases.unused, *cases.numbers]
     group = checker.evidence.dependence.group
     told = group if not against and group and (group.distinct > _FEW_LEVELS or not group.levels) else None
@@ -92,6 +115,9 @@ def comes_from_the_response(checker: Checker, column: Explanatory) -> bool:
     """Whether it is the response on another scale, a bound on it, or a part of a sum or product that makes it."""
     cases, model = checker.cases, checker.model
     keep = checker.evidence.base.keep & cases.known(column)
+    if column.levels:  # the far rows may be all that one of its levels has
+        keep[checker.evidence.strays.positions] = True
+        keep &= cases.known(column)
     y, values = cases.response[keep], column.values[keep]
     if column.levels or column.distinct == 2:  # classes that were cut from it
         return bool(np.count_nonzero(np.diff(values[np.lexsort((values, y))])) < column.distinct)
@@ -167,7 +193,10 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
     best = {own.predictor.columns: own for own in reversed(candidates) if own.tells}  # the best form of each column
     telling = [own for own in candidates if own in best.values()]
     if not against and checker.first_problem("independence"):  # whose fix already brings in its time or groups
-        telling = [own for own in telling if own.predictor.name not in checker.finding("independence").variables]
+        told = checker.finding("independence").variables
+        telling = [
+            own for own in telling if own.predictor.name not in told or 0 < len(own.predictor.levels) <= _FEW_LEVELS
+        ]
     results = [own.predictor for own in telling if comes_from_the_response(checker, own.predictor)]
     telling = [own for own in telling if own.predictor not in results]
     names = listing((own.name for own in results), most=3)

@@ -8,6 +8,7 @@ import numpy as np
 from residql.diagnose.checker import Checker, too_little_left
 from residql.diagnose.concerns.influence import advised, pulling, tips_of_curves
 from residql.diagnose.concerns.normality import tail_of
+from residql.diagnose.concerns.omitted import marking_strays, with_column
 from residql.diagnose.finding import Finding
 from residql.diagnose.mistakes import on_codes
 from residql.diagnose.phrases import logs_named, sentence
@@ -54,6 +55,13 @@ def judge(checker: Checker, against: Sequence[Expr]) -> Finding:
         )
     if cause:
         return _put_down_to(checker, finding, strays.positions, cause)
+    if marking := checker.once(marking_strays):
+        rows = checker.cases.rows[strays.positions]
+        return finding.saying(
+            f"{counted(len(rows), 'row')} lie far out, but {marking[0].predictor.name} accounts for them.",
+            rows=tuple(rows.tolist()),
+            remedies=lambda: with_column(checker, marking[0]),
+        )
     without = removal(checker, every_row_like(checker, strays.positions))
     if not without.matters and size < _GROSS:
         finding = replace(finding, verdict="unclear")
@@ -77,6 +85,8 @@ def _other_causes(checker: Checker) -> list[tuple[str, Mask]]:
     in_a_tail = np.arange(len(sizes) - 1) > np.flatnonzero(sizes[:-1] > _GAP * sizes[1:]).max(initial=-1)
     if checker.first_problem("groups"):
         found.append(("groups", in_a_tail))
+    elif checker.once(marking_strays):
+        return found
     elif (tail.verdict == "problem" and not tail.needs_its_tip) or not checker.model.family.is_normal:
         found.append(("normality", in_a_tail & (strays.distances * tail.side >= 0)))
     return found
