@@ -26,7 +26,7 @@ def test_every_layout_that_pandas_writes(load, orient):
         ("d.json", f'{{"count": 3, "links": [], "result": {{"rows": {RECORDS}}}}}'),
         ("d.json", RECORDS.replace('"x":null,', "")),
         ("d.json", RECORDS.replace('"x":null', '"x":NaN')),
-        ("d.json.gz", gzip.compress(RECORDS.encode())),
+        ("d.json.gz", gzip.compress(RECORDS.encode(), mtime=0)),
         ("download", RECORDS),
     ],
 )
